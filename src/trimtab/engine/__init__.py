@@ -1,0 +1,1 @@
+"""Runs planners: caches, queue, backoff, the executor, pollers and leadership. Knows none of our kinds."""

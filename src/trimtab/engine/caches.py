@@ -1,0 +1,90 @@
+"""One store for each type of object that any kind needs, and the reflectors that fill them."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+from trimtab.kube.api import Api
+from trimtab.kube.reflector import Reflector
+from trimtab.kube.store import Store
+from trimtab.model.meta import Key, Resource, V, View
+
+
+class Caches:
+    """They run whether or not we lead, so that a standby takes over warm."""
+
+    def __init__(self, api: Api, namespaces: Sequence[str], rng: random.Random) -> None:
+        self.unavailable: dict[Resource[View], str] = {}
+        self._api, self._namespaces, self._rng = api, tuple(namespaces) or ("",), rng
+        self._stores: dict[Resource[View], Store[Any]] = {}
+        self._reflectors: list[Reflector[Any]] = []
+        self._availability_listeners: list[Callable[[], None]] = []
+
+    def watch(
+        self, resource: Resource[V], label: str = "", *, optional: bool = False, remedy: str = ""
+    ) -> Store[V]:
+        if resource not in self._stores:
+            store = self._stores[resource] = Store[V](label)
+            self._reflectors += [
+                Reflector(
+                    self._api,
+                    resource,
+                    store,
+                    scope,
+                    self._rng,
+                    optional=optional,
+                    remedy=remedy,
+                    on_availability=self._note_availability,
+                )
+                for scope in (self._namespaces if resource.namespaced else ("",))
+            ]
+        if self._stores[resource].label != label:
+            raise ValueError(f"two kinds watch {resource} under different labels")
+        return self._stores[resource]
+
+    def store(self, resource: Resource[V]) -> Store[V]:
+        return cast("Store[V]", self._stores[resource])
+
+    async def refresh(self, api: Api, resource: Resource[V], key: Key) -> V | None:
+        """Read one object past the cache, and let the cache learn from it."""
+        store = self.store(resource)
+        cached = store.objects.get(key)  # Before asking: a 404 says nothing of what arrives meanwhile.
+        fresh = await api.get(resource, key)
+        if cached is not None and (fresh is None or fresh.uid != cached.uid):
+            store.bury(cached)
+        if fresh is not None:
+            store.learn(fresh)
+        return fresh
+
+    def want(self, resource: Resource[View]) -> None:
+        for reflector in self._reflectors:
+            if reflector.resource == resource:
+                reflector.want()
+
+    def on_availability(self, listener: Callable[[], None]) -> None:
+        self._availability_listeners.append(listener)
+
+    def problems(self) -> list[str]:
+        """What keeps the operator from being ready. Empty when nothing does."""
+        return sorted(
+            {
+                reflector.absence or f"Still listing {reflector.resource}."
+                for reflector in self._reflectors
+                if not reflector.settled.is_set() or (reflector.absence and not reflector.optional)
+            }
+        )
+
+    async def filled(self) -> None:
+        for reflector in self._reflectors:
+            await reflector.settled.wait()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for reflector in self._reflectors:
+                tasks.create_task(reflector.run())
+
+    def _note_availability(self) -> None:
+        self.unavailable = {each.resource: each.absence for each in self._reflectors if each.absence}
+        for listener in self._availability_listeners:
+            listener()

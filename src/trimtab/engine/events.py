@@ -1,0 +1,63 @@
+"""Kubernetes Events, sent in the background. They are a courtesy: status is what has to be right."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import suppress
+
+import structlog
+
+from trimtab.kube.api import Api
+from trimtab.kube.errors import KubeError
+from trimtab.model.conditions import timestamp
+from trimtab.model.core import EVENT
+from trimtab.model.meta import Json, Resource, View
+from trimtab.model.text import clean
+
+MAX_WAITING = 10_000
+SENDERS = 4
+
+log = structlog.get_logger()
+
+
+class EventSink:
+    def __init__(self, identity: str, clock: Callable[[], float], rng: random.Random) -> None:
+        self._identity, self._clock, self._rng = identity, clock, rng
+        self._waiting: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING)
+
+    def emit(self, resource: Resource[View], subject: View, type: str, reason: str, message: str) -> None:
+        now, namespace = timestamp(self._clock()), subject.metadata.namespace
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {
+                "name": f"{subject.name[:200]}.{self._rng.getrandbits(64):x}",
+                "namespace": namespace,
+            },
+            "involvedObject": {
+                "apiVersion": resource.api_version,
+                "kind": resource.kind,
+                "namespace": namespace,
+                "name": subject.name,
+                "uid": subject.uid,
+            },
+            "type": type,
+            "reason": reason,
+            "message": clean(message),
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "source": {"component": "trimtab"},
+            "reportingComponent": "trimtab",
+            "reportingInstance": self._identity,
+        }
+        with suppress(asyncio.QueueFull):
+            self._waiting.put_nowait(event)
+
+    async def send_forever(self, api: Api) -> None:
+        while True:
+            event = await self._waiting.get()
+            try:
+                await api.create(EVENT, event["metadata"]["namespace"], event)
+            except KubeError as error:
+                log.debug("dropped an event", reason=event["reason"], error=str(error))

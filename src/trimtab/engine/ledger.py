@@ -1,0 +1,61 @@
+"""What the engine remembers about each object between passes.
+
+None of it is needed for correctness after a crash: a new process lists afresh, and at worst retries
+something sooner than this one would have.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from trimtab.engine import backoff
+from trimtab.model.meta import Key, Resource, View
+from trimtab.model.observed import Setback
+
+
+@dataclass(slots=True)
+class Account:
+    uid: str
+    setbacks: dict[str, Setback] = field(default_factory=dict)
+    unsure: dict[tuple[Resource[View], Key], None] = field(default_factory=dict)
+    """Writes whose reply never came. Each is read back before the next plan."""
+    false_starts: int = 0
+    """Passes in a row that met a conflict or an error."""
+    status_due_at: float | None = None
+
+    def forget_old_strikes(self, now: float) -> None:
+        self._keep(lambda _, setback: setback.expires_at is None or setback.expires_at > now)
+
+    def forget_failures_except(self, wanted: set[str]) -> bool:
+        return self._keep(lambda topic, setback: setback.expires_at is not None or topic in wanted)
+
+    def _keep(self, test: Callable[[str, Setback], bool]) -> bool:
+        stale = [topic for topic, setback in self.setbacks.items() if not test(topic, setback)]
+        for topic in stale:
+            del self.setbacks[topic]
+        return bool(stale)
+
+
+class Ledger:
+    """Holds accounts only for objects in some trouble, so a healthy fleet costs nothing here."""
+
+    def __init__(self) -> None:
+        self._accounts: dict[Key, Account] = {}
+
+    def open(self, subject: View) -> Account:
+        account = self._accounts.get(subject.key)
+        if account is None or account.uid != subject.uid:
+            account = self._accounts[subject.key] = Account(subject.uid)
+        return account
+
+    def close(self, key: Key, gone: bool = False) -> None:
+        account = self._accounts.get(key)
+        if account is not None and (gone or account == Account(account.uid)):
+            del self._accounts[key]
+
+    def relieve(self, now: float, eased: Callable[[Key, str, Setback], bool]) -> Iterator[Key]:
+        """End the wait of each failed write whose cause is seen to have changed. Yields their owners."""
+        for key, account in self._accounts.items():
+            for topic, setback in account.setbacks.items():
+                if setback.expires_at is None and eased(key, topic, setback):
+                    account.setbacks[topic] = backoff.relieved(setback, now)
+                    yield key

@@ -1,0 +1,28 @@
+"""The engine's Prometheus metrics."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+
+class Metrics:
+    def __init__(self) -> None:
+        registry = self.registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.leading = Gauge("trimtab_leading", "1 while this process may write.", registry=registry)
+        self.queue_depth = Gauge(
+            "trimtab_queue_depth", "Objects waiting for a pass.", ["kind"], registry=registry
+        )
+        self.pass_seconds = Histogram(
+            "trimtab_pass_seconds", "Time taken by one pass over one object.", ["kind"], registry=registry
+        )
+        self.pass_errors = Counter(
+            "trimtab_pass_errors", "Passes that a bug in Trimtab cut short.", ["kind"], registry=registry
+        )
+        self._request_seconds = Histogram(
+            "trimtab_api_request_seconds",
+            "Requests to the API server, watches apart. Code 0 means no answer.",
+            ["method", "code"],
+            registry=registry,
+        )
+
+    def observe_request(self, method: str, code: int, seconds: float) -> None:
+        self._request_seconds.labels(method, code).observe(seconds)

@@ -1,0 +1,141 @@
+"""Makes the reads that plans ask for, outside the queue, and requeues the asker with each answer."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import structlog
+
+from trimtab.engine import backoff
+from trimtab.engine.dialer import BadReply, Dialer, Refused, Silent
+from trimtab.kube.api import Api, decode
+from trimtab.kube.errors import KubeError
+from trimtab.kube.store import Store
+from trimtab.kube.transport import Request
+from trimtab.model.asks import Answer, Answers, Ask, HttpGet, Outcome, ReadEvents, ReadLog, SecretKey
+from trimtab.model.core import EVENT, SECRET, Event
+from trimtab.model.meta import Key, Part, View, seconds
+from trimtab.model.pod import POD, Pod
+
+MAX_API_READS = 16
+MAX_DIALS = 256
+API_TIMEOUT_SECONDS = 5
+LOG_TAIL = {"tailLines": "200", "limitBytes": str(256 * 1024)}
+EVENTS_KEPT = 20
+
+log = structlog.get_logger()
+
+
+class _Unaskable(Exception):
+    """The question never reached the pod."""
+
+
+class _SecretData(Part, frozen=True):
+    data: dict[str, bytes] = {}
+
+
+@dataclass(slots=True)
+class _Poll:
+    ask: Ask
+    answer: Answer | None = None
+    task: asyncio.Task[None] | None = None
+
+
+class Poller:
+    """Lives for one term as leader."""
+
+    def __init__(
+        self,
+        api: Api,
+        dialer: Dialer,
+        pods: Store[Pod],
+        clock: Callable[[], float],
+        tasks: asyncio.TaskGroup,
+        on_answer: Callable[[Key], None],
+    ) -> None:
+        self._api = replace(api, timeout=API_TIMEOUT_SECONDS)
+        self._dialer, self._pods, self._clock = dialer, pods, clock
+        self._tasks, self._on_answer = tasks, on_answer
+        self._polls: dict[Key, dict[Ask, _Poll]] = {}
+        self._api_reads, self._dials = asyncio.Semaphore(MAX_API_READS), asyncio.Semaphore(MAX_DIALS)
+
+    def answers(self, key: Key) -> Answers:
+        return {ask: poll.answer for ask, poll in self._polls.get(key, {}).items() if poll.answer}
+
+    def follow(self, subject: View, asks: Sequence[Ask]) -> None:
+        """Make these the subject's only asks. An answer is kept for as long as its ask is repeated."""
+        old, new = self._polls.pop(subject.key, {}), dict[Ask, _Poll]()
+        for ask in asks:
+            poll = new[ask] = new.get(ask) or old.pop(ask, None) or _Poll(ask)
+            poll.ask = ask
+            if poll.task is None:
+                poll.task = self._tasks.create_task(self._repeat(subject, poll))
+        _cancel(old)
+        if new:
+            self._polls[subject.key] = new
+
+    def forget(self, key: Key) -> None:
+        _cancel(self._polls.pop(key, {}))
+
+    async def _repeat(self, subject: View, poll: _Poll) -> None:
+        tries = 0
+        while True:
+            poll.answer = await self._answer(subject, poll.ask, poll.answer)
+            self._on_answer(subject.key)
+            if poll.ask.every is None and poll.answer.outcome is Outcome.ANSWERED:
+                return
+            tries += 1
+            await asyncio.sleep(poll.ask.every or backoff.delay(tries, backoff.FAILURE_DELAYS, 0))
+
+    async def _answer(self, subject: View, ask: Ask, before: Answer | None) -> Answer:
+        async with self._dials if isinstance(ask, HttpGet) else self._api_reads:
+            at = self._clock()
+            try:
+                return Answer(Outcome.ANSWERED, at, await self._read(subject, ask))
+            except (Refused, Silent) as error:
+                outcome = Outcome.REFUSED if isinstance(error, Refused) else Outcome.SILENT
+                since = before.unheard_since if before and before.unheard_since else at
+                return Answer(outcome, at, error=str(error), unheard_since=since)
+            except (BadReply, KubeError) as error:
+                return Answer(Outcome.FAILED, at, error=str(error))
+            except _Unaskable as error:
+                return Answer(Outcome.UNASKED, at, error=str(error))
+            except Exception as error:  # A digest met something that it cannot read.
+                log.debug("cannot digest an answer", pod=str(ask.pod.key), exc_info=True)
+                return Answer(Outcome.FAILED, at, error=f"unreadable answer ({type(error).__name__})")
+
+    async def _read(self, subject: View, ask: Ask) -> object:
+        pod = self._pods.objects.get(ask.pod.key)
+        if pod is None or pod.uid != ask.pod.uid or not pod.is_owned_by(subject):
+            raise _Unaskable("the pod is gone, or is not ours")
+        match ask:
+            case ReadLog():
+                query = {"container": ask.container, "previous": str(ask.previous).lower(), **LOG_TAIL}
+                text = await self._api.send(Request("GET", POD.path(*pod.key, "log"), query))
+                return ask.digest(text.decode(errors="replace"))
+            case ReadEvents():
+                return await self._warnings(pod)
+            case HttpGet():
+                if not pod.status.pod_ip:
+                    raise _Unaskable("the pod has no address")
+                headers = {ask.token_header: await self._bearer(pod, ask.token)} if ask.token else {}
+                return ask.digest(await self._dialer.get(pod.status.pod_ip, ask.port, ask.path, headers))
+
+    async def _warnings(self, pod: Pod) -> tuple[Event, ...]:
+        query = {"fieldSelector": f"involvedObject.uid={pod.uid},type=Warning"}
+        events = await self._api.list(EVENT, pod.metadata.namespace, query)
+        events.sort(key=lambda event: seconds(event.last_timestamp) or event.created_at)
+        return tuple(events[-EVENTS_KEPT:])
+
+    async def _bearer(self, pod: Pod, token: SecretKey) -> str:
+        try:
+            reply = await self._api.send(Request("GET", SECRET.path(pod.metadata.namespace, token.name)))
+            return "Bearer " + decode(reply, _SecretData).data[token.key].decode().strip()
+        except (KubeError, KeyError, UnicodeDecodeError) as error:
+            raise _Unaskable(f"cannot read key {token.key} of Secret {token.name}") from error
+
+
+def _cancel(polls: dict[Ask, _Poll]) -> None:
+    for poll in polls.values():
+        if poll.task is not None:
+            poll.task.cancel()

@@ -1,0 +1,170 @@
+"""The pass: observe one object, plan, carry the plan out, write the status, and decide when to return."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import structlog
+
+from trimtab.engine import backoff
+from trimtab.engine.caches import Caches
+from trimtab.engine.dialer import Dialer
+from trimtab.engine.events import EventSink
+from trimtab.engine.executor import Execution
+from trimtab.engine.ledger import Account, Ledger
+from trimtab.engine.metrics import Metrics
+from trimtab.engine.observer import Observer
+from trimtab.engine.poller import Poller
+from trimtab.engine.queue import WorkQueue
+from trimtab.engine.writer import Writer
+from trimtab.kube.errors import KubeError
+from trimtab.model.core import Custom
+from trimtab.model.meta import Key
+from trimtab.model.observed import Kind, Observed
+from trimtab.model.plan import STATUS_TOPIC, Create, Delete, Patch, Plan, earliest, topic_of, write_status
+from trimtab.model.pod import POD
+
+STATUS_DELAY_SECONDS = 1.0
+FALSE_START_DELAYS = (0.005, 10.0)
+BUG_DELAYS = (1.0, 300.0)
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What the reconcilers of all kinds share."""
+
+    caches: Caches
+    writer: Writer
+    dialer: Dialer
+    events: EventSink
+    metrics: Metrics
+    clock: Callable[[], float]
+    rng: random.Random
+
+
+class Reconciler:
+    def __init__(self, kind: Kind, services: Services) -> None:
+        self._kind, self._services, self._clock = kind, services, services.clock
+        self._queue, self._ledger = WorkQueue(), Ledger()
+        self._observer = Observer(kind, services.caches, self._queue, self._ledger, services.clock)
+        services.metrics.queue_depth.labels(kind.resource.kind).set_function(self._queue.__len__)
+
+    async def lead(self, workers: int) -> None:
+        """One term as leader. Cancelling it ends every pass and poll."""
+        services = self._services
+        # What failed in an earlier term failed with the API server, which is evidently back.
+        troubled = list(self._ledger.relieve(self._clock(), lambda *_: True))
+        for key in (*troubled, *self._observer.subjects.objects):
+            self._queue.add_backlog(key)
+        self._observer.leading = True
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                pods = services.caches.store(POD)
+                poller = Poller(
+                    services.writer.api, services.dialer, pods, self._clock, tasks, self._queue.add
+                )
+                for _ in range(workers):
+                    tasks.create_task(self._work(poller))
+        finally:
+            self._observer.leading = False
+
+    async def _work(self, poller: Poller) -> None:
+        timer = self._services.metrics.pass_seconds.labels(self._kind.resource.kind)
+        while True:
+            async with self._queue.take() as key:
+                with timer.time():
+                    await self._visit(key, poller)
+            await asyncio.sleep(0)  # A pass with nothing to do never yields, and the lease must get a turn.
+
+    async def _visit(self, key: Key, poller: Poller) -> None:
+        subject = self._observer.subjects.objects.get(key)
+        if subject is None:
+            poller.forget(key)
+            self._ledger.close(key, gone=True)
+            return
+        account, kind = self._ledger.open(subject), self._kind.resource.kind
+        try:
+            await self._pass(key, account, poller)
+        except KubeError as error:
+            log.debug("the pass was cut short", kind=kind, object=str(key), error=str(error))
+            self._retry(key, account, FALSE_START_DELAYS)
+        except Exception as error:  # One object's trouble must not reach the others.
+            log.exception("a bug in Trimtab cut this pass short", kind=kind, object=str(key))
+            self._services.metrics.pass_errors.labels(kind).inc()
+            message = f"Trimtab cannot handle this object ({type(error).__name__}); see the operator's log."
+            self._services.events.emit(self._kind.resource, subject, "Warning", "InternalError", message)
+            self._retry(key, account, BUG_DELAYS)
+        self._ledger.close(key)
+
+    async def _pass(self, key: Key, account: Account, poller: Poller) -> None:
+        services = self._services
+        await services.writer.read_back(account)
+        if (planned := self._plan(key, account, poller)) is None:
+            return
+        subject, plan = planned
+        execution = Execution(
+            services.writer, services.events, self._clock, services.rng, self._kind.resource, subject, account
+        )
+        await execution.run(plan.stages)
+        if account.forget_failures_except(_topics(plan)) or execution.acted:
+            # The status should tell what came of those actions, not what led to them.
+            if (planned := self._plan(key, account, poller)) is None:
+                return
+            subject, plan = planned
+            if not execution.stale and (any(plan.stages) or account.unsure):
+                self._queue.add(key)
+        await self._write_status(subject, plan, execution)
+        if execution.stale:
+            self._retry(key, account, FALSE_START_DELAYS)
+        else:
+            account.false_starts = 0
+        expiries = (setback.expires_at for setback in account.setbacks.values())
+        if wake_at := earliest(plan.wake_at, account.status_due_at, *execution.retry_times, *expiries):
+            self._queue.add_after(key, wake_at - self._clock())
+
+    def _plan(self, key: Key, account: Account, poller: Poller) -> tuple[Custom, Plan] | None:
+        subject = self._observer.subjects.objects.get(key)
+        if subject is None or subject.uid != account.uid:
+            return None  # That change has queued the name again.
+        now = self._clock()
+        account.forget_old_strikes(now)
+        observed = Observed(
+            subject=subject,
+            now=now,
+            seed=self._services.rng.getrandbits(256),
+            children=self._observer.children(key),
+            nodes=self._observer.nodes,
+            unavailable=self._services.caches.unavailable,
+            setbacks=dict(account.setbacks),
+            answers=poller.answers(key),
+        )
+        plan = self._kind.plan(observed)
+        poller.follow(subject, plan.asks)
+        for resource in plan.missing_apis:
+            self._services.caches.want(resource)
+        return subject, replace(plan, stages=()) if observed.paused else plan
+
+    async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
+        account = execution.account
+        write = None if plan.status is None else write_status(self._kind.resource, subject, plan.status)
+        if write is None:
+            account.setbacks.pop(STATUS_TOPIC, None)
+        elif not plan.urgent:
+            account.status_due_at = account.status_due_at or self._clock() + STATUS_DELAY_SECONDS
+            if self._clock() < account.status_due_at:
+                return
+        account.status_due_at = None
+        if write is not None:
+            await execution.run([[write]])
+
+    def _retry(self, key: Key, account: Account, delays: tuple[float, float]) -> None:
+        account.false_starts += 1
+        self._queue.add_after(key, backoff.delay(account.false_starts, delays, self._services.rng.random()))
+
+
+def _topics(plan: Plan) -> set[str]:
+    changes = (action for stage in plan.stages for action in stage)
+    return {STATUS_TOPIC} | {topic_of(each) for each in changes if isinstance(each, Create | Patch | Delete)}

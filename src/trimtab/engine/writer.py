@@ -1,0 +1,116 @@
+"""Sends one write, and leaves the cache knowing what came of it."""
+
+from dataclasses import dataclass
+
+from trimtab.engine.caches import Caches
+from trimtab.engine.ledger import Account
+from trimtab.kube.api import Api, lingers
+from trimtab.kube.errors import ApiError
+from trimtab.model.meta import Json, View
+from trimtab.model.plan import Change, Create, Delete, Patch, Recheck
+
+
+class Stale(Exception):
+    """The plan rested on an old view. That is routine: plan again."""
+
+
+class NameTaken(Exception):
+    """An object that is not ours has the name that we need."""
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    api: Api
+    caches: Caches
+
+    async def write(self, subject: View, account: Account, change: Change) -> None:
+        # Noted first, so that it stays noted if the reply is lost or our term ends meanwhile.
+        entry = (change.resource, change.key)
+        account.unsure[entry] = None
+        try:
+            match change:
+                case Create():
+                    await self._create(subject, change)
+                case Patch():
+                    await self._patch(change)
+                case Delete():
+                    await self._delete(change)
+        except (Stale, NameTaken, ApiError) as error:
+            if _is_certain(error):
+                account.unsure.pop(entry, None)
+            raise
+        account.unsure.pop(entry, None)
+
+    async def read_back(self, account: Account) -> None:
+        """Find out what became of unanswered writes, so that the next plan does not repeat them."""
+        for entry in list(account.unsure):
+            try:
+                await self.caches.refresh(self.api, *entry)
+            except ApiError as error:
+                if not _is_certain(error):
+                    raise
+            del account.unsure[entry]
+
+    async def recheck(self, check: Recheck) -> None:
+        fresh = await self.caches.refresh(self.api, check.resource, check.key)
+        if fresh is not None and not self.caches.store(check.resource).admits(fresh):
+            fresh = None
+        if (fresh and fresh.version) != (check.seen and check.seen.version):
+            raise Stale
+
+    async def _create(self, subject: View, create: Create) -> None:
+        store = self.caches.store(create.resource)
+        try:
+            store.learn(await self.api.create(create.resource, create.key.namespace, create.body))
+            return
+        except ApiError as error:
+            if error.code != 409:
+                raise
+        existing = await self.caches.refresh(self.api, create.resource, create.key)
+        if existing is not None and not existing.is_owned_by(subject):
+            raise NameTaken(f"{create.resource.kind} {existing.name} exists and belongs to something else")
+        if existing is not None and not store.admits(existing):
+            # Ours, but made by another operator without the label that our watch selects on.
+            label = {store.label: create.body["metadata"]["labels"][store.label]}
+            changes = {"metadata": {"labels": label}}
+            await self._patch(Patch(resource=create.resource, target=existing, changes=changes, why=""))
+        raise Stale
+
+    async def _patch(self, patch: Patch) -> None:
+        store, target = self.caches.store(patch.resource), patch.target
+        preconditions: Json = {"uid": target.uid}
+        if patch.if_unchanged:
+            preconditions["resourceVersion"] = target.metadata.resource_version
+        changes = patch.changes | {"metadata": patch.changes.get("metadata", {}) | preconditions}
+        try:
+            view = await self.api.patch(patch.resource, patch.key, changes, patch.subresource)
+        except ApiError as error:
+            # A patch for a replaced object is refused as an attempt to change the UID, with a 422.
+            if error.code in (404, 409, 422):
+                fresh = await self.caches.refresh(self.api, patch.resource, patch.key)
+                if error.code == 409 or fresh is None or fresh.uid != target.uid:
+                    raise Stale from error
+            raise
+        if view.terminating and not lingers(view):
+            store.bury(view)
+        else:
+            store.learn(view)
+
+    async def _delete(self, delete: Delete) -> None:
+        store = self.caches.store(delete.resource)
+        try:
+            view = await self.api.delete(delete.resource, delete.key, delete.target.uid, delete.force)
+        except ApiError as error:
+            if error.code not in (404, 409):  # 409: the name now belongs to another UID.
+                raise
+            await self.caches.refresh(self.api, delete.resource, delete.key)
+            raise Stale from error
+        if view is None:
+            store.bury(delete.target)
+        else:
+            store.learn(view)
+
+
+def _is_certain(error: Exception) -> bool:
+    """A server error may be a timeout, after which the write can still land."""
+    return not isinstance(error, ApiError) or (error.code < 500 and error.code != 429)

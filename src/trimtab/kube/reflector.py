@@ -1,0 +1,124 @@
+"""Keeps a Store equal to the API server: list in pages, then watch, resuming for as long as possible."""
+
+import asyncio
+import random
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Generic
+
+import msgspec
+import structlog
+
+from trimtab.kube.api import Api, Page, decode
+from trimtab.kube.errors import ApiError, KubeError
+from trimtab.kube.store import Store
+from trimtab.model.meta import Resource, V
+
+MAX_RETRY_SECONDS = 5
+MAX_ABSENT_RETRY_SECONDS = 10
+
+log = structlog.get_logger()
+
+
+class Reflector(Generic[V]):
+    def __init__(
+        self,
+        api: Api,
+        resource: Resource[V],
+        store: Store[V],
+        scope: str,
+        rng: random.Random,
+        *,
+        optional: bool = False,
+        remedy: str = "",
+        on_availability: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.resource, self.optional = resource, optional
+        self.settled = asyncio.Event()
+        """Set once the store is filled or, for an optional API, once it is known to be absent."""
+        self.absence = ""
+        """Why the API cannot be used, if it cannot."""
+        self._api, self._store, self._scope, self._rng = api, store, scope, rng
+        self._remedy, self._on_availability = remedy, on_availability
+        self._query = {"labelSelector": store.label} if store.label else {}
+        self._decoder = msgspec.json.Decoder(resource.view)
+        self._wanted = asyncio.Event()
+        self._listed = False
+        self._failures = 0
+        self._log = log.bind(resource=str(resource), **({"namespace": scope} if scope else {}))
+
+    def want(self) -> None:
+        """Look for an absent optional API again. Unless somebody wants it, we do not keep asking."""
+        self._wanted.set()
+
+    async def run(self) -> None:
+        clock = asyncio.get_running_loop().time
+        while True:
+            began = clock()
+            try:
+                if not self._listed:
+                    await self._list()
+                await self._watch()
+            except KubeError as error:
+                await self._recover(error)
+            else:
+                await asyncio.sleep(max(0.0, began + 1 - clock()))  # In case watches end as they start.
+
+    async def _list(self) -> None:
+        before, views, version = self._store.snapshot(self._scope), list[V](), 0
+        async for page in self._api.pages(self.resource, self._scope, self._query):
+            views += filter(None, map(self._decode, page.items or ()))
+            version = int(page.metadata.resource_version)
+        self._store.replace(self._scope, views, version, before)
+        self._listed = True
+        self._set_absence("")
+        self.settled.set()
+
+    async def _watch(self) -> None:
+        store, scope = self._store, self._scope
+        query = self._query | {"timeoutSeconds": str(self._rng.randint(1800, 3600))}
+        async with aclosing(self._api.watch(self.resource, scope, store.position(scope), query)) as events:
+            async for event in events:
+                self._failures = 0
+                if event.type == "BOOKMARK":
+                    store.advance(scope, int(decode(event.object, Page).metadata.resource_version))
+                elif view := self._decode(event.object):
+                    store.apply(scope, view, deleted=event.type == "DELETED")
+
+    def _decode(self, raw: msgspec.Raw) -> V | None:
+        try:
+            return self._decoder.decode(raw)
+        except msgspec.DecodeError as error:
+            self._log.error("skipped an object that cannot be read", error=str(error))
+            return None
+
+    async def _recover(self, error: KubeError) -> None:
+        code = error.code if isinstance(error, ApiError) else 0
+        self._failures += 1
+        # 410 and 504: our version is too old, or too new for an API server that was restored.
+        self._listed &= code not in (403, 404, 410, 504)
+        if code == 403:
+            self._set_absence(f"The operator may not list and watch {self.resource}: {error}")
+        elif code == 404:
+            self._set_absence(f"The cluster does not serve {self.resource}. {self._remedy}".strip())
+        elif code == 410:
+            self._log.debug("the watch expired; listing again")
+        elif self._failures % 12 == 1:
+            self._log.warning("cannot watch; retrying", error=str(error))
+        cap = MAX_ABSENT_RETRY_SECONDS if self.absence else MAX_RETRY_SECONDS
+        await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), cap) * self._rng.uniform(0.5, 1))
+        # A denial can be a passing one, while an API server that has just started loads its roles.
+        if self.optional and code == 404:
+            await self._wanted.wait()
+            self._wanted.clear()
+
+    def _set_absence(self, absence: str) -> None:
+        if absence == self.absence:
+            return
+        self.absence = absence
+        if absence and self.optional:
+            self._log.info("an optional API is not available", reason=absence)
+            self.settled.set()
+        elif absence:
+            self._log.error(absence)
+        self._on_availability()

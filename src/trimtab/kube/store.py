@@ -1,0 +1,130 @@
+"""The cache of one resource type.
+
+It hears from two sides: the watch, which is complete but may lag, and replies to our own requests,
+which are current but partial. Resource versions order the two, so a planner always sees its own
+writes and a late event never takes one back.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic
+
+from trimtab.model.meta import Key, V
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot(Generic[V]):
+    """What was known when a list began. The list supersedes all of that, and nothing learnt since."""
+
+    objects: Mapping[Key, V]
+    buried: frozenset[str]
+
+
+class Index(Generic[V]):
+    def __init__(self, group_of: Callable[[V], Hashable | None]) -> None:
+        self._group_of = group_of
+        self._groups: dict[Hashable, dict[Key, V]] = {}
+
+    def __getitem__(self, group: Hashable) -> list[V]:
+        members = self._groups.get(group)
+        return list(members.values()) if members else []
+
+    def update(self, old: V | None, new: V | None) -> None:
+        was = self._group_of(old) if old else None
+        now = self._group_of(new) if new else None
+        if old and was is not None and was != now:
+            del self._groups[was][old.key]
+            if not self._groups[was]:
+                del self._groups[was]
+        if new and now is not None:
+            self._groups.setdefault(now, {})[new.key] = new
+
+
+class Store(Generic[V]):
+    """Holds the objects that carry `label`. A scope is one watched namespace, or "" for all."""
+
+    def __init__(self, label: str = "") -> None:
+        self.label = label
+        self.objects: dict[Key, V] = {}
+        self._listeners: list[Callable[[V | None, V | None], None]] = []
+        self._watched_to: dict[str, int] = {}
+        # Objects that we know are gone, by UID, until the watch says so too.
+        self._buried: dict[str, str] = {}
+
+    def listen(self, listener: Callable[[V | None, V | None], None]) -> None:
+        self._listeners.append(listener)
+
+    def index(self, group_of: Callable[[V], Hashable | None]) -> Index[V]:
+        index = Index(group_of)
+        self._listeners.insert(0, index.update)
+        return index
+
+    def admits(self, view: V) -> bool:
+        return not self.label or self.label in view.metadata.labels
+
+    # From the watch.
+
+    def position(self, scope: str) -> int:
+        return self._watched_to[scope]
+
+    def advance(self, scope: str, version: int) -> None:
+        self._watched_to[scope] = version
+
+    def apply(self, scope: str, view: V, deleted: bool) -> None:
+        self._watched_to[scope] = view.version
+        if not deleted:
+            self._put_if_newer(view)
+            return
+        self._buried.pop(view.uid, None)
+        cached = self.objects.get(view.key)
+        if cached is not None and cached.version <= view.version:
+            self._set(view.key, None)
+
+    def snapshot(self, scope: str) -> Snapshot[V]:
+        return Snapshot(
+            {key: view for key, view in self.objects.items() if scope in ("", key.namespace)},
+            frozenset(uid for uid, namespace in self._buried.items() if scope in ("", namespace)),
+        )
+
+    def replace(self, scope: str, listed: Iterable[V], version: int, before: Snapshot[V]) -> None:
+        """Swap in a whole list at once, so that nobody reads half a world."""
+        for uid in before.buried:
+            self._buried.pop(uid, None)
+        fresh = {view.key: view for view in listed if view.uid not in self._buried}
+        for key, cached in self.snapshot(scope).objects.items():
+            if cached is not before.objects.get(key) and cached.version > version:
+                fresh[key] = cached
+            elif key not in fresh:
+                self._set(key, None)
+        for key, view in fresh.items():
+            if self.objects.get(key) != view:
+                self._set(key, view)
+        self._watched_to[scope] = version
+
+    # From replies.
+
+    def learn(self, view: V) -> None:
+        watched_to = self._watched_to.get(view.metadata.namespace, self._watched_to.get("", 0))
+        # Once the watch has passed this version, it knows better: the object may be gone already.
+        if view.version > watched_to and self.admits(view):
+            self._put_if_newer(view)
+
+    def bury(self, view: V) -> None:
+        cached = self.objects.get(view.key)
+        if cached is not None and cached.uid == view.uid:
+            self._buried[view.uid] = view.metadata.namespace
+            self._set(view.key, None)
+
+    def _put_if_newer(self, view: V) -> None:
+        cached = self.objects.get(view.key)
+        if view.uid not in self._buried and (cached is None or cached.version < view.version):
+            self._set(view.key, view)
+
+    def _set(self, key: Key, new: V | None) -> None:
+        old = self.objects.get(key)
+        if new is None:
+            del self.objects[key]
+        else:
+            self.objects[key] = new
+        for listener in self._listeners:
+            listener(old, new)

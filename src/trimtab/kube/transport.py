@@ -1,0 +1,105 @@
+"""Bytes to and from the API server. Tests put a model of the server behind the same two methods."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import aiohttp
+from yarl import URL
+
+from trimtab.kube.credentials import Credentials
+from trimtab.kube.errors import Unreachable
+
+WATCH_SILENCE_SECONDS = 100
+"""A healthy watch gets a bookmark every minute, so a longer silence means a dead connection."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    code: int
+    body: bytes
+    retry_after: float | None = None
+
+
+class Transport(Protocol):
+    async def send(self, request: Request) -> Reply:
+        """Raises Unreachable when no reply comes."""
+
+    def stream(self, request: Request) -> AsyncGenerator[Reply, None]:
+        """One reply for each line of a watch, or a single one that holds the refusal."""
+
+
+class HttpTransport:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._session = aiohttp.ClientSession(
+            # Callers bound their own requests. A limit here could make the lease wait behind them.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+            timeout=aiohttp.ClientTimeout(total=None, connect=10, sock_read=WATCH_SILENCE_SECONDS),
+            headers={"User-Agent": "trimtab", "Accept": "application/json, */*"},
+            skip_auto_headers=["Accept-Encoding"],
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, request: Request) -> Reply:
+        async with self._open(request) as response:
+            wait = response.headers.get("Retry-After", "")
+            return Reply(response.status, await response.read(), float(wait) if wait.isdecimal() else None)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Reply, None]:
+        async with self._open(request) as response:
+            if response.status != 200:
+                yield Reply(response.status, await response.read())
+                return
+            # Split by hand: aiohttp's readline gives up on a line as long as a large object.
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(None, lines):
+                    yield Reply(200, line)
+                await asyncio.sleep(0)  # A flood of events must not starve the lease.
+
+    @asynccontextmanager
+    async def _open(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            response = await self._start(request)
+            if response.status == 401:  # The token may have rotated: `_start` has asked for a new one.
+                response.release()
+                response = await self._start(request)
+            async with response:
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            raise Unreachable(f"no answer from the API server: {str(error) or 'timed out'}") from error
+
+    async def _start(self, request: Request) -> aiohttp.ClientResponse:
+        access = await self._credentials.get()
+        media_type = "application/merge-patch+json" if request.method == "PATCH" else "application/json"
+        headers = {"Content-Type": media_type}
+        if access.authorization:
+            headers["Authorization"] = access.authorization
+        response = await self._session.request(
+            request.method,
+            URL(access.server + request.path, encoded=True).with_query(request.query),
+            data=request.body,
+            headers=headers,
+            ssl=access.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            allow_redirects=False,
+        )
+        if response.status == 401:
+            self._credentials.reject(access)
+        return response

@@ -1,0 +1,91 @@
+"""Reads that a plan asks for. The engine makes them in the background, so no pass ever waits on one.
+
+An ask is its own key: a planner builds the same value again to look up the answer. Each names a pod
+by UID, so an answer about a predecessor is never taken for one about its successor.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from trimtab.model.meta import Key
+from trimtab.model.pod import Pod
+
+
+class PodId(NamedTuple):
+    key: Key
+    uid: str
+
+    @classmethod
+    def of(cls, pod: Pod) -> "PodId":
+        return cls(pod.key, pod.uid)
+
+
+class SecretKey(NamedTuple):
+    """One key of a Secret in the pod's own namespace."""
+
+    name: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class ReadLog:
+    """The end of one container's log. The answer's value is what `digest` makes of that text."""
+
+    pod: PodId
+    container: str
+    previous: bool
+    run: int
+    """The restart count, which makes each crash a new question."""
+    digest: Callable[[str], object]
+    every: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ReadEvents:
+    """A pod's Warning events. The answer's value is a tuple of `Event`, oldest first."""
+
+    pod: PodId
+    every: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class HttpGet:
+    """A GET to a pod that the object owns. The value is what `digest` makes of a 2xx reply's body."""
+
+    pod: PodId
+    port: int
+    path: str
+    digest: Callable[[bytes], object] = len
+    token: SecretKey | None = None
+    token_header: str = "Authorization"
+    every: float | None = field(default=None, compare=False)
+
+
+Ask = ReadLog | ReadEvents | HttpGet
+
+
+class Outcome(Enum):
+    ANSWERED = "answered"
+    FAILED = "failed"
+    """Something replied, but with an error or with nonsense."""
+    REFUSED = "refused"
+    """The network works, and nothing listens."""
+    SILENT = "silent"
+    UNASKED = "unasked"
+    """We could not even ask, so this says nothing about the pod."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    outcome: Outcome
+    at: float
+    """When the question was sent."""
+    value: Any = None
+    error: str = ""
+    unheard_since: float | None = None
+    """When the present run of REFUSED and SILENT outcomes began."""
+
+
+Answers = Mapping[Ask, Answer]

@@ -1,0 +1,109 @@
+"""Views of the other built-in objects that planners read, and of our own custom resources."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Raw, field
+
+from trimtab.model.meta import Json, Part, Resource, View, seconds
+
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
+
+
+class Taint(Part, frozen=True):
+    key: str
+    effect: str = ""
+    time_added: datetime | None = None
+
+
+class NodeSpec(Part, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeCondition(Part, frozen=True):
+    type: str
+    status: str
+    last_transition_time: datetime | None = None
+
+
+class NodeStatus(Part, frozen=True):
+    conditions: tuple[NodeCondition, ...] = ()
+
+
+class Node(View, frozen=True):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def _readiness(self) -> NodeCondition | None:
+        return next((condition for condition in self.status.conditions if condition.type == "Ready"), None)
+
+    @property
+    def silent(self) -> bool:
+        """Whether the control plane has stopped hearing from the kubelet."""
+        return self._readiness is not None and self._readiness.status == "Unknown"
+
+    @property
+    def since(self) -> float:
+        """When the node last fell silent, came back or otherwise changed its readiness."""
+        return seconds(self._readiness.last_transition_time if self._readiness else None)
+
+    @property
+    def out_of_service(self) -> bool:
+        return any(taint.key == OUT_OF_SERVICE for taint in self.spec.taints)
+
+
+class ServicePort(Part, frozen=True):
+    port: int
+    name: str = ""
+    node_port: int = 0
+    target_port: int | str = 0
+
+
+class ServiceSpec(Part, frozen=True):
+    cluster_ip: str = field(default="", name="clusterIP")
+    ports: tuple[ServicePort, ...] = ()
+
+
+class Service(View, frozen=True):
+    spec: ServiceSpec = ServiceSpec()
+
+
+class QuotaStatus(Part, frozen=True):
+    hard: dict[str, str] = {}
+    used: dict[str, str] = {}
+
+
+class Quota(View, frozen=True):
+    status: QuotaStatus = QuotaStatus()
+
+
+class Event(View, frozen=True):
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+
+
+class Custom(View, frozen=True):
+    """One of our kinds. Its spec stays raw, so no mistake in it can keep the object out of the cache."""
+
+    spec: Raw = Raw(b"{}")
+    status: Raw = Raw(b"{}")
+
+    def __post_init__(self) -> None:
+        # A Raw points into the reply that it came from, and would keep a whole page of a list alive.
+        msgspec.structs.force_setattr(self, "spec", self.spec.copy())
+        msgspec.structs.force_setattr(self, "status", self.status.copy())
+
+    def stored_status(self) -> Json:
+        return msgspec.json.decode(self.status) or {}
+
+
+NODE = Resource("v1", "Node", "nodes", Node, namespaced=False)
+SERVICE = Resource("v1", "Service", "services", Service)
+SECRET = Resource("v1", "Secret", "secrets", View)
+QUOTA = Resource("v1", "ResourceQuota", "resourcequotas", Quota)
+LIMIT_RANGE = Resource("v1", "LimitRange", "limitranges", View)
+EVENT = Resource("v1", "Event", "events", Event)

@@ -1,0 +1,142 @@
+"""What every Kubernetes object has: a resource type, a name and metadata."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import quote
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Key(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Part(Struct, frozen=True, rename="camel", gc=False):
+    """A piece of an object. Decoding skips every field that is not declared, which keeps caches small."""
+
+
+class OwnerReference(Part, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+
+class Meta(Part, frozen=True):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = "0"
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    def __post_init__(self) -> None:
+        # A second copy of the whole object, or of a Secret's data, that nobody here reads.
+        self.annotations.pop(LAST_APPLIED, None)
+
+
+class View(Part, frozen=True):
+    """The part of an object that we keep. By itself: only the metadata."""
+
+    metadata: Meta
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def uid(self) -> str:
+        return self.metadata.uid
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def version(self) -> int:
+        return int(self.metadata.resource_version)
+
+    @property
+    def created_at(self) -> float:
+        return seconds(self.metadata.creation_timestamp)
+
+    @property
+    def terminating(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        for reference in self.metadata.owner_references:
+            if reference.controller:
+                return reference
+        return None
+
+    def is_owned_by(self, owner: "View") -> bool:
+        controller = self.controller
+        return controller is not None and controller.uid == owner.metadata.uid
+
+
+V = TypeVar("V", bound=View)
+V_co = TypeVar("V_co", bound=View, covariant=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Resource(Generic[V_co]):
+    """A type of object, and the view that it is decoded into."""
+
+    api_version: str
+    kind: str
+    plural: str
+    view: type[V_co] = field(compare=False)
+    namespaced: bool = True
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        parts = ["/apis" if self.group else "/api", self.api_version]
+        if namespace and self.namespaced:
+            parts += ["namespaces", _segment(namespace)]
+        parts += [self.plural, _segment(name), subresource]
+        return "/".join(filter(None, parts))
+
+    def owner_reference(self, owner: View) -> Json:
+        return {
+            "apiVersion": self.api_version,
+            "kind": self.kind,
+            "name": owner.name,
+            "uid": owner.uid,
+            "controller": True,
+            "blockOwnerDeletion": True,
+        }
+
+
+def _segment(text: str) -> str:
+    """Names come from users' specs, so each must stay one segment of a path."""
+    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+
+
+def seconds(moment: datetime | None) -> float:
+    """Seconds since the epoch, which is how planners count time. An unknown moment is long ago."""
+    return moment.timestamp() if moment else 0.0

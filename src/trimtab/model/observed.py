@@ -1,0 +1,81 @@
+"""Everything that a planner may know, and how a kind tells the engine what to watch for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from trimtab.model.asks import Answers
+from trimtab.model.conditions import Cause
+from trimtab.model.core import Custom, Node
+from trimtab.model.meta import Resource, V, View
+from trimtab.model.plan import Plan
+
+PAUSED = "trimtab/paused"
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """A topic that keeps failing, and when it may be tried again."""
+
+    cause: Cause
+    count: int
+    at: float
+    retry_at: float
+    fingerprint: str = ""
+    event: str = ""
+    """The failed write's event reason, such as `FailedToCreateWorkerPod`. Empty for a strike."""
+    expires_at: float | None = None
+    """When a strike is forgotten. A failed write is remembered until it succeeds or is not wanted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    subject: Custom
+    now: float
+    seed: int = 0
+    children: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
+    """What names the subject as its parent. Some of it may belong to a namesake: see `owned`."""
+    nodes: Mapping[str, Node] | None = None
+    """`None` when we may not read Nodes."""
+    unavailable: Mapping[Resource[View], str] = field(default_factory=dict)
+    """Optional APIs that the cluster lacks or denies us, each with the API server's answer."""
+    setbacks: Mapping[str, Setback] = field(default_factory=dict)
+    answers: Answers = field(default_factory=dict)
+
+    def related(self, resource: Resource[V]) -> Sequence[V]:
+        return cast("Sequence[V]", self.children.get(resource, ()))
+
+    def owned(self, resource: Resource[V]) -> list[V]:
+        return [child for child in self.related(resource) if child.is_owned_by(self.subject)]
+
+    def setback(self, topic: str, fingerprint: str = "") -> Setback | None:
+        """The topic's setback, unless it was about something that has changed since."""
+        setback = self.setbacks.get(topic)
+        return setback if setback and setback.fingerprint == fingerprint else None
+
+    @property
+    def paused(self) -> bool:
+        """Deletion overrides a pause, or our finalizers might never end."""
+        wish = self.subject.metadata.annotations.get(PAUSED, "false")
+        return wish.lower() != "false" and not self.subject.terminating
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A type of child. Only objects that carry `label` are fetched and kept."""
+
+    resource: Resource[View]
+    label: str
+    label_names_parent: bool = False
+    """The label's value is the parent's name. Otherwise the controller reference gives it."""
+    optional: bool = False
+    """The cluster may lack this API, or deny it to us."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """One of our custom resources. Adding a kind to the operator means making one of these."""
+
+    resource: Resource[Custom]
+    watches: Sequence[Watch]
+    plan: Callable[[Observed], Plan]

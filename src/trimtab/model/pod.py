@@ -1,0 +1,113 @@
+"""The view of a pod: enough to count it, to judge it and to say why it is not ready."""
+
+from datetime import datetime
+
+from msgspec import field
+
+from trimtab.model.meta import Part, Resource, View
+
+
+class Waiting(Part, frozen=True):
+    reason: str = ""
+    message: str = ""
+
+
+class Running(Part, frozen=True):
+    started_at: datetime | None = None
+
+
+class Terminated(Part, frozen=True):
+    exit_code: int = 0
+    reason: str = ""
+    message: str = ""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+class ContainerState(Part, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Part, frozen=True):
+    name: str
+    ready: bool = False
+    restart_count: int = 0
+    image_id: str = field(default="", name="imageID")
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+
+
+class PodCondition(Part, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class PodStatus(Part, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
+    pod_ip: str = field(default="", name="podIP")
+    conditions: tuple[PodCondition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Container(Part, frozen=True):
+    name: str
+    image: str = ""
+    restart_policy: str = ""
+
+
+class SchedulingGate(Part, frozen=True):
+    name: str
+
+
+class PodSpec(Part, frozen=True):
+    node_name: str = ""
+    restart_policy: str = "Always"
+    scheduling_gates: tuple[SchedulingGate, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    containers: tuple[Container, ...] = ()
+
+
+class Pod(View, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def condition(self, type: str) -> PodCondition | None:
+        for condition in self.status.conditions:
+            if condition.type == type:
+                return condition
+        return None
+
+    @property
+    def ready(self) -> bool:
+        condition = self.condition("Ready")
+        return self.status.phase == "Running" and condition is not None and condition.status == "True"
+
+    @property
+    def main_container(self) -> ContainerStatus | None:
+        """The status of container 0. The kubelet sorts statuses by name, so position says nothing."""
+        for status in self.status.container_statuses:
+            if status.name == self.spec.containers[0].name:
+                return status
+        return None
+
+    @property
+    def ended(self) -> bool:
+        """Whether the main container has stopped for good, even if sidecars keep the pod Running."""
+        if self.status.phase in ("Succeeded", "Failed"):
+            return True
+        if self.spec.restart_policy == "Always":
+            return False
+        main = self.main_container
+        stop = main.state.terminated if main else None
+        return stop is not None and (self.spec.restart_policy == "Never" or stop.exit_code == 0)
+
+
+POD = Resource("v1", "Pod", "pods", Pod)

@@ -1,0 +1,38 @@
+"""Kubernetes quantities, read and written as the API server does."""
+
+import math
+from decimal import Decimal
+from functools import lru_cache
+
+from kubernetes.utils.quantity import parse_quantity
+
+Quantity = str | int | float
+
+_BINARY = [(1024**power, suffix) for power, suffix in enumerate(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1)]
+_DECIMAL = [(1000**power, suffix) for power, suffix in enumerate("kMGTPE", 1)]
+_LARGEST = Decimal(2**63)
+
+
+@lru_cache(maxsize=1024)
+def parse(quantity: Quantity) -> Decimal:
+    """Raises ValueError for anything that is not a quantity."""
+    try:
+        value: Decimal = parse_quantity(str(quantity))
+    except ArithmeticError:
+        raise ValueError(f"{quantity!r} is out of range") from None
+    if not value.is_finite() or value.copy_abs() > _LARGEST:
+        raise ValueError(f"{quantity!r} is out of range")
+    return value
+
+
+def whole(quantity: Quantity) -> int:
+    return math.ceil(parse(quantity))
+
+
+def render(value: Decimal) -> str:
+    """The shortest exact form, with a binary suffix where one fits better than a decimal one."""
+    if value != value.to_integral_value():
+        return f"{math.ceil(value * 1000)}m"
+    number = int(value)
+    forms = [f"{number // unit}{suffix}" for unit, suffix in _BINARY + _DECIMAL if number % unit == 0]
+    return min([*forms, str(number)], key=len)
