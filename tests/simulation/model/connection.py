@@ -1,0 +1,151 @@
+"""One client's way to the model API server, and everything that can go wrong on it."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+
+from tests.simulation.model import rest
+from tests.simulation.model.loop import later, now
+from trimtab.kube.errors import Unreachable
+from trimtab.kube.transport import Reply, Request
+
+LATENCIES = (0.002, 0.003, 0.005, 0.01, 0.04)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request and its fate, which an observer may change until it is sealed."""
+
+    request: Request
+    route: rest.Route
+    sent_at: float
+    delay: float = 0
+    """Extra time on the way there. The request lands even if its sender has long given up."""
+    reply: Reply | None = None
+    """Set beforehand, it stands in for the server, which then never sees the request."""
+    reply_lost: bool = False
+    landed_at: float | None = None
+
+    @property
+    def is_write(self):
+        return self.request.method != "GET"
+
+    def __str__(self):
+        return f"{self.request.method} {'/'.join(filter(None, self.route[1:]))}"
+
+
+class Connection:
+    """Implements `Transport`."""
+
+    def __init__(self, server, rng):
+        self.exchanges = []
+        self.on_send, self.on_land, self.on_reply = [], [], []
+        """Observers, each called with the Exchange."""
+        self.severed = False
+        self._server, self._rng = server, rng
+        self._thaws_at = 0.0
+        self._lags = {}
+        self._streams = []
+
+    # Faults.
+
+    def freeze(self, seconds):
+        """Nothing gets through, and then everything does."""
+        self._thaws_at = max(self._thaws_at, now() + seconds)
+
+    def hold_watch(self, plural, seconds):
+        self._lags[plural] = max(self._lags.get(plural, 0), now() + seconds)
+
+    def break_watches(self):
+        """Events that are still on their way are lost."""
+        self._lags.clear()
+        for stream in self._streams:
+            stream.reset()
+
+    def send_bookmarks(self):
+        for stream in self._streams:
+            stream.watch.bookmark()
+
+    # Transport.
+
+    async def send(self, request):
+        if self.severed:
+            raise Unreachable("the connection is closed")
+        exchange = Exchange(request, rest.route(request.path), now())
+        self.exchanges.append(exchange)
+        for observe in self.on_send:
+            observe(exchange)
+        answered = asyncio.get_running_loop().create_future()
+        later(self._travel_time() + exchange.delay, self._land, exchange, answered)
+        await answered
+        if exchange.reply_lost:
+            raise Unreachable("the connection was reset")
+        for observe in self.on_reply:
+            observe(exchange)
+        return exchange.reply
+
+    async def stream(self, request):
+        if self._thaws_at > now():
+            await asyncio.sleep(self._thaws_at - now())
+        plural = rest.route(request.path).plural
+        stream = _Stream(self._server, request, lambda: max(self._thaws_at, self._lags.get(plural, 0)))
+        self._streams.append(stream)
+        try:
+            while line := await stream.next():
+                yield line
+        finally:
+            self._streams.remove(stream)
+            stream.close()
+
+    def _travel_time(self):
+        return max(self._thaws_at - now(), 0) + self._rng.choice(LATENCIES)
+
+    def _land(self, exchange, answered):
+        storage = self._server.storage
+        storage.author, exchange.landed_at = exchange, now()
+        exchange.reply = exchange.reply or rest.serve(self._server, exchange.request)
+        storage.author = None
+        for observe in self.on_land:
+            observe(exchange)
+        later(self._travel_time(), _resolve, answered)
+
+
+class _Stream:
+    def __init__(self, server, request, held_until):
+        self._lines, self._held_until = deque(), held_until
+        self._arrived, self._broken = None, False
+        self.watch = rest.Watch(server, request, self._push)
+        self._timeout = later(int(request.query.get("timeoutSeconds", 3600)), self._finish)
+
+    async def next(self):
+        while not self._broken:
+            wait = self._held_until() - now()
+            if self._lines and wait <= 0:
+                return self._lines.popleft()
+            self._arrived = asyncio.get_running_loop().create_future()
+            if self._lines:
+                later(wait + 0.001, _resolve, self._arrived)
+            await self._arrived
+        raise Unreachable("the connection was reset")
+
+    def reset(self):
+        self._broken = True
+        _resolve(self._arrived)
+
+    def close(self):
+        self._timeout.cancel()
+        self.watch.close()
+
+    def _push(self, line):
+        self._lines.append(line)
+        if len(self._lines) == 1:
+            _resolve(self._arrived)
+
+    def _finish(self):
+        self.watch.bookmark()
+        self._push(None)
+
+
+def _resolve(future):
+    if future is not None and not future.done():
+        future.set_result(None)
