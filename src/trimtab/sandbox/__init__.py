@@ -1,0 +1,7 @@
+"""A local Kubernetes for the demo, the tests and the benchmarks. `docs/sandbox.md` explains it."""
+
+from trimtab.sandbox.errors import SandboxError, SandboxUnavailable
+from trimtab.sandbox.handle import Sandbox
+from trimtab.sandbox.options import Options
+
+__all__ = ["Options", "Sandbox", "SandboxError", "SandboxUnavailable"]

@@ -1,0 +1,1 @@
+"""The command lines and files of the cluster's programs, as pure functions."""

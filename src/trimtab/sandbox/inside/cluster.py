@@ -1,0 +1,113 @@
+"""Bring the cluster up in order, then do to it what the control socket asks."""
+
+import asyncio
+import contextlib
+import signal
+import socket
+from typing import Protocol
+
+import msgspec
+
+from trimtab.sandbox.api import Api
+from trimtab.sandbox.config import control_plane, network
+from trimtab.sandbox.control import Faults, Reply, Request
+from trimtab.sandbox.errors import SandboxError
+from trimtab.sandbox.inside import relay
+from trimtab.sandbox.inside.daemons import Daemons
+from trimtab.sandbox.inside.real_nodes import RealNodes
+from trimtab.sandbox.layout import CONTROL_SOCKET, Blueprint
+from trimtab.sandbox.simulated.nodes import SimulatedNodes
+from trimtab.sandbox.simulated.views import Node
+
+_API_SERVER = "kube-apiserver"
+
+
+class Nodes(Protocol):
+    async def start(self) -> None: ...
+    async def set_cable(self, node: str, *, plugged: bool) -> None: ...
+    async def stop_kubelet(self, node: str) -> None: ...
+    async def start_kubelet(self, node: str) -> None: ...
+
+
+class Cluster:
+    def __init__(self, blueprint: Blueprint, api: Api, tasks: asyncio.TaskGroup) -> None:
+        self._blueprint = blueprint
+        self._api = api
+        self._daemons = Daemons(blueprint, tasks)
+        self._faults = Faults()
+        self._one_at_a_time = asyncio.Lock()
+        self._nodes: Nodes = (
+            SimulatedNodes(blueprint, api, tasks)
+            if blueprint.simulated
+            else RealNodes(blueprint, api, tasks, self._daemons)
+        )
+
+    async def start(self, listener: socket.socket) -> None:
+        blueprint, daemons = self._blueprint, self._daemons
+        listener.set_inheritable(False)
+        if blueprint.sealed:
+            await daemons.run(["ip", "-batch", "-"], network.hub(blueprint))
+        daemons.start("etcd", control_plane.etcd(blueprint))
+        await self._start_api_server()
+        daemons.start("kube-controller-manager", control_plane.controller_manager(blueprint))
+        await self._nodes.start()
+        await daemons.wait_for("the nodes to be ready", self._takes_pods)
+        daemons.starting_up = False
+        # The listener was made on the host, and stays in the host's network though we are not.
+        to_api = relay.to(lambda: asyncio.open_connection(blueprint.api_address, blueprint.ports.api))
+        await asyncio.start_server(to_api, sock=listener, backlog=1024)
+        await asyncio.start_unix_server(self._answer, CONTROL_SOCKET)
+
+    async def _start_api_server(self) -> None:
+        self._daemons.start(_API_SERVER, control_plane.api_server(self._blueprint))
+        await self._daemons.wait_for("the API server", lambda: self._api.exists("/readyz"))
+
+    async def _takes_pods(self) -> bool:
+        nodes, _ = await self._api.list("/api/v1/nodes", Node)
+        usable = sum(node.readiness == "True" and not node.spec.taints for node in nodes)
+        return (
+            usable == self._blueprint.node_count
+            and await self._api.exists("/api/v1/namespaces/default/serviceaccounts/default")
+            and await self._api.exists("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+        )
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer):
+            error = None
+            try:
+                request = msgspec.json.decode(await reader.readline(), type=Request)
+                if request.verb != "status":
+                    async with self._one_at_a_time:
+                        await self._carry_out(request)
+            except (SandboxError, msgspec.DecodeError) as failure:
+                error = str(failure)
+            writer.write(msgspec.json.encode(Reply(self._faults, error)) + b"\n")
+
+    async def _carry_out(self, request: Request) -> None:
+        match request.verb:
+            case "freeze" | "thaw":
+                frozen = request.verb == "freeze"
+                self._daemons.send_signal(_API_SERVER, signal.SIGSTOP if frozen else signal.SIGCONT)
+                self._faults.api_server_frozen = frozen
+            case "restart":
+                await self._daemons.stop(_API_SERVER)
+                self._faults.api_server_frozen = False
+                await self._start_api_server()
+            case "cut":
+                await self._nodes.set_cable(self._known(request.node), plugged=False)
+                self._faults.cut.add(request.node)
+            case "mend":
+                await self._nodes.set_cable(self._known(request.node), plugged=True)
+                self._faults.cut.discard(request.node)
+            case "stop_kubelet":
+                await self._nodes.stop_kubelet(self._known(request.node))
+                self._faults.stopped_kubelets.add(request.node)
+            case "start_kubelet":
+                await self._nodes.start_kubelet(self._known(request.node))
+                self._faults.stopped_kubelets.discard(request.node)
+
+    def _known(self, node: str) -> str:
+        nodes = self._blueprint.nodes
+        if node not in nodes:
+            raise SandboxError(f"there is no node named {node!r}: the sandbox has {nodes[0]} to {nodes[-1]}")
+        return node

@@ -1,0 +1,86 @@
+"""The cluster's long-running programs."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+
+from trimtab.sandbox import linux
+from trimtab.sandbox.api import Unanswered
+from trimtab.sandbox.errors import SandboxError, tail
+from trimtab.sandbox.install import conda
+from trimtab.sandbox.install.cache import Cache
+from trimtab.sandbox.layout import Blueprint
+
+_PATIENCE_SECONDS = 120
+
+
+class Daemons:
+    """Runs programs by name, and starts again any that ends by itself, as an init system would."""
+
+    def __init__(self, blueprint: Blueprint, tasks: asyncio.TaskGroup) -> None:
+        self.starting_up = True
+        """While this holds, a program that ends fails the whole start."""
+        self._layout = blueprint.layout
+        self._tasks = tasks
+        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._processes: dict[str, asyncio.subprocess.Process] = {}
+        cache = Cache(Path(blueprint.cache))
+        folders = [str(bundle.prefix(cache) / "bin") for bundle in (conda.CONTROL_PLANE, conda.NODE)]
+        # Nothing else is passed on: the user's proxies and ETCD_ settings would do harm here.
+        self._environment = {"PATH": ":".join([*folders, linux.SYSTEM_PATH])}
+
+    def start(self, name: str, argv: Sequence[str]) -> None:
+        self._keepers[name] = self._tasks.create_task(self._keep(name, argv))
+
+    async def stop(self, name: str) -> None:
+        if keeper := self._keepers.pop(name, None):
+            keeper.cancel()
+            await asyncio.wait([keeper])
+
+    def send_signal(self, name: str, number: signal.Signals) -> None:
+        try:
+            self._processes[name].send_signal(number)
+        except ProcessLookupError:
+            raise SandboxError(f"{name} is not running: see {self._layout.log(name)}") from None
+
+    async def run(self, argv: Sequence[str], lines: Sequence[str] = ()) -> bytes:
+        """Run a short command with `lines` as its input, and return its output."""
+        process = await asyncio.create_subprocess_exec(
+            *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=self._environment
+        )
+        output, complaint = await process.communicate("".join(f"{line}\n" for line in lines).encode())
+        if process.returncode != 0:
+            raise SandboxError(f"{' '.join(argv)} failed: {complaint.decode().strip()}")
+        return output
+
+    async def wait_for(self, what: str, check: Callable[[], Awaitable[bool]]) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while True:
+                    with contextlib.suppress(Unanswered):
+                        if await check():
+                            return
+                    await asyncio.sleep(0.1)
+        except TimeoutError:
+            raise SandboxError(f"gave up waiting for {what}: see {self._layout.logs}") from None
+
+    async def _keep(self, name: str, argv: Sequence[str]) -> None:
+        log = self._layout.log(name)
+        while True:
+            with log.open("ab") as output:
+                process = self._processes[name] = await asyncio.create_subprocess_exec(
+                    *linux.mortal(argv), stdin=DEVNULL, stdout=output, stderr=STDOUT, env=self._environment
+                )
+            try:
+                await process.wait()
+            except asyncio.CancelledError:
+                with contextlib.suppress(ProcessLookupError):
+                    process.kill()
+                await process.wait()
+                raise
+            if self.starting_up:
+                raise SandboxError(f"{name} ended. The end of {log}:\n{tail(log, 4)}")
+            await asyncio.sleep(1)

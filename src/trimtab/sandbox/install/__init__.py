@@ -1,0 +1,24 @@
+"""Get the sandbox's programs: from conda-forge, from the Python index and from the distribution."""
+
+import asyncio
+from collections.abc import Sequence
+
+from trimtab.sandbox.errors import SandboxError, SandboxUnavailable
+from trimtab.sandbox.install import conda, ray, system
+from trimtab.sandbox.install.cache import Cache
+
+
+async def everything(cache: Cache, ray_versions: Sequence[str], *, sealed: bool, real: bool) -> None:
+    """Install what is missing, all at once. The first failure cancels the rest."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(system.install(cache, sealed=sealed, real=real))
+            if real:
+                for version in ray_versions:
+                    group.create_task(ray.install(cache, version))
+                group.create_task(conda.NODE.install(cache))
+            group.create_task(conda.CONTROL_PLANE.install(cache))
+    except* SandboxError as failures:
+        raise failures.exceptions[0] from None
+    except* OSError as failures:
+        raise SandboxUnavailable(f"cannot install into {cache.root}: {failures.exceptions[0]}") from None

@@ -1,0 +1,84 @@
+"""Turn an `Image` into the blobs of an OCI image. The same image always gives the same digests."""
+
+import hashlib
+import io
+import json
+import tarfile
+from dataclasses import dataclass
+
+from trimtab.sandbox.config.network import NSSWITCH_CONF
+from trimtab.sandbox.images import Image
+
+_FOLDERS = {
+    **dict.fromkeys(("etc", "home", "root", "run", "usr", "usr/local", "usr/local/bin", "var"), 0o755),
+    **dict.fromkeys(("tmp", "var/tmp", "data"), 0o1777),
+    "home/ray": 0o755,
+}
+_LINKS = {name: f"usr/{name}" for name in ("bin", "sbin", "lib", "lib64")} | {"var/run": "../run"}
+_FILES = {
+    "etc/passwd": b"root:x:0:0::/root:/bin/bash\nray:x:1000:100::/home/ray:/bin/bash\n",
+    "etc/group": b"root:x:0:\nusers:x:100:\n",
+    "etc/nsswitch.conf": NSSWITCH_CONF.encode(),
+}
+
+
+@dataclass(frozen=True)
+class Blob:
+    media_type: str
+    data: bytes
+
+    @property
+    def digest(self) -> str:
+        return f"sha256:{hashlib.sha256(self.data).hexdigest()}"
+
+    @property
+    def descriptor(self) -> dict[str, object]:
+        return {"mediaType": self.media_type, "digest": self.digest, "size": len(self.data)}
+
+
+def build(image: Image, identity: str) -> tuple[Blob, Blob, Blob]:
+    """The manifest, configuration and layer. Each `identity` gives another manifest digest."""
+    layer = Blob("application/vnd.oci.image.layer.v1.tar", _layer(image))
+    settings = {
+        "Entrypoint": image.entrypoint,
+        "Cmd": image.command,
+        "Env": [f"PATH={image.path}", *image.environment],
+        "User": image.user,
+        "WorkingDir": image.working_directory,
+        "Labels": {"sandbox.trimtab/identity": identity},
+    }
+    rootfs = {"type": "layers", "diff_ids": [layer.digest]}
+    description = {"architecture": "amd64", "os": "linux", "config": settings, "rootfs": rootfs}
+    config = Blob("application/vnd.oci.image.config.v1+json", json.dumps(description).encode())
+    kind = "application/vnd.oci.image.manifest.v1+json"
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": kind,
+        "config": config.descriptor,
+        "layers": [layer.descriptor],
+    }
+    return Blob(kind, json.dumps(manifest).encode()), config, layer
+
+
+def _layer(image: Image) -> bytes:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, mode in _FOLDERS.items():
+            tar.addfile(_entry(name, tarfile.DIRTYPE, mode))
+        for name, content in {**_FILES, **image.files}.items():
+            entry = _entry(name, tarfile.REGTYPE, 0o644 if name in _FILES else 0o755)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+        for name, target in {**_LINKS, **image.links}.items():
+            entry = _entry(name, tarfile.SYMTYPE, 0o777)
+            entry.linkname = target
+            tar.addfile(entry)
+    return archive.getvalue()
+
+
+def _entry(name: str, kind: bytes, mode: int) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.mode = kind, mode
+    if name.startswith("home/ray"):
+        entry.uid, entry.gid = 1000, 100
+    return entry
