@@ -22,7 +22,8 @@ async def main(blueprint: Blueprint, listener: socket.socket) -> None:
     assert task
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     async with contextlib.aclosing(Api(blueprint)) as api, asyncio.TaskGroup() as tasks:
-        await Cluster(blueprint, api, tasks).start(listener)
+        cluster = Cluster(blueprint, api, tasks)
+        await cluster.start(listener)
         print("ready", flush=True)
         await asyncio.Event().wait()
 

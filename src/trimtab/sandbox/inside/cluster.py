@@ -35,6 +35,7 @@ class Cluster:
         self._api = api
         self._daemons = Daemons(blueprint, tasks)
         self._faults = Faults()
+        self._servers: list[asyncio.Server] = []  # uvloop closes a Unix server that nothing refers to.
         self._one_at_a_time = asyncio.Lock()
         self._nodes: Nodes = (
             SimulatedNodes(blueprint, api, tasks)
@@ -55,8 +56,8 @@ class Cluster:
         daemons.starting_up = False
         # The listener was made on the host, and stays in the host's network though we are not.
         to_api = relay.to(lambda: asyncio.open_connection(blueprint.api_address, blueprint.ports.api))
-        await asyncio.start_server(to_api, sock=listener, backlog=1024)
-        await asyncio.start_unix_server(self._answer, CONTROL_SOCKET)
+        self._servers.append(await asyncio.start_server(to_api, sock=listener, backlog=1024))
+        self._servers.append(await asyncio.start_unix_server(self._answer, CONTROL_SOCKET))
 
     async def _start_api_server(self) -> None:
         self._daemons.start(_API_SERVER, control_plane.api_server(self._blueprint))
