@@ -88,10 +88,12 @@ def pause(static_busybox: bytes) -> Image:
 
 
 def busybox(static_busybox: bytes, applets: Iterable[str]) -> Image:
+    # Debian's BusyBox crashes on `wget -T`, so that name is left to GNU's.
+    linked = sorted(set(applets) - {"busybox", "wget"})
     return Image(
         command=("sh",),
         files={"usr/local/bin/busybox": static_busybox},
-        links={f"usr/local/bin/{applet}": "busybox" for applet in applets if applet != "busybox"},
+        links={f"usr/local/bin/{applet}": "busybox" for applet in linked},
     )
 
 

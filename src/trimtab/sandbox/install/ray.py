@@ -37,6 +37,9 @@ async def _build(cache: Cache, version: str, folder: Path) -> None:
         return await run_installer(f"Ray {version}", [find_uv_bin(), *common, *arguments])
 
     python = await conda.PYTHON.install(cache)
+    # Some of the bytecode that conda-forge ships with the standard library is stale.
+    compile_all = ["-m", "compileall", "-q", "-x", "/(tests?|site-packages)/", str(python / "lib/python3.11")]
+    await run_installer("Python's bytecode", [python / "bin/python", *compile_all])
     await uv("venv", f"--python={python / 'bin/python'}", folder)
     target = f"--python={folder / 'bin/python'}"
     wanted = folder / "requirements.in"
