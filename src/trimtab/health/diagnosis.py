@@ -1,10 +1,24 @@
-"""Why pods are not ready."""
+"""Why pods are not ready, for any kind.
 
-from collections.abc import Sequence
+A kind lists the symptoms of its unready pods, drops or adjusts those that it knows better about, and
+hands them to `conclude` with a reader that recognises its own errors.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from trimtab.health import obstacles, runs
+from trimtab.health.inquiry import Inquiry, named_in, subject
+from trimtab.health.logs import LogReader
+from trimtab.health.symptoms import NEVER, Sign, Symptom, runs_once
 from trimtab.model.asks import Ask
 from trimtab.model.conditions import Cause, Condition
+from trimtab.model.observed import Observed
+from trimtab.model.pod import ContainerStatus, Pod
+from trimtab.model.text import clean
+
+MOST_SUSPECTS = 3
+"""How many pods, beside the lead, may cost a read in one pass."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +28,142 @@ class Diagnosis:
     """Trouble worth a condition of its own, even while every pod is ready."""
     asks: Sequence[Ask] = ()
     wake_at: float | None = None
+
+
+def conclude(
+    observed: Observed,
+    symptoms: Sequence[Symptom],
+    reader: LogReader,
+    lead: Pod | None = None,
+    group_label: str = "",
+) -> Diagnosis:
+    """The first fault among these symptoms, or else what their pods are waiting for.
+
+    `lead` is a pod that the others depend on, so its fault comes first. Pods with the same value of
+    `group_label` share a template, so one of them is read about on behalf of all.
+    """
+    if not symptoms:
+        return Diagnosis()
+    inquiry = Inquiry(observed, reader)
+    due = [symptom for symptom in symptoms if symptom.suspect_at <= inquiry.now]
+    for pod in _suspects(inquiry, due, lead, group_label):
+        if cause := _examine(inquiry, [symptom for symptom in due if symptom.pod is pod]):
+            break
+    else:
+        cause = _progress(symptoms, lead)
+    return Diagnosis(cause, asks=inquiry.asks, wake_at=_next_deadline(symptoms, inquiry.now))
+
+
+def why_ended(observed: Observed, pod: Pod, reader: LogReader) -> Diagnosis:
+    """The cause is None only until the read that this asks for has any outcome."""
+    if pod.status.reason:  # The kubelet ended the whole pod, so its containers' exits mean nothing.
+        return Diagnosis(_ended_from_outside(pod, pod.status.reason, pod.status.message))
+    disruption = pod.condition("DisruptionTarget")
+    if disruption and disruption.status == "True":
+        return Diagnosis(_ended_from_outside(pod, disruption.reason, disruption.message))
+    container = _first_to_fail(pod)
+    if container is None or container.state.terminated is None:
+        return Diagnosis(Cause("PodEnded", f"{subject(pod)} ended, and its status does not say why."))
+    inquiry = Inquiry(observed, reader)
+    finding = runs.stopped(inquiry, pod, container, container.state.terminated)
+    return Diagnosis(finding.cause if finding else None, asks=inquiry.asks)
+
+
+def _suspects(inquiry: Inquiry, due: Sequence[Symptom], lead: Pod | None, group_label: str) -> Iterator[Pod]:
+    """The pods to examine, in an order that does not change while their symptoms last."""
+    if lead and any(symptom.pod is lead for symptom in due):
+        yield lead
+    named = named_in(inquiry.stored)[0]
+    best: dict[tuple[str | None, Sign], tuple[tuple[bool, bool, float, str], Pod]] = {}
+    for symptom in due:
+        meta = symptom.pod.metadata
+        if symptom.pod is not lead:
+            rank = (symptom.fault_at > inquiry.now, meta.name != named, symptom.suspect_at, meta.name)
+            like = (meta.labels.get(group_label), symptom.sign)
+            if like not in best or rank < best[like][0]:
+                best[like] = (rank, symptom.pod)
+    for _, pod in sorted(best.values(), key=lambda ranked: ranked[0])[:MOST_SUSPECTS]:
+        yield pod
+
+
+def _examine(inquiry: Inquiry, symptoms: Sequence[Symptom]) -> Cause | None:
+    """One pod's fault. A container that cannot start comes first, since others may crash for lack of it."""
+    for symptom in symptoms:
+        if cause := _obstacle(inquiry, symptom):
+            return cause
+    findings = [finding for symptom in symptoms if (finding := _finding(inquiry, symptom))]
+    if not findings:
+        return None
+    best, earlier = max(findings, key=lambda finding: finding.weight), inquiry.earlier(symptoms[0].pod)
+    return runs.first_cause(earlier, best) if earlier and _borne_out(earlier, symptoms) else best.cause
+
+
+def _borne_out(earlier: Cause, symptoms: Sequence[Symptom]) -> bool:
+    """Names are reused and containers recover, so the one that it blames must still show the trouble."""
+    name = named_in(earlier)[1]
+    blamed = next((s.container for s in symptoms if s.container and s.container.name == name), None)
+    if blamed is None:
+        return False
+    has_exited = blamed.restart_count > 0 or blamed.state.terminated is not None
+    return has_exited or earlier.reason not in (runs.OOM_KILLED, runs.CRASH_LOOP, runs.EXITED)
+
+
+def _obstacle(inquiry: Inquiry, symptom: Symptom) -> Cause | None:
+    match symptom.sign, symptom.container:
+        case Sign.UNSCHEDULABLE, _:
+            return obstacles.unschedulable(symptom.pod)
+        case Sign.CREATING, _:
+            return obstacles.not_created(inquiry, symptom)
+        case Sign.PULL_FAILED, ContainerStatus() as container:
+            return obstacles.pull_failed(inquiry, symptom.pod, container)
+        case Sign.MISCONFIGURED, ContainerStatus() as container:
+            return obstacles.misconfigured(symptom.pod, container)
+    return None
+
+
+def _finding(inquiry: Inquiry, symptom: Symptom) -> runs.Finding | None:
+    match symptom.sign, symptom.container:
+        case Sign.CRASHED, ContainerStatus() as container:
+            return runs.crashed(inquiry, symptom.pod, container)
+        case Sign.UNREADY, ContainerStatus() as container:
+            return runs.unready(inquiry, symptom.pod, container)
+        case Sign.INITIALISING, ContainerStatus() as container:
+            return runs.initialising(inquiry, symptom, container)
+    return None
+
+
+def _progress(symptoms: Sequence[Symptom], lead: Pod | None) -> Cause:
+    symptom = min(symptoms, key=lambda s: (s.pod is not lead, s.sign is not Sign.GATED, s.pod.metadata.name))
+    if symptom.sign is Sign.GATED:
+        return obstacles.gated(symptom.pod)
+    ready = symptom.pod.condition("Ready")
+    if ready and ready.reason == "ReadinessGatesNotReady":
+        summary = f"{subject(symptom.pod)} waits for a readiness gate: {clean(ready.message, 300)}."
+        return Cause("PodsStarting", summary, "Check the controller that owns the gate.", transient=True)
+    return Cause("PodsStarting", f"{subject(symptom.pod)} is not ready yet.", transient=True)
+
+
+def _next_deadline(symptoms: Sequence[Symptom], now: float) -> float | None:
+    moments = (s.suspect_at if s.suspect_at > now else s.fault_at for s in symptoms)
+    return min((moment for moment in moments if now < moment < NEVER), default=None)
+
+
+def _ended_from_outside(pod: Pod, reason: str, message: str) -> Cause:
+    detail = clean(message, obstacles.DETAIL_LIMIT).rstrip(".") or "no reason is given"
+    if reason == "Evicted":
+        advice = "Raise the pod's request or limit for what ran short."
+        return Cause("Evicted", f"{subject(pod)} was evicted: {detail}.", advice)
+    summary = f"{subject(pod)} was ended by Kubernetes ({clean(reason, 60)}): {detail}."
+    return Cause("PodEnded", summary, "If it happens again, check the node and the pod template.")
+
+
+def _first_to_fail(pod: Pod) -> ContainerStatus | None:
+    """Sidecars are killed when a pod ends, so only running out of memory puts the blame on one."""
+    stops = [
+        (status, status.state.terminated)
+        for status in pod.status.init_container_statuses + pod.status.container_statuses
+        if status.state.terminated
+    ]
+    culprits = [status for status, stop in stops if stop.reason == runs.OOM_KILLED]
+    culprits += [status for status, stop in stops if stop.exit_code and runs_once(pod, status.name)]
+    return culprits[0] if culprits else pod.main_container

@@ -79,11 +79,20 @@ class Quota(View, frozen=True):
     status: QuotaStatus = QuotaStatus()
 
 
+class InvolvedObject(Part, frozen=True):
+    field_path: str = ""
+
+
 class Event(View, frozen=True):
+    involved_object: InvolvedObject = InvolvedObject()
     type: str = ""
     reason: str = ""
     message: str = ""
     last_timestamp: datetime | None = None
+
+    @property
+    def last_seen(self) -> float:
+        return seconds(self.last_timestamp) or self.created_at
 
 
 class Custom(View, frozen=True):

@@ -57,10 +57,23 @@ class PodStatus(Part, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
 
 
+class Probe(Part, frozen=True):
+    initial_delay_seconds: int = 0
+    period_seconds: int = 10
+    failure_threshold: int = 3
+
+    @property
+    def allowance(self) -> int:
+        """How long after its start a container may keep failing this probe."""
+        return self.initial_delay_seconds + self.period_seconds * self.failure_threshold
+
+
 class Container(Part, frozen=True):
     name: str
     image: str = ""
     restart_policy: str = ""
+    startup_probe: Probe | None = None
+    readiness_probe: Probe | None = None
 
 
 class SchedulingGate(Part, frozen=True):
