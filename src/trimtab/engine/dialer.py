@@ -40,7 +40,7 @@ class HttpDialer:
             skip_auto_headers=["Accept-Encoding"],
         )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._session.close()
 
     async def get(self, ip: str, port: int, path: str, headers: Mapping[str, str]) -> bytes:

@@ -1,0 +1,22 @@
+"""The entry point."""
+
+import sys
+
+import typer
+
+from trimtab.cli import crds, goflags, run, sandbox
+
+app = typer.Typer(
+    help="A Kubernetes operator for Ray that heals what it can and says why when it cannot.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run.command)
+app.command("crds")(crds.command)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    app(goflags.normalise(arguments) if arguments[:1] == ["run"] else arguments, prog_name="trimtab")

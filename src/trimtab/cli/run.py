@@ -1,0 +1,123 @@
+"""`trimtab run`: the operator."""
+
+import asyncio
+import gc
+import os
+import secrets
+import signal
+import socket
+from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Annotated
+
+import structlog
+import typer
+import uvloop
+from typer import Option
+
+from trimtab.cli import goflags, logs
+from trimtab.cli.connection import Context, Kubeconfig, connect, fail
+from trimtab.engine import endpoints
+from trimtab.engine.dialer import HttpDialer
+from trimtab.engine.leadership import LeaseTimings
+from trimtab.engine.operator import EngineOptions, Operator
+from trimtab.kube.errors import CredentialsError
+from trimtab.model.meta import Key
+from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.settings import Settings
+
+LEASE_NAME = "ray-operator-leader"
+"""KubeRay's, so that the two exclude each other during a switch."""
+
+log = structlog.get_logger()
+
+
+def _duration(help: str) -> object:
+    return Option(parser=goflags.duration, metavar="DURATION", help=help)
+
+
+@dataclass(frozen=True, slots=True)
+class _Launch:
+    kubeconfig: str | None
+    context: str | None
+    engine: EngineOptions
+    settings: Settings
+    probes: endpoints.Address | None
+    metrics: endpoints.Address | None
+
+
+def command(
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    watch_namespace: Annotated[str, Option(help="Namespaces to manage, with commas. Empty means all.")] = "",
+    metrics_addr: Annotated[str, Option(help="Where to serve /metrics. 0 turns it off.")] = ":8080",
+    health_probe_bind_address: Annotated[str, Option(help="Where to serve /healthz and /readyz.")] = ":8082",
+    enable_leader_election: Annotated[bool, Option(help="Write only while holding the Lease.")] = True,
+    leader_election_namespace: Annotated[str, Option(help="Where the Lease is. Empty means our own.")] = "",
+    leader_election_lease_duration: Annotated[float, _duration("How long standbys wait for a leader.")] = 15,
+    leader_election_renew_deadline: Annotated[float, _duration("How long writes outlast a renewal.")] = 10,
+    leader_election_retry_period: Annotated[float, _duration("How often the Lease is tried.")] = 2,
+    reconcile_concurrency: Annotated[int, Option(min=1, help="How many objects to work on at once.")] = 32,
+    qps: Annotated[float, Option(min=0, help="Requests a second to the API server. 0 means no limit.")] = 0,
+    burst: Annotated[int, Option(min=1, help="Requests that may exceed --qps at once.")] = 200,
+    feature_gates: Annotated[str, Option(help="KubeRay's NAME=true|false list. Every feature is on.")] = "",
+    node_loss_grace: Annotated[float, _duration("How long a pod may stay on an unreachable node.")] = 15,
+    force_delete_lost_pods: Annotated[
+        bool, Option(help="Also erase lost pods that stay Terminating.")
+    ] = False,
+    log_level: Annotated[logs.Level, Option(help="The least severe lines to log.")] = logs.Level.INFO,
+) -> None:
+    """Run the operator."""
+    logs.configure(log_level)
+    for gate, wanted in goflags.feature_gates(feature_gates, "--feature-gates").items():
+        if not wanted:
+            log.warning("this gate has no effect: a feature is on wherever a spec asks for it", gate=gate)
+    try:
+        timings = LeaseTimings(
+            leader_election_lease_duration, leader_election_renew_deadline, leader_election_retry_period
+        )
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--leader-election-*") from None
+    engine = EngineOptions(
+        identity=f"{socket.gethostname()}_{secrets.token_hex(4)}",
+        lease=Key(leader_election_namespace, LEASE_NAME) if enable_leader_election else None,
+        lease_timings=timings,
+        namespaces=goflags.namespaces(watch_namespace, "--watch-namespace"),
+        concurrency=reconcile_concurrency,
+        qps=qps,
+        burst=burst,
+    )
+    settings = Settings(
+        cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,
+        node_loss_grace=node_loss_grace,
+        force_delete_lost_pods=force_delete_lost_pods,
+    )
+    probes = goflags.address(health_probe_bind_address, "--health-probe-bind-address")
+    metrics = goflags.address(metrics_addr, "--metrics-addr")
+    gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
+    try:
+        uvloop.run(_serve(_Launch(kubeconfig, context, engine, settings, probes, metrics)))
+    except CredentialsError as error:
+        fail(str(error))
+
+
+async def _serve(launch: _Launch) -> None:
+    async with AsyncExitStack() as stack:
+        connection = await stack.enter_async_context(connect(launch.kubeconfig, launch.context))
+        dialer = await stack.enter_async_context(aclosing(HttpDialer()))
+        options = launch.engine
+        if options.lease and not options.lease.namespace:
+            options = replace(options, lease=Key(connection.namespace, LEASE_NAME))
+        operator = Operator([ray_cluster_kind(launch.settings)], connection.api.transport, dialer, options)
+        try:
+            await stack.enter_async_context(endpoints.serve(operator, launch.probes, launch.metrics))
+        except OSError as error:
+            fail(f"cannot listen on --metrics-addr or --health-probe-bind-address: {error}")
+        log.info("starting", version=version("trimtab"), namespaces=list(options.namespaces) or "all")
+        running = asyncio.create_task(operator.run())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+        with suppress(asyncio.CancelledError):
+            await running
+        log.info("stopped")

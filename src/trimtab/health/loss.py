@@ -1,0 +1,131 @@
+"""Is this pod lost? Only proof, or a silence that nothing contradicts, says yes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from trimtab.model.conditions import Cause
+from trimtab.model.core import NODE, OUT_OF_SERVICE, Node
+from trimtab.model.duration import parse_duration
+from trimtab.model.meta import Key
+from trimtab.model.plan import Recheck
+from trimtab.model.pod import Pod
+from trimtab.model.template import Toleration
+
+GRACE_ANNOTATION = "trimtab/node-loss-grace"
+UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+
+MASS_SILENCE_SHARE = 0.55
+MASS_SILENCE_NODES = 3
+RECOVERY_SECONDS = 60
+"""Nodes return from an outage one by one. For this long, those that are back still count as silent."""
+REVIEW_SECONDS = 10
+
+
+class Testimony(Enum):
+    """What the workload itself says about a pod on a silent node."""
+
+    ALIVE = auto()
+    DEAD = auto()
+    PENDING = auto()
+    UNOBTAINABLE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    lost: bool
+    cause: Cause
+    recheck: Recheck
+    """To run before acting: the Node cache may be behind."""
+    proven: bool = False
+    """The machine is known to be off, so nothing of the pod still runs."""
+    wake_at: float | None = None
+
+
+class NodeJudge:
+    """Judges pods by their nodes, at one moment."""
+
+    def __init__(self, nodes: Mapping[str, Node] | None, now: float, grace: float) -> None:
+        self._nodes, self._now, self._grace = nodes, now, grace
+        self._silent_counts: dict[str, int] = {}
+
+    def is_suspect(self, pod: Pod) -> bool:
+        """Whether the pod's kubelet is silent or gone, so that its status means nothing."""
+        if self._nodes is None or not pod.spec.node_name:
+            return False
+        node = self._nodes.get(pod.spec.node_name)
+        return node is None or node.silent or node.out_of_service
+
+    def judge(self, pod: Pod, tolerations: Sequence[Toleration], testimony: Testimony) -> Verdict:
+        """For a suspect pod. `tolerations` are the user's own, without those that admission adds."""
+        name = pod.spec.node_name
+        node = (self._nodes or {}).get(name)
+        recheck = Recheck(NODE, Key("", name), node)
+        if node is None or node.out_of_service:
+            fate = "no longer exists" if node is None else "is out of service"
+            cause = Cause("NodeLost", f"Pod {pod.name} was on node {name}, which {fate}.")
+            return Verdict(True, cause, recheck, proven=True)
+        where = f"Pod {pod.name} is on node {name}, which is unreachable."
+        if doubt := self._doubt(pod, node, _tolerated(tolerations), testimony):
+            reason, detail, wake_at = doubt
+            advice = f"If the machine is off, delete the Node or taint it {OUT_OF_SERVICE}."
+            return Verdict(False, Cause(reason, f"{where} {detail}", advice), recheck, wake_at=wake_at)
+        return Verdict(True, Cause("NodeLost", where), recheck)
+
+    def _doubt(
+        self, pod: Pod, node: Node, tolerated: float, testimony: Testimony
+    ) -> tuple[str, str, float | None] | None:
+        if self._is_mass_silence(node):
+            detail = "So are most nodes, which points to the network or the control plane, so it is kept."
+            return "MostNodesUnreachable", detail, self._now + REVIEW_SECONDS
+        since = max(node.since, pod.created_at)
+        if tolerated > self._grace and self._now < since + tolerated:
+            forever = tolerated == math.inf
+            detail = (
+                f"A toleration in its template keeps it {'for ever' if forever else f'for {tolerated:g} s'}."
+            )
+            return "NodeUnreachableTolerated", detail, None if forever else since + tolerated
+        if self._now < since + self._grace:
+            return "NodeUnreachable", f"It is given {self._grace:g} s to come back.", since + self._grace
+        if testimony is not Testimony.DEAD:
+            return "NodeUnreachable", _TESTIMONY_DETAILS[testimony], None
+        return None
+
+    def _is_mass_silence(self, node: Node) -> bool:
+        if node.name not in self._silent_counts:
+            returned = (each for each in self._recently_changed if each.created_at <= node.since < each.since)
+            self._silent_counts[node.name] = self._silent_now + sum(1 for _ in returned)
+        silent = self._silent_counts[node.name]
+        return silent >= MASS_SILENCE_NODES and silent > MASS_SILENCE_SHARE * len(self._nodes or ())
+
+    @cached_property
+    def _silent_now(self) -> int:
+        return sum(node.silent for node in (self._nodes or {}).values())
+
+    @cached_property
+    def _recently_changed(self) -> list[Node]:
+        nodes = (self._nodes or {}).values()
+        return [node for node in nodes if not node.silent and node.since > self._now - RECOVERY_SECONDS]
+
+
+_TESTIMONY_DETAILS = {
+    Testimony.ALIVE: "The pod itself is still alive, so it is kept until Kubernetes evicts it.",
+    Testimony.PENDING: "It is kept while we find out whether it is alive.",
+    Testimony.UNOBTAINABLE: "The operator cannot reach any pod to ask, so it is kept until its eviction.",
+}
+
+
+def grace_for(annotations: Mapping[str, str], default: float) -> float:
+    """Raises ValueError for an annotation that is no duration."""
+    return parse_duration(annotations[GRACE_ANNOTATION]) if GRACE_ANNOTATION in annotations else default
+
+
+def _tolerated(tolerations: Sequence[Toleration]) -> float:
+    """How long the template asks to stay on an unreachable node. As in eviction, the first match counts."""
+    for each in tolerations:
+        names_taint = each.key == UNREACHABLE_TAINT or (not each.key and each.operator == "Exists")
+        if names_taint and each.effect in ("", "NoExecute") and not each.value:
+            return math.inf if each.toleration_seconds is None else each.toleration_seconds
+    return 0

@@ -1,0 +1,100 @@
+"""Turns the types of a custom resource into its CustomResourceDefinition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from trimtab.model.meta import Json, Resource, View
+
+_SCALARS: dict[type[inspect.Type], Json] = {
+    inspect.StrType: {"type": "string"},
+    inspect.BoolType: {"type": "boolean"},
+    inspect.IntType: {"type": "integer", "format": "int32"},
+    inspect.DateTimeType: {"type": "string", "format": "date-time"},
+}
+
+
+def doc(description: str, **schema: Any) -> msgspec.Meta:
+    """A field's text for `kubectl explain`, and any further keywords for its schema."""
+    return msgspec.Meta(description=description, extra_json_schema=schema or None)
+
+
+def keyed_by(key: str) -> Json:
+    """Lets server-side apply merge a list entry by entry."""
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+
+
+def immutable(name: str) -> Json:
+    return {"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": f"{name} is immutable"}]}
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+def definition(resource: Resource[View], root: type, columns: Sequence[Column]) -> Json:
+    schema = _schema(inspect.type_info(root))
+    text = {"type": "string"}
+    schema["properties"] |= {"apiVersion": text, "kind": dict(text), "metadata": {"type": "object"}}
+    version = {
+        "name": resource.api_version.rpartition("/")[2],
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            {"name": each.name, "type": each.type, "jsonPath": each.path, "priority": int(each.wide)}
+            for each in columns
+        ],
+        "schema": {"openAPIV3Schema": schema},
+    }
+    names = {
+        "kind": resource.kind,
+        "listKind": f"{resource.kind}List",
+        "plural": resource.plural,
+        "singular": resource.kind.lower(),
+        "categories": ["all"],
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": str(resource)},
+        "spec": {"group": resource.group, "scope": "Namespaced", "names": names, "versions": [version]},
+    }
+
+
+def _schema(node: inspect.Type) -> Json:
+    match node:
+        case inspect.Metadata():
+            return _schema(node.type) | (node.extra_json_schema or {})
+        case inspect.UnionType():
+            members = [member for member in node.types if not isinstance(member, inspect.NoneType)]
+            return _schema(members[0]) if len(members) == 1 else {"x-kubernetes-int-or-string": True}
+        case inspect.StructType():
+            return _struct_schema(node)
+        case inspect.DictType(value_type=inspect.AnyType()):
+            # Kubernetes' own types pass through whole. That keeps the CRD small and never out of date,
+            # and the API server still checks them strictly when we create what they describe.
+            return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        case inspect.DictType():
+            return {"type": "object", "additionalProperties": _schema(node.value_type)}
+        case inspect.VarTupleType():
+            return {"type": "array", "items": _schema(node.item_type)}
+        case inspect.LiteralType():
+            return {"type": "string", "enum": list(node.values)}
+    return dict(_SCALARS[type(node)])
+
+
+def _struct_schema(node: inspect.StructType) -> Json:
+    schema: Json = {"type": "object", "properties": {f.encode_name: _schema(f.type) for f in node.fields}}
+    if required := [field.encode_name for field in node.fields if field.required]:
+        schema["required"] = required
+    if node.cls.__doc__:
+        schema["description"] = node.cls.__doc__
+    return schema

@@ -1,0 +1,1 @@
+"""The types of the `ray.io/v1` API. The CRDs are generated from them."""

@@ -1,0 +1,166 @@
+"""RayCluster: its spec, its status and its CRD."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import field
+
+from trimtab.model.core import Custom
+from trimtab.model.meta import Json, Part, Resource
+from trimtab.model.schema import Column, definition, doc, immutable, keyed_by
+from trimtab.ray.api.options import (
+    AuthOptions,
+    AutoscalerOptions,
+    FaultToleranceOptions,
+    HistoryServerOptions,
+    IngressOptions,
+    NetworkPolicyOptions,
+    TlsOptions,
+    UpgradeStrategy,
+)
+
+RAY_CLUSTER = Resource("ray.io/v1", "RayCluster", "rayclusters", Custom)
+OUR_MANAGER = "ray.io/kuberay-operator"
+MAX_INT32 = 2**31 - 1
+
+
+class GroupSpec(Part, frozen=True, kw_only=True):
+    template: Annotated[Json, doc("A pod template. Its first container runs Ray.")]
+    ray_start_params: Annotated[dict[str, str], doc("Flags for `ray start`, without their dashes.")] = {}
+    resources: Annotated[
+        dict[str, str], doc("The Ray resources of each pod, instead of those derived from its limits.")
+    ] = {}
+    labels: Annotated[dict[str, str], doc("Ray node labels, which are put on the pods too.")] = {}
+
+
+class HeadGroupSpec(GroupSpec, frozen=True, kw_only=True):
+    """The head pod and its Service."""
+
+    service_type: Annotated[str, doc("The type of the head's Service. The default is a headless one.")] = ""
+    head_service: Annotated[Json | None, doc("A Service to start from. Its selector is replaced.")] = None
+    enable_ingress: Annotated[bool, doc("Expose the dashboard through an Ingress, or a Route.")] = False
+    ingress_options: IngressOptions | None = None
+
+
+class ScaleStrategy(Part, frozen=True):
+    """Which workers to remove."""
+
+    workers_to_delete: Annotated[
+        tuple[str, ...], doc("Names of pods to delete. Lower replicas too, or they are replaced.")
+    ] = ()
+
+
+class WorkerGroupSpec(GroupSpec, frozen=True, kw_only=True):
+    """A group of identical workers."""
+
+    group_name: Annotated[str, doc("The group's name, unique in the cluster.")]
+    replicas: Annotated[int, doc("How many to run, held within the two bounds.", default=0)] = 0
+    min_replicas: Annotated[int, doc("The lower bound of replicas.", default=0)] = 0
+    max_replicas: Annotated[int, doc("The upper bound of replicas.", default=MAX_INT32)] = MAX_INT32
+    num_of_hosts: Annotated[int, doc("Pods per replica. They come and go together.", default=1)] = 1
+    scale_strategy: ScaleStrategy = ScaleStrategy()
+    suspend: Annotated[bool, doc("Remove this group's pods. Not with autoscaling.")] = False
+    idle_timeout_seconds: Annotated[int | None, doc("This group's idle timeout. Needs autoscaler v2.")] = None
+    priority: Annotated[int, doc("Autoscaler v2 prefers higher groups. Needs Ray 2.56.", default=0)] = 0
+
+
+class RayClusterSpec(Part, frozen=True):
+    """The cluster that you want."""
+
+    head_group_spec: HeadGroupSpec
+    worker_group_specs: Annotated[tuple[WorkerGroupSpec, ...], doc("The groups of workers.")] = ()
+    ray_version: Annotated[str, doc("The version of Ray in the images.")] = ""
+    suspend: Annotated[bool | None, doc("true removes every pod. Only an explicit false resumes.")] = None
+    managed_by: Annotated[
+        Literal["ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"] | None,
+        doc(
+            "The controller in charge. Trimtab leaves MultiKueue's clusters alone.", **immutable("managedBy")
+        ),
+    ] = None
+    enable_in_tree_autoscaling: Annotated[bool, doc("Run Ray's autoscaler, which then owns replicas.")] = (
+        False
+    )
+    head_service_annotations: Annotated[dict[str, str], doc("Annotations for the head's Service.")] = {}
+    autoscaler_options: AutoscalerOptions | None = None
+    upgrade_strategy: UpgradeStrategy | None = None
+    auth_options: AuthOptions | None = None
+    gcs_fault_tolerance_options: FaultToleranceOptions | None = None
+    history_server_options: HistoryServerOptions | None = None
+    network_policy: NetworkPolicyOptions | None = None
+    tls_options: TlsOptions | None = None
+
+
+class StoredCondition(Part, frozen=True):
+    """One fact about the object."""
+
+    type: Annotated[str, doc("What the fact is about.")]
+    status: Annotated[Literal["True", "False", "Unknown"], doc("Whether it holds.")]
+    reason: Annotated[str, doc("Why, in one word, for programs.")]
+    message: Annotated[str, doc("Why, and what to do, for people.")]
+    last_transition_time: Annotated[datetime, doc("When the status last changed.")]
+    observed_generation: Annotated[int, doc("The generation that it is about.", format="int64")] = 0
+
+
+class HeadInfo(Part, frozen=True):
+    """Where the head is."""
+
+    pod_name: Annotated[str, doc("The head pod's name.")] = ""
+    pod_ip: Annotated[str, doc("The head pod's address.")] = field(default="", name="podIP")
+    service_name: Annotated[str, doc("The name of the head's Service.")] = ""
+    service_ip: Annotated[str, doc("The Service's address, or the pod's if it is headless.")] = field(
+        default="", name="serviceIP"
+    )
+
+
+Total = Annotated[int | str, doc("The sum over all desired pods of requests, or else limits.")]
+
+
+class RayClusterStatus(Part, frozen=True):
+    """The cluster as it is."""
+
+    conditions: Annotated[
+        tuple[StoredCondition, ...], doc("Ready is the live truth, and says why not.", **keyed_by("type"))
+    ] = ()
+    state: Annotated[str, doc("ready from the first time that all pods were, until suspended.")] = ""
+    reason: Annotated[str, doc("Unused: see the Ready condition.")] = ""
+    state_transition_times: Annotated[dict[str, datetime], doc("When each state was last entered.")] = {}
+    last_update_time: Annotated[datetime | None, doc("When this status last changed.", nullable=True)] = None
+    observed_generation: Annotated[int, doc("The generation that this is about.", format="int64")] = 0
+    head: HeadInfo = HeadInfo()
+    endpoints: Annotated[dict[str, str], doc("The head Service's node ports, or else target ports.")] = {}
+    desired_worker_replicas: Annotated[int, doc("How many worker pods there should be.")] = 0
+    min_worker_replicas: Annotated[int, doc("The fewest worker pods that the bounds allow.")] = 0
+    max_worker_replicas: Annotated[int, doc("The most worker pods that the bounds allow.")] = 0
+    available_worker_replicas: Annotated[int, doc("How many worker pods are running.")] = 0
+    ready_worker_replicas: Annotated[int, doc("How many worker pods are ready.")] = 0
+    desired_cpu: Total = field(default=0, name="desiredCPU")
+    desired_memory: Total = 0
+    desired_gpu: Total = field(default=0, name="desiredGPU")
+    desired_tpu: Total = field(default=0, name="desiredTPU")
+
+
+class RayCluster(Part, frozen=True):
+    """A Ray cluster: one head pod and any number of groups of workers."""
+
+    spec: RayClusterSpec | None = None
+    status: RayClusterStatus | None = None
+
+
+_COLUMNS = (
+    Column("desired workers", ".status.desiredWorkerReplicas", "integer"),
+    Column("available workers", ".status.availableWorkerReplicas", "integer"),
+    Column("cpus", ".status.desiredCPU"),
+    Column("memory", ".status.desiredMemory"),
+    Column("gpus", ".status.desiredGPU"),
+    Column("tpus", ".status.desiredTPU", wide=True),
+    Column("status", ".status.state"),
+    Column("age", ".metadata.creationTimestamp", "date"),
+    Column("ready", '.status.conditions[?(@.type=="Ready")].status'),
+    Column("reason", '.status.conditions[?(@.type=="Ready")].reason'),
+    Column("head pod IP", ".status.head.podIP", wide=True),
+    Column("head service IP", ".status.head.serviceIP", wide=True),
+)
+
+
+def crd() -> Json:
+    return definition(RAY_CLUSTER, RayCluster, _COLUMNS)

@@ -1,0 +1,1 @@
+"""RayCluster. `planner` is the place to start."""

@@ -1,0 +1,97 @@
+"""Token authentication: who needs a token, where it is kept, and how it reaches the pods."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+
+from trimtab.model.asks import SecretKey
+from trimtab.model.companions import Companion
+from trimtab.model.core import SECRET
+from trimtab.model.digest import digest
+from trimtab.model.observed import Observed
+from trimtab.model.validation import Problem
+from trimtab.ray import labels, names, version
+from trimtab.ray.api.options import AuthOptions
+from trimtab.ray.cluster.draft import PodDraft, default_env
+from trimtab.ray.cluster.spec import Cluster
+
+TOKEN_KEY = "auth_token"
+SUPPORTED_SINCE, KUBERNETES_TOKENS_SINCE, ON_BY_DEFAULT_SINCE = (2, 52), (2, 55), (2, 61)
+
+_MODE, _TOKEN = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN"
+_PROJECTED_TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+
+
+def token_location(cluster: Cluster) -> SecretKey | None:
+    """Where the token that the head accepts is kept, if that is in a Secret."""
+    if own := cluster.head.ray.variable(_TOKEN):
+        source = own.value_from and own.value_from.secret_key_ref
+        return SecretKey(source.name, source.key) if source else None
+    return _our_token(cluster) if _supplies_token(cluster) else None
+
+
+def shape(pod: PodDraft) -> None:
+    cluster, options = pod.cluster, _options(pod.cluster)
+    mode = _mode(cluster)
+    for container in pod.ray_clients:
+        if mode:
+            default_env(container, _MODE, mode)
+        if options.enable_k8s_token_auth:
+            default_env(container, "RAY_ENABLE_K8S_TOKEN_AUTH", "true")
+            path = "/var/run/secrets/ray.io/serviceaccount"
+            pod.mount(container, "ray-token", path, _PROJECTED_TOKEN, readOnly=True)
+        elif _supplies_token(cluster):
+            default_env(container, _TOKEN, {"secretKeyRef": _our_token(cluster)._asdict()})
+
+
+def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
+    options = _options(cluster)
+    prepared = cluster.spec.auth_options is not None and options.mode is None
+    if (_supplies_token(cluster) or prepared) and not options.secret_name:
+        token = b64encode(digest(f"{observed.seed:x}", "token")).decode()
+        content = {"stringData": {TOKEN_KEY: token}}
+        name, why = _our_token(cluster).name, "it holds the token that Ray's clients must present"
+        yield Companion(SECRET, name, content, why, labels={labels.CLUSTER: cluster.name})
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    options, path = _options(cluster), "spec.authOptions"
+    running = cluster.ray_version or version.parse(cluster.spec.ray_version) or (0, 0)
+    if options.mode == "token" and running < SUPPORTED_SINCE:
+        yield Problem(f"{path}.mode", "token needs spec.rayVersion and the image to be 2.52.0 or later")
+    if options.enable_k8s_token_auth:
+        if options.mode != "token":
+            yield Problem(f"{path}.enableK8sTokenAuth", "needs mode: token")
+        if running < KUBERNETES_TOKENS_SINCE:
+            yield Problem(f"{path}.enableK8sTokenAuth", "needs Ray 2.55.0 or later")
+        if options.secret_name:
+            yield Problem(f"{path}.secretName", "cannot be set together with enableK8sTokenAuth")
+
+
+def _options(cluster: Cluster) -> AuthOptions:
+    return cluster.spec.auth_options or AuthOptions()
+
+
+def _our_token(cluster: Cluster) -> SecretKey:
+    return SecretKey(_options(cluster).secret_name or names.short(cluster.name), TOKEN_KEY)
+
+
+def _may_default_to_token(cluster: Cluster) -> bool:
+    return (cluster.ray_version or ON_BY_DEFAULT_SINCE) >= ON_BY_DEFAULT_SINCE
+
+
+def _supplies_token(cluster: Cluster) -> bool:
+    options = _options(cluster)
+    if options.mode is not None:
+        return options.mode == "token" and not options.enable_k8s_token_auth
+    by_hand = any(cluster.head.ray.variable(name) for name in (_MODE, _TOKEN, "RAY_AUTH_TOKEN_PATH"))
+    return not by_hand and _may_default_to_token(cluster)
+
+
+def _mode(cluster: Cluster) -> str | None:
+    """An unknown version gets a token but no mode: new Ray then finds it, and old Ray ignores it."""
+    match _options(cluster).mode:
+        case "token":
+            return "token"
+        case "disabled":
+            return "disabled" if _may_default_to_token(cluster) else None
+    return "token" if _supplies_token(cluster) and cluster.ray_version else None

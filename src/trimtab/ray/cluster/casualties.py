@@ -1,0 +1,83 @@
+"""Removes pods that are lost or have ended: at once, unless their successors keep dying young."""
+
+from collections.abc import Sequence
+
+from trimtab.model.conditions import Cause
+from trimtab.model.meta import seconds
+from trimtab.model.plan import Delete, Strike
+from trimtab.model.pod import POD, Pod
+from trimtab.ray.cluster.diagnosis import post_mortem
+from trimtab.ray.cluster.spec import HEAD_PATH, Group
+from trimtab.ray.cluster.work import Work
+
+INFANCY_SECONDS = 120
+FREE_STRIKES = 1
+
+
+def strike_topic(group: Group) -> str:
+    return "short-lived/head" if group.path == HEAD_PATH else f"short-lived/workers/{group.name}"
+
+
+def clear_away(work: Work, group: Group, casualties: Sequence[Pod]) -> None:
+    """A casualty that is not removed yet keeps its place, and its log stays there to be read."""
+    young = []
+    for pod in casualties:
+        if _died_young(work, pod):
+            young.append(pod)
+        else:
+            cause = _cause_of_death(work, pod)
+            if cause is not None:
+                _remove(work, pod, cause)
+    # One log tells the story of a group whose pods all fail alike.
+    if not young or (cause := _cause_of_death(work, young[0])) is None:
+        return
+    setback = work.observed.setback(strike_topic(group), group.fingerprint)
+    if setback and setback.retry_at > work.observed.now:
+        work.wake(setback.retry_at)
+        return
+    for pod in young:
+        _remove(work, pod, cause)
+    work.removals.append(Strike(strike_topic(group), cause, group.fingerprint, FREE_STRIKES))
+
+
+def force_out_lost(work: Work) -> None:
+    """Removes the record of a lost pod, which stops no process. So a fault-tolerant head needs proof."""
+    for pod in work.census.pods:
+        verdict = work.census.verdicts.get(pod.uid)
+        if verdict is None or not verdict.lost or not pod.terminating:
+            continue
+        needs_proof = work.cluster.fault_tolerant and pod in work.census.heads
+        if pod.metadata.deletion_grace_period_seconds and (verdict.proven or not needs_proof):
+            work.recheck(verdict.recheck)
+            why = "its node cannot confirm the deletion"
+            work.removals.append(Delete(resource=POD, target=pod, force=True, why=why, blocking=False))
+
+
+def _cause_of_death(work: Work, pod: Pod) -> Cause | None:
+    if verdict := work.census.verdicts.get(pod.uid):
+        cause = verdict.cause if verdict.lost else Cause("PodEnded", f"Pod {pod.name} has ended.")
+        work.causes.append(cause)
+        return cause
+    diagnosis = post_mortem(work.observed, pod)
+    work.asks += diagnosis.asks
+    work.wake(diagnosis.wake_at)
+    if diagnosis.cause is not None:
+        work.causes.append(diagnosis.cause)
+    return diagnosis.cause
+
+
+def _remove(work: Work, pod: Pod, cause: Cause) -> None:
+    if work.census.is_lost(pod):
+        work.recheck(work.census.verdicts[pod.uid].recheck)
+    work.remove(pod, cause.summary)
+
+
+def _died_young(work: Work, pod: Pod) -> bool:
+    main = pod.main_container
+    if not pod.ended:
+        # A node's loss is no fault of the pod's, unless its template pins it to a node that is not there.
+        return main is None and work.observed.now - pod.created_at < INFANCY_SECONDS
+    stop = main.state.terminated if main else None
+    if stop is None or stop.started_at is None:
+        return True
+    return seconds(stop.finished_at) - seconds(stop.started_at) < INFANCY_SECONDS

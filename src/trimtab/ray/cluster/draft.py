@@ -1,0 +1,60 @@
+"""A pod under construction: a private copy of the user's template, which features add to."""
+
+from copy import deepcopy
+
+from trimtab.model.meta import Json
+from trimtab.ray.cluster.spec import Cluster, Group
+
+SHELL = ["/bin/bash", "-c", "--"]
+
+
+class PodDraft:
+    def __init__(self, cluster: Cluster, group: Group) -> None:
+        template = deepcopy(group.spec.template)
+        self.cluster, self.group = cluster, group
+        self.is_head = group is cluster.head
+        self.metadata: Json = template.get("metadata", {})
+        self.labels: dict[str, str] = self.metadata.setdefault("labels", {})
+        self.annotations: dict[str, str] = self.metadata.setdefault("annotations", {})
+        self.spec: Json = template["spec"]
+        self.ray: Json = self.spec["containers"][0]
+        self.params = dict(group.spec.ray_start_params)
+        """Flags for `ray start`. Values are shell text, as users expect: quote whatever you generate."""
+        self.ray_clients: list[Json] = [self.ray]
+        """Containers that talk to Ray, and so need its credentials."""
+
+    def add_volume(self, name: str, source: Json) -> None:
+        volumes = self.spec.setdefault("volumes", [])
+        if all(volume["name"] != name for volume in volumes):
+            volumes.append({"name": name, **source})
+
+    def mount(self, container: Json, name: str, path: str, source: Json, **options: object) -> None:
+        """Unless the user has mounted something there already."""
+        mounts = container.setdefault("volumeMounts", [])
+        if all(mount.get("mountPath") != path for mount in mounts):
+            self.add_volume(name, source)
+            mounts.append({"name": name, "mountPath": path, **options})
+
+
+def default_env(container: Json, name: str, value: str | Json) -> None:
+    """Set a variable to a text or a `valueFrom` source, unless the user has set it."""
+    if all(variable.get("name") != name for variable in container.get("env", ())):
+        add_env(container, name, value)
+
+
+def add_env(container: Json, name: str, value: str | Json) -> None:
+    """Set a variable after the user's, so that ours wins."""
+    variable = {"name": name, "value" if isinstance(value, str) else "valueFrom": value}
+    container.setdefault("env", []).append(variable)
+
+
+def from_field(path: str) -> Json:
+    return {"fieldRef": {"fieldPath": path}}
+
+
+def from_label(key: str) -> Json:
+    return from_field(f"metadata.labels['{key}']")
+
+
+def fixed_resources(cpu: str, memory: str) -> Json:
+    return {bound: {"cpu": cpu, "memory": memory} for bound in ("limits", "requests")}

@@ -1,0 +1,166 @@
+"""A RayCluster as the planner reads it: the user's spec, with what follows from it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+
+from trimtab.model.core import Custom
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json, Part
+from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
+from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.ray import labels, version
+from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
+from trimtab.ray.settings import Settings
+
+GCS_PORT, DASHBOARD_PORT, AGENT_PORT, METRICS_PORT = 6379, 8265, 52365, 8080
+HEAD_PATH = "spec.headGroupSpec"
+
+_FIELDS_OF_NO_POD = (
+    *("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend", "idleTimeoutSeconds", "priority"),
+    *("serviceType", "headService", "enableIngress", "ingressOptions", "upscalingMode"),
+)
+_FIELDS_OF_EVERY_POD = (
+    "rayVersion",
+    "authOptions",
+    "gcsFaultToleranceOptions",
+    "historyServerOptions",
+    "tlsOptions",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    path: str
+    """Where it stands in the manifest, for messages."""
+    spec: GroupSpec
+    template: Template
+    fingerprint: str
+    """Covers what the user wrote for these pods and nothing of ours, so our upgrades never change it."""
+
+    @property
+    def ray(self) -> ContainerTemplate:
+        return self.template.spec.containers[0]
+
+    def port(self, flag: str, default: int) -> int:
+        text = self.spec.ray_start_params.get(flag, "")
+        return int(text) if text.isdecimal() and len(text) <= 5 and int(text) < 2**16 else default
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerGroup(Group):
+    spec: WorkerGroupSpec
+
+    @property
+    def hosts(self) -> int:
+        return max(self.spec.num_of_hosts, 1)
+
+    @property
+    def replicas(self) -> int:
+        spec = self.spec
+        return 0 if spec.suspend else max(spec.min_replicas, min(spec.replicas, spec.max_replicas))
+
+
+class ServiceMeta(TemplateMeta, frozen=True):
+    name: str = ""
+
+
+class ServiceShape(Part, frozen=True):
+    type: str = ""
+    ports: tuple[Json, ...] = ()
+
+
+class ServiceTemplate(Part, frozen=True):
+    metadata: ServiceMeta = ServiceMeta()
+    spec: ServiceShape = ServiceShape()
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    subject: Custom
+    settings: Settings
+    spec: RayClusterSpec
+    head: Group
+    workers: tuple[WorkerGroup, ...]
+    head_service: ServiceTemplate
+
+    @classmethod
+    def read(cls, subject: Custom, settings: Settings) -> "Cluster":
+        """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
+        return cls(subject, settings, *_parse(bytes(subject.spec)))
+
+    @property
+    def name(self) -> str:
+        return self.subject.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.subject.metadata.namespace
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return (self.head, *self.workers)
+
+    @property
+    def origin(self) -> str:
+        """The kind that the user made: RayCluster, RayJob or RayService."""
+        kind = self.subject.metadata.labels.get(labels.ORIGIN_KIND)
+        return kind if kind in ("RayJob", "RayService") else "RayCluster"
+
+    @property
+    def head_service_name(self) -> str:
+        return self.head_service.metadata.name or f"{self.name}-head-svc"
+
+    @property
+    def head_host(self) -> str:
+        return f"{self.head_service_name}.{self.namespace}.svc.{self.settings.cluster_domain}"
+
+    @property
+    def gcs_port(self) -> str:
+        return self.head.spec.ray_start_params.get("port", str(GCS_PORT))
+
+    @property
+    def ray_version(self) -> version.Version | None:
+        return version.running(self.head.ray.image, self.spec.ray_version)
+
+    @property
+    def autoscaled(self) -> bool:
+        return self.spec.enable_in_tree_autoscaling
+
+    @property
+    def fault_tolerant(self) -> bool:
+        return self.spec.gcs_fault_tolerance_options is not None or self.flag(labels.FT_ENABLED)
+
+    def flag(self, annotation: str) -> bool:
+        return self.subject.metadata.annotations.get(annotation, "").lower() == "true"
+
+
+@lru_cache(maxsize=256)
+def _parse(raw: bytes) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate]:
+    written = without_nulls(msgspec.json.decode(raw))
+    spec = convert(written, RayClusterSpec, "spec")
+    shared = {name: written[name] for name in _FIELDS_OF_EVERY_POD if name in written}
+    autoscaler = _for_pods(written.get("autoscalerOptions", {})) if spec.enable_in_tree_autoscaling else None
+    path = HEAD_PATH
+    stamp = fingerprint(_for_pods(written["headGroupSpec"]), shared, autoscaler)
+    head = Group(labels.HEAD_GROUP, path, spec.head_group_spec, _template(spec.head_group_spec, path), stamp)
+    service = convert(spec.head_group_spec.head_service or {}, ServiceTemplate, f"{path}.headService")
+    workers = []
+    for index, group in enumerate(spec.worker_group_specs):
+        path = f"spec.workerGroupSpecs[{index}]"
+        stamp = fingerprint(_for_pods(written["workerGroupSpecs"][index]), shared)
+        workers.append(WorkerGroup(group.group_name, path, group, _template(group, path), stamp))
+    return spec, head, tuple(workers), service
+
+
+def _for_pods(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if name not in _FIELDS_OF_NO_POD}
+
+
+def _template(group: GroupSpec, path: str) -> Template:
+    template = convert(group.template, Template, f"{path}.template")
+    if not template.spec.containers:
+        raise InvalidSpec([Problem(f"{path}.template.spec.containers", "needs a container to run Ray in")])
+    return template

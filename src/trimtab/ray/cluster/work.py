@@ -1,0 +1,85 @@
+"""Collects what one pass decides, and puts it into stages in a safe order."""
+
+from dataclasses import dataclass, field
+
+from trimtab.model.asks import Ask
+from trimtab.model.conditions import Cause, Condition
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Action, Delete, Patch, Recheck, Stage, earliest
+from trimtab.model.pod import POD, Pod
+from trimtab.ray import labels
+from trimtab.ray.cluster.census import Census
+from trimtab.ray.cluster.lineage import Lineage
+from trimtab.ray.cluster.spec import Cluster
+
+MAX_PODS_PER_PASS = 128
+"""For each group. A longer pass would leave its own cluster's status and head waiting."""
+
+
+@dataclass(slots=True)
+class Work:
+    cluster: Cluster
+    observed: Observed
+    census: Census
+    lineage: Lineage
+
+    # The stages, in their order.
+    intent: list[Action] = field(default_factory=list)
+    rechecks: list[Recheck] = field(default_factory=list)
+    unlistings: list[Action] = field(default_factory=list)
+    """Heads leave their Service before anything else happens to them."""
+    removals: list[Action] = field(default_factory=list)
+    """Before any creation, because the autoscaler counts pods."""
+    succession: list[Stage] = field(default_factory=list)
+    companions: list[Action] = field(default_factory=list)
+    new_head: list[Stage] = field(default_factory=list)
+    """Before the workers, which could otherwise use up the quota that it needs."""
+    new_workers: list[Action] = field(default_factory=list)
+
+    head: Pod | None = None
+    """The head in use."""
+    workers: list[Pod] = field(default_factory=list)
+    """The workers that stay."""
+    pods_must_wait: bool = False
+    """Something that new pods need is not there yet. A cause says what."""
+    removed: set[str] = field(default_factory=set)
+    causes: list[Cause] = field(default_factory=list)
+    """Why the cluster is not ready, the most telling first."""
+    conditions: list[Condition] = field(default_factory=list)
+    asks: list[Ask] = field(default_factory=list)
+    wake_at: float | None = None
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [
+            self.intent,
+            self.rechecks,
+            self.unlistings,
+            self.removals,
+            *self.succession,
+            self.companions,
+            *self.new_head,
+            self.new_workers,
+        ]
+
+    def wake(self, moment: float | None) -> None:
+        self.wake_at = earliest(self.wake_at, moment)
+
+    def recheck(self, check: Recheck) -> None:
+        if check not in self.rechecks:
+            self.rechecks.append(check)
+
+    def remove(self, pod: Pod, why: str) -> None:
+        is_worker = pod.metadata.labels.get(labels.NODE_TYPE) == labels.WORKER
+        if pod.metadata.labels.get(labels.NODE_TYPE) == labels.HEAD and pod.uid not in self.removed:
+            self.unlistings.append(unlist(pod))
+        if not pod.terminating and pod.uid not in self.removed:
+            noun = "WorkerPod" if is_worker else "HeadPod"
+            self.removals.append(Delete(resource=POD, target=pod, noun=noun, topic=f"delete/{noun}", why=why))
+        self.removed.add(pod.uid)
+
+
+def unlist(head: Pod) -> Patch:
+    """The head's Service publishes unready addresses too, so a head stays in DNS until its label changes."""
+    changes = {"metadata": {"labels": {labels.NODE_TYPE: labels.RETIRED_HEAD}}}
+    return Patch(resource=POD, target=head, changes=changes, why="it leaves the head's Service")
