@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trimtab.sandbox import Options, Sandbox, SandboxError, SandboxUnavailable, launch, namespaces
+from trimtab.sandbox import Options, Sandbox, SandboxError, SandboxUnavailable, install, launch, namespaces
 from trimtab.sandbox.install import ray, system
 from trimtab.sandbox.install.cache import Cache, default_root
 
@@ -62,6 +62,15 @@ def test_an_ordinary_user_is_told_only_what_is_missing() -> None:
     assert system.advice([], user_without_ids=None) == ""
     assert system.advice(["nftables"], user_without_ids=None).endswith("--no-install-recommends nftables")
     assert system.advice([], user_without_ids="ann").startswith("sudo usermod")
+
+
+def test_missing_system_packages_stop_an_ordinary_users_install(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setattr("os.getuid", lambda: 1000)
+    monkeypatch.setattr(system, "find", lambda program: None if program == "ip" else Path(program))
+    with pytest.raises(SandboxUnavailable, match=r"sudo apt-get install .* iproute2$"):
+        asyncio.run(install.everything(Cache(tmp_path), (), sealed=True, real=False))
 
 
 def test_a_subordinate_range_must_be_ours_and_large_enough() -> None:

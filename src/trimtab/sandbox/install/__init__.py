@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from trimtab.sandbox.errors import SandboxError, SandboxUnavailable
+from trimtab.sandbox.errors import SandboxUnavailable
 from trimtab.sandbox.install import conda, ray, system
 from trimtab.sandbox.install.cache import Cache
 
@@ -18,7 +18,8 @@ async def everything(cache: Cache, ray_versions: Sequence[str], *, sealed: bool,
                     group.create_task(ray.install(cache, version))
                 group.create_task(conda.NODE.install(cache))
             group.create_task(conda.CONTROL_PLANE.install(cache))
-    except* SandboxError as failures:
-        raise failures.exceptions[0] from None
-    except* OSError as failures:
-        raise SandboxUnavailable(f"cannot install into {cache.root}: {failures.exceptions[0]}") from None
+    except ExceptionGroup as failures:
+        first = failures.exceptions[0]
+        if isinstance(first, OSError):
+            raise SandboxUnavailable(f"cannot install into {cache.root}: {first}") from None
+        raise first from None
