@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trimtab.cli import crds, goflags, run, sandbox
+from trimtab.cli import crds, explain, goflags, run, sandbox, status
 
 app = typer.Typer(
     help="A Kubernetes operator for Ray that heals what it can and says why when it cannot.",
@@ -14,6 +14,8 @@ app = typer.Typer(
 )
 app.command("run")(run.command)
 app.command("crds")(crds.command)
+app.command("explain")(explain.command)
+app.command("status")(status.command)
 app.add_typer(sandbox.app, name="sandbox")
 
 

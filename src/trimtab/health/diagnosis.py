@@ -17,6 +17,7 @@ from trimtab.model.observed import Observed
 from trimtab.model.pod import ContainerStatus, Pod
 from trimtab.model.text import clean
 
+PODS_STARTING = "PodsStarting"
 MOST_SUSPECTS = 3
 """How many pods, beside the lead, may cost a read in one pass."""
 
@@ -139,8 +140,8 @@ def _progress(symptoms: Sequence[Symptom], lead: Pod | None) -> Cause:
     ready = symptom.pod.condition("Ready")
     if ready and ready.reason == "ReadinessGatesNotReady":
         summary = f"{subject(symptom.pod)} waits for a readiness gate: {clean(ready.message, 300)}."
-        return Cause("PodsStarting", summary, "Check the controller that owns the gate.", transient=True)
-    return Cause("PodsStarting", f"{subject(symptom.pod)} is not ready yet.", transient=True)
+        return Cause(PODS_STARTING, summary, "Check the controller that owns the gate.", transient=True)
+    return Cause(PODS_STARTING, f"{subject(symptom.pod)} is not ready yet.", transient=True)
 
 
 def _next_deadline(symptoms: Sequence[Symptom], now: float) -> float | None:

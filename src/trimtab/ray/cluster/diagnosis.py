@@ -14,10 +14,10 @@ from trimtab.model.conditions import Cause, Condition
 from trimtab.model.meta import seconds
 from trimtab.model.observed import Observed
 from trimtab.model.pod import Pod
+from trimtab.ray import labels
+from trimtab.ray.cluster.probes import WAIT_CONTAINER
 from trimtab.ray.log_errors import ALIGN_VERSIONS, READER, VERSION_SKEW
 
-GROUP_LABEL = "ray.io/group"
-WAIT_FOR_HEAD = "wait-gcs-ready"
 JOIN_SECONDS = 30
 """How long a worker may take to notice a ready head before its log is read."""
 JOIN_SECONDS_IF_IMAGES_DIFFER = 6
@@ -30,7 +30,7 @@ def diagnose(observed: Observed, head: Pod | None, workers: Sequence[Pod]) -> Di
     """The cause is None exactly when all of these pods are ready."""
     symptoms = symptoms_of(head, observed.now) if head and not head.ready else []
     symptoms += _of_workers(workers, head if head and head.ready else None, observed.now)
-    diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=GROUP_LABEL)
+    diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=labels.GROUP)
     cause, skewed = diagnosis.cause, _skewed(head, workers)
     warnings = [images.drift([head, *workers] if head else workers)]
     if head and skewed:
@@ -70,7 +70,7 @@ def _needs_head(symptom: Symptom) -> bool:
     if container is None:
         return False
     if symptom.sign is Sign.INITIALISING:
-        return container.name == WAIT_FOR_HEAD
+        return container.name == WAIT_CONTAINER
     stop = container.state.terminated or container.last_state.terminated
     if symptom.sign is Sign.CRASHED and stop and stop.reason in (OOM_KILLED, "StartError"):
         return False
