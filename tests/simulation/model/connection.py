@@ -1,6 +1,7 @@
 """One client's way to the model API server, and everything that can go wrong on it."""
 
 import asyncio
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -10,6 +11,8 @@ from trimtab.kube.errors import Unreachable
 from trimtab.kube.transport import Reply, Request
 
 LATENCIES = (0.002, 0.003, 0.005, 0.01, 0.04)
+CATCH_UP_SECONDS = 12
+"""Enough for a client to back off, find its watch expired, back off again and list."""
 
 
 @dataclass(slots=True)
@@ -19,12 +22,20 @@ class Exchange:
     request: Request
     route: rest.Route
     sent_at: float
+    busy_since: float
+    """The start of the unbroken run of requests that led to this one, so no later than its plan."""
     delay: float = 0
     """Extra time on the way there. The request lands even if its sender has long given up."""
     reply: Reply | None = None
     """Set beforehand, it stands in for the server, which then never sees the request."""
     reply_lost: bool = False
-    landed_at: float | None = None
+    landed_at: float = math.inf
+    ended_at: float = math.inf
+    """When its sender stopped waiting."""
+
+    @property
+    def landed_in_time(self):
+        return self.landed_at < self.ended_at
 
     @property
     def is_write(self):
@@ -46,18 +57,30 @@ class Connection:
         self._thaws_at = 0.0
         self._lags = {}
         self._streams = []
+        self._blind_spells = []
+        self._last_run = (-1.0, 0.0)
+
+    def view_dates_from(self, moment):
+        """The earliest time that a cache fed by these watches may have shown at `moment`."""
+        for began, ended in reversed(self._blind_spells):
+            if began <= moment <= ended + CATCH_UP_SECONDS:
+                moment = began
+        return moment
 
     # Faults.
 
     def freeze(self, seconds):
         """Nothing gets through, and then everything does."""
         self._thaws_at = max(self._thaws_at, now() + seconds)
+        self.note_blindness(seconds)
 
     def hold_watch(self, plural, seconds):
+        self.note_blindness(seconds)
         self._lags[plural] = max(self._lags.get(plural, 0), now() + seconds)
 
     def break_watches(self):
         """Events that are still on their way are lost."""
+        self.note_blindness(0)
         self._lags.clear()
         for stream in self._streams:
             stream.reset()
@@ -66,23 +89,32 @@ class Connection:
         for stream in self._streams:
             stream.watch.bookmark()
 
+    def note_blindness(self, seconds):
+        self._blind_spells.append((now(), now() + seconds))
+
     # Transport.
 
     async def send(self, request):
         if self.severed:
             raise Unreachable("the connection is closed")
-        exchange = Exchange(request, rest.route(request.path), now())
+        ended_at, began_at = self._last_run
+        exchange = Exchange(
+            request, rest.route(request.path), now(), began_at if ended_at == now() else now()
+        )
         self.exchanges.append(exchange)
         for observe in self.on_send:
             observe(exchange)
         answered = asyncio.get_running_loop().create_future()
         later(self._travel_time() + exchange.delay, self._land, exchange, answered)
-        await answered
-        if exchange.reply_lost:
-            raise Unreachable("the connection was reset")
-        for observe in self.on_reply:
-            observe(exchange)
-        return exchange.reply
+        try:
+            await answered
+            if exchange.reply_lost:
+                raise Unreachable("the connection was reset")
+            for observe in self.on_reply:
+                observe(exchange)
+            return exchange.reply
+        finally:
+            self._end(exchange)
 
     async def stream(self, request):
         if self._thaws_at > now():
@@ -96,6 +128,11 @@ class Connection:
         finally:
             self._streams.remove(stream)
             stream.close()
+
+    def _end(self, exchange):
+        exchange.ended_at = now()
+        ended_at, began_at = self._last_run
+        self._last_run = (now(), min(exchange.busy_since, began_at if ended_at == now() else math.inf))
 
     def _travel_time(self):
         return max(self._thaws_at - now(), 0) + self._rng.choice(LATENCIES)

@@ -1,0 +1,94 @@
+"""The end of every history: converges, then rests."""
+
+from tests.simulation import steps
+from tests.simulation.manifests import NAME, NAMESPACE, groups_of, is_head, live_heads, live_workers, owner_of
+from tests.simulation.model.loop import now
+from tests.simulation.model.nodes import mostly_silent
+from tests.simulation.model.storage import condition, is_ready, key_of, name_of, terminating, uid_of
+from tests.simulation.referee import BrokenPromise
+
+PATIENCE = 1200
+"""Room for Kubernetes' eviction and the longest backoff, one after the other."""
+REST = 180
+GLANCE = 30
+
+
+async def converges_then_rests(world):
+    """Dead nodes stay dead and late requests still land. Only what no operator could overcome is undone."""
+    world.traps.clear()
+    for step in (steps.set_paused(False), steps.set_spec_valid(True), steps.set_quota(None)):
+        step.take(world)
+    began = calm_since = now()
+    while now() - calm_since < REST:
+        _clear_the_way(world)
+        await world.wait(GLANCE)
+        fault, last_write = shortfall(world), _last_write(world)
+        calm_since = now() if fault else max(calm_since, last_write)
+        if calm_since > began + PATIENCE:
+            raise BrokenPromise("converges", fault) if fault else BrokenPromise("rests", "it still writes")
+
+
+def shortfall(world):
+    """How the world differs from the goal, or None."""
+    cluster, pods = world.cluster, world.storage.all("pods")
+    if any(owner_of(pod) not in (None, cluster and uid_of(cluster)) and not terminating(pod) for pod in pods):
+        return "pods of a deleted cluster live on"
+    if cluster is None:
+        return None
+    if terminating(cluster):
+        return "the cluster's deletion has not finished"
+    heads = live_heads(pods, uid_of(cluster))
+    if len(heads) != 1:
+        return f"there are {len(heads)} heads"
+    sizes = {name: group["replicas"] for name, group in groups_of(cluster).items()}
+    actual = {name: len(live_workers(pods, uid_of(cluster), name)) for name in sizes}
+    if actual != sizes or len(world.live_pods()) != 1 + sum(sizes.values()):
+        return f"it has {[name_of(pod) for pod in world.live_pods()]} for {sizes}"
+    return _not_serving(world, heads[0]) or _misreported(cluster, heads[0], sum(sizes.values()))
+
+
+def _not_serving(world, head):
+    containers = world.kubelets.containers
+    for pod in world.live_pods():
+        if not is_ready(pod) or not containers[uid_of(pod)].machine.reports:
+            return f"{name_of(pod)} is not ready"
+        if containers[uid_of(pod)].head is not containers.get(uid_of(head)):
+            return f"{name_of(pod)} has not joined {name_of(head)}"
+    service = world.storage.get("services", NAMESPACE, f"{NAME}-head-svc")
+    if service is None or owner_of(service) != owner_of(head):
+        return "the head has no Service"
+    listed = [
+        name_of(pod) for pod in world.storage.all("pods") if is_head(pod) and owner_of(pod) == owner_of(head)
+    ]
+    return None if listed == [name_of(head)] else f"the head's Service selects {listed}"
+
+
+def _misreported(cluster, head, workers):
+    status = cluster.get("status", {})
+    if not is_ready(cluster):
+        return f"Ready is {condition(cluster, 'Ready')}"
+    told = status["head"]["podName"], status["readyWorkerReplicas"], status["observedGeneration"]
+    truth = name_of(head), workers, cluster["metadata"]["generation"]
+    return None if told == truth else f"status says {told}, not {truth}"
+
+
+def _clear_the_way(world):
+    nodes = world.storage.all("nodes")
+    if mostly_silent(nodes) or not any(machine.reports for machine in world.nodes.machines.values()):
+        steps.mend_nodes().take(world)
+    # Each of these is reported in status, for a person to remove. Unowned workers stay.
+    for pod in world.storage.all("pods"):
+        if owner_of(pod) is None and (is_head(pod) or "-head-" in name_of(pod)):
+            world.server.delete("pods", *key_of(pod), grace=0)
+
+
+def _last_write(world):
+    return max(
+        (
+            min(each.landed_at, now())
+            for process in world.everyone
+            for each in process.connection.exchanges
+            if each.is_write and each.route.plural != "leases"
+        ),
+        default=0,
+    )

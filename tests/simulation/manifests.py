@@ -1,0 +1,74 @@
+"""The RayCluster that the simulation runs, and how to read it and its pods back."""
+
+from tests.simulation.model.storage import ended, labels_of, owners_of, terminating, uid_of
+
+NAMESPACE, NAME = "default", "ray"
+CLUSTER, NODE_TYPE, GROUP = "ray.io/cluster", "ray.io/node-type", "ray.io/group"
+MAX_REPLICAS = 50
+
+
+def ray_cluster(name=NAME, ray_version="2.55.0", **replicas):
+    template = _template(ray_version)
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayCluster",
+        "metadata": {"namespace": NAMESPACE, "name": name},
+        "spec": {
+            "rayVersion": ray_version,
+            "headGroupSpec": {"template": template},
+            "workerGroupSpecs": [worker_group(group, count, template) for group, count in replicas.items()],
+        },
+    }
+
+
+def worker_group(name, replicas, template):
+    bounds = {"minReplicas": 0, "maxReplicas": MAX_REPLICAS}
+    return {"groupName": name, "replicas": replicas, **bounds, "template": template}
+
+
+def foreign_pod(name, labels, owners=()):
+    metadata = {"namespace": NAMESPACE, "name": name, "labels": labels, "ownerReferences": owners}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, **_template("2.55.0")}
+
+
+def _template(ray_version):
+    return {"spec": {"containers": [{"name": "ray", "image": f"rayproject/ray:{ray_version}"}]}}
+
+
+def groups_of(cluster):
+    return {group["groupName"]: group for group in cluster["spec"]["workerGroupSpecs"]}
+
+
+def is_valid(cluster):
+    return all(group["minReplicas"] <= group["maxReplicas"] for group in groups_of(cluster).values())
+
+
+def is_paused(cluster):
+    return "trimtab/paused" in cluster["metadata"].get("annotations", {}) and not terminating(cluster)
+
+
+def owner_of(body):
+    """The UID of the RayCluster that controls an object."""
+    owners = (each for each in owners_of(body) if each.get("controller") and each["kind"] == "RayCluster")
+    return next((owner["uid"] for owner in owners), None)
+
+
+def is_head(pod):
+    return labels_of(pod).get(NODE_TYPE) == "head"
+
+
+def is_live(pod):
+    return not terminating(pod) and not ended(pod)
+
+
+def live_heads(pods, owner):
+    return [pod for pod in pods if owner_of(pod) == owner and is_head(pod) and is_live(pod)]
+
+
+def live_workers(pods, owner, group):
+    members = (pod for pod in pods if labels_of(pod).get(GROUP) == group and not is_head(pod))
+    return [pod for pod in members if owner_of(pod) == owner and is_live(pod)]
+
+
+def pods_of(storage, cluster):
+    return [pod for pod in storage.all("pods") if owner_of(pod) == uid_of(cluster)]

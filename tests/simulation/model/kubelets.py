@@ -1,0 +1,143 @@
+"""Kubelets, and the Ray that runs in their containers. None of it has fault tolerance."""
+
+from dataclasses import dataclass, field
+
+from tests.simulation.manifests import is_head, owner_of
+from tests.simulation.model.apiserver import stamp
+from tests.simulation.model.controllers import Controller
+from tests.simulation.model.loop import later, now
+from tests.simulation.model.nodes import Machine, node_of
+from tests.simulation.model.storage import condition, ended, key_of, terminating, uid_of
+
+RAY_PATIENCE = 60
+"""After this long out of touch, the head counts a worker as dead, and the worker exits."""
+
+
+@dataclass(slots=True, eq=False)
+class Container:
+    """The truth about a pod's Ray process, which the pod's status only follows."""
+
+    pod: dict
+    ip: str
+    machine: Machine
+    started: str = ""
+    """Empty while a worker's init container waits for a head."""
+    stopped: bool = False
+    restarts: int = 0
+    head: "Container | None" = None
+    """The head that it has joined. A head that is up has joined itself."""
+    heads_joined: list = field(default_factory=list)
+    joined_at: float = 0
+    out_of_touch_since: float | None = None
+
+    @property
+    def running(self):
+        return bool(self.started) and not self.stopped and self.machine.powered
+
+    @property
+    def listens(self):
+        return self.running and self.head is not None and self.machine.cable
+
+
+class Kubelets(Controller):
+    def __init__(self, server, nodes, delay):
+        super().__init__(server, delay, ["pods"])
+        self.containers = {}
+        """By pod UID, for every pod that ever started."""
+        self._machines, self._present = nodes.machines, {}
+        nodes.on_change.append(self.wake)
+
+    def fail(self, pod, log):
+        """The container exits for good, if it runs and its kubelet is there to tell."""
+        container = self.containers.get(uid_of(pod))
+        if container is None or not container.running or not container.machine.reports:
+            return
+        container.stopped = True
+        self.server.logs[uid_of(pod)] = log
+        end = {"exitCode": 1, "reason": "Error", "startedAt": container.started, "finishedAt": stamp()}
+        self._report(pod, container, "Failed", {"terminated": end})
+
+    def sync(self):
+        for pod in self.storage.all("pods"):
+            machine = self._machines.get(node_of(pod))
+            if machine is None or not machine.reports:
+                continue
+            if terminating(pod):
+                self.server.delete("pods", *key_of(pod), grace=0)
+            elif uid_of(pod) not in self.containers:
+                ip = f"10.1.{len(self.containers) // 250}.{len(self.containers) % 250 + 1}"
+                self.containers[uid_of(pod)] = self._present[uid_of(pod)] = Container(pod, ip, machine)
+        pods = {uid_of(pod): pod for pod in self.storage.all("pods")}
+        for uid, container in list(self._present.items()):
+            container.pod = pods.get(uid, container.pod)
+            if uid not in pods and container.machine.reports:
+                container.stopped = True
+                del self._present[uid]
+        for uid, container in self._present.items():
+            if container.machine.powered and not ended(container.pod):
+                self._run_ray(container, pods)
+                if uid in pods and container.machine.reports:
+                    self._report_progress(container)
+
+    def _run_ray(self, container, pods):
+        if container.stopped and container.machine.kubelet:
+            container.stopped, container.started = False, stamp()
+            container.restarts += 1
+        if container.head is not None:
+            self._keep_in_touch(container)
+        elif container.running and is_head(container.pod):
+            self._join(container, container)
+        elif container.running or container.machine.kubelet:
+            head = self._behind_the_service(container, pods)
+            if head or is_head(container.pod):
+                container.started = container.started or stamp()
+            if head and not is_head(container.pod):
+                self._join(container, head)
+
+    def _behind_the_service(self, container, pods):
+        for uid, head in self._present.items():
+            listed = uid in pods and is_head(head.pod) and owner_of(head.pod) == owner_of(container.pod)
+            if listed and head.listens and container.machine.cable:
+                return head
+        return None
+
+    def _join(self, container, head):
+        container.head, container.joined_at, container.out_of_touch_since = head, now(), None
+        container.heads_joined.append(head)
+
+    def _keep_in_touch(self, container):
+        if container.head is container or (container.head.listens and container.machine.cable):
+            container.out_of_touch_since = None
+        elif container.out_of_touch_since is None:
+            container.out_of_touch_since = now()
+            later(RAY_PATIENCE, self.wake)
+        elif now() >= container.out_of_touch_since + RAY_PATIENCE:
+            container.head, container.stopped = None, True
+            self.wake()
+
+    def _report_progress(self, container):
+        if container.running:
+            self._report(container.pod, container, "Running", {"running": {"startedAt": container.started}})
+        elif not container.started:
+            self._report(container.pod, container, "Pending", {"waiting": {"reason": "PodInitializing"}})
+
+    def _report(self, pod, container, phase, state):
+        ready = container.running and container.head is not None
+        readiness = condition(pod, "Ready")
+        if readiness.get("status") != str(ready):
+            readiness = {"type": "Ready", "status": str(ready), "lastTransitionTime": stamp()}
+        main = {"name": pod["spec"]["containers"][0]["name"], "state": state, "ready": ready}
+        init = {"terminated": {"exitCode": 0}}
+        if not container.started:
+            init = {"running": {"startedAt": pod["metadata"]["creationTimestamp"]}}
+        status = {
+            "phase": phase,
+            "podIP": container.ip,
+            "conditions": [readiness],
+            "containerStatuses": [main | {"restartCount": container.restarts}],
+            "initContainerStatuses": [
+                {"name": each["name"], "state": init} for each in pod["spec"].get("initContainers", ())
+            ],
+        }
+        if status != pod["status"]:
+            self.server.patch("pods", *key_of(pod), {"status": status}, "status")

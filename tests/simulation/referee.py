@@ -1,0 +1,125 @@
+"""Checks the safety promises on every request and every dial, against the truth that the model keeps."""
+
+import json
+
+from tests.simulation import causes
+from tests.simulation.manifests import GROUP, is_head, live_heads, owner_of
+from tests.simulation.model.loop import now
+from tests.simulation.model.storage import labels_of, name_of, uid_of
+
+REFUSAL_WINDOW, MOST_REFUSALS = 45, 10
+
+
+class BrokenPromise(AssertionError):
+    def __init__(self, promise, detail):
+        super().__init__(f"{promise}: {detail}")
+        self.promise = promise
+
+
+class Referee:
+    def __init__(self, world):
+        self._world, self._storage = world, world.storage
+        self._broken = None
+        self._deadlines = {}
+        for plural in ("pods", "services", "secrets"):
+            self._storage.listen(plural, self._touches_only_its_own)
+        self._storage.listen("pods", self._one_head)
+
+    def watch(self, process, network):
+        connection = process.connection
+        connection.on_send.append(lambda exchange: self._sent(process, exchange))
+        connection.on_land.append(lambda exchange: self._patient(process, exchange))
+        connection.on_reply.append(lambda exchange: self._note_renewal(process, exchange))
+        network.on_dial.append(lambda container: self._dialled(process, container))
+        process.task.add_done_callback(lambda _: self._stays_up(process))
+
+    def blow_whistle(self):
+        if self._broken:
+            raise self._broken
+
+    def _object(self, promise, detail):
+        # Not raised here: the operator would catch it, as it must catch anything.
+        self._world.note(f"BROKEN {promise}: {detail}")
+        self._broken = self._broken or BrokenPromise(promise, detail)
+        for process in self._world.everyone:
+            process.kill()
+
+    def _sent(self, process, exchange):
+        if not exchange.is_write or exchange.route.plural == "leases":
+            return
+        self._holds_the_lease(process, str(exchange))
+        is_report = exchange.route.plural == "events" or exchange.route.subresource == "status"
+        if not is_report and (objection := causes.objection(self._world, process, exchange)):
+            self._object(*objection)
+
+    # One head.
+
+    def _one_head(self, change):
+        head = change.new
+        if change.author is None or change.old is not None or not is_head(head):
+            return
+        if causes.overtaken_by_a_replacement(self._storage, change):
+            return
+        ours = {uid_of(each.new) for each in self._storage.log["pods"] if each.author and not each.old}
+        heads = [
+            name_of(pod)
+            for pod in live_heads(self._storage.all("pods"), owner_of(head))
+            if uid_of(pod) in ours
+        ]
+        if len(heads) > 1:
+            self._object("one head", f"{heads} are live together")
+        # A head that came and went before any status named it has left no trace to go by.
+        if name_of(head) in causes.heads_on_record(self._storage, owner_of(head), change.author.busy_since):
+            self._object("each head a new name", f"{name_of(head)} has served before")
+
+    # Touches only its own.
+
+    def _touches_only_its_own(self, change):
+        if change.author and owner_of(change.old or change.new) is None:
+            self._object("touches only its own", f"{change.author} changed an object that no cluster owns")
+
+    def _dialled(self, process, container):
+        # A dial changes nothing, so one may slip out as a suspended process wakes. Polling on is wrong.
+        overdue = process.connection.view_dates_from(now()) > self._deadlines.get(process, -1)
+        if process.options.lease and overdue:
+            self._object("a standby is idle", f"{process.options.identity} dialled {name_of(container.pod)}")
+        if owner_of(container.pod) is None:
+            self._object("touches only its own", f"it dialled {name_of(container.pod)}")
+
+    # Stays up.
+
+    def logged_error(self, entry):
+        self._object("stays up", f"it logged an error: {entry['event']}\n{entry.get('exception', '')}")
+
+    def _stays_up(self, process):
+        if not process.told_to_end or not process.task.cancelled():
+            ending = "a cancellation" if process.task.cancelled() else repr(process.task.exception())
+            self._object("stays up", f"{process.options.identity} ended with {ending}")
+
+    def _note_renewal(self, process, exchange):
+        if exchange.route.plural == "leases" and exchange.is_write and exchange.reply.code == 200:
+            self._deadlines[process] = exchange.sent_at + process.options.lease_timings.renew_deadline
+
+    def _holds_the_lease(self, process, what):
+        if process.options.lease is None:
+            return
+        who, lease = process.options.identity, self._storage.get("leases", *process.options.lease)
+        if now() > self._deadlines.get(process, -1):
+            self._object("no write past the renew deadline", f"{who} started {what}")
+        elif lease["spec"]["holderIdentity"] != who:
+            self._object("no write past the renew deadline", f"{who} started {what} under another's lease")
+
+    # Patient.
+
+    def _patient(self, process, exchange):
+        if exchange.reply.code != 403:
+            return
+        since = max(now() - REFUSAL_WINDOW, causes.quota_last_eased(self._storage))
+        refused = [each for each in process.connection.exchanges if since < each.landed_at <= now()]
+        groups = [_group_asked_for(each) for each in refused if each.reply.code == 403]
+        if groups.count(groups[-1]) > MOST_REFUSALS:
+            self._object("patient", f"{len(groups)} creates were refused in {now() - since:.1f} s")
+
+
+def _group_asked_for(exchange):
+    return labels_of(json.loads(exchange.request.body))[GROUP]

@@ -1,0 +1,248 @@
+"""Each function here takes one safeguard out of the operator, so that tests can show that it is missed."""
+
+import asyncio
+import itertools
+from dataclasses import replace
+
+import msgspec
+
+from trimtab.engine import backoff
+from trimtab.engine.leadership import Leadership
+from trimtab.engine.writer import Writer
+from trimtab.health import loss
+from trimtab.kube.api import Api
+from trimtab.kube.lease import LeaseLock
+from trimtab.kube.reflector import Reflector
+from trimtab.kube.store import Store
+from trimtab.model.meta import View
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create, Delete, Patch, Recheck
+from trimtab.ray.cluster import census, head, teardown, workers
+from trimtab.ray.cluster.lineage import Lineage
+from trimtab.ray.cluster.testimony import Inquiry
+from trimtab.ray.cluster.work import Work
+
+REMOVALS = {}
+"""By the safeguard's name. Each takes pytest's `monkeypatch.setattr`."""
+
+
+def safeguard(removal):
+    REMOVALS[removal.__name__] = removal
+    return removal
+
+
+def _always(value):
+    return lambda *_, **__: value
+
+
+def _wrap(patch, owner, name, wrapper):
+    """`wrapper` gets the original first, and then the arguments."""
+    original = getattr(owner, name)
+    patch(owner, name, lambda *args, **options: wrapper(original, *args, **options))
+
+
+def _rewrite_stages(patch, rewrite):
+    original = Work.stages.fget
+    patch(Work, "stages", property(lambda work: rewrite(original(work))))
+
+
+def _drop_actions(patch, dropped):
+    _rewrite_stages(patch, lambda stages: [[each for each in stage if not dropped(each)] for stage in stages])
+
+
+def _drop_rechecks(patch, kind):
+    _drop_actions(patch, lambda action: isinstance(action, Recheck) and action.resource.kind == kind)
+
+
+def _strip_from_requests(patch, method, section, field):
+    def send(original, api, request):
+        if request.method == method:
+            body = msgspec.json.decode(request.body)
+            body[section].pop(field, None)
+            request = replace(request, body=msgspec.json.encode(body))
+        return original(api, request)
+
+    _wrap(patch, Api, "send", send)
+
+
+# One head.
+
+
+@safeguard
+def derived_head_name(patch):
+    serials = itertools.count()
+    patch(Lineage, "head_name", property(lambda lineage: f"{lineage.cluster.name}-head-{next(serials)}"))
+
+
+@safeguard
+def recording_the_succession(patch):
+    patch(head, "close_succession", _always(True))
+
+
+@safeguard
+def recheck_of_the_cluster(patch):
+    _drop_rechecks(patch, "RayCluster")
+
+
+@safeguard
+def recheck_of_the_head(patch):
+    _drop_rechecks(patch, "Pod")
+
+
+@safeguard
+def resource_version_on_intent(patch):
+    def write(original, writer, subject, account, change):
+        if isinstance(change, Patch) and not change.subresource:
+            change = replace(change, if_unchanged=False)
+        return original(writer, subject, account, change)
+
+    _wrap(patch, Writer, "write", write)
+
+
+@safeguard
+def removing_surplus_heads(patch):
+    patch(head, "_remove_surplus", _always(None))
+
+
+@safeguard
+def keeping_the_head_in_use(patch):
+    patch(head, "_claim", lambda work, pod, *_: -pod.created_at)
+
+
+@safeguard
+def replacing_orphaned_workers(patch):
+    patch(workers, "_is_orphan", _always(False))
+
+
+# Touches only its own.
+
+
+@safeguard
+def ownership_filter(patch):
+    patch(View, "is_owned_by", _always(True))
+
+
+@safeguard
+def uid_on_delete(patch):
+    _strip_from_requests(patch, "DELETE", "preconditions", "uid")
+
+
+@safeguard
+def uid_on_patch(patch):
+    _strip_from_requests(patch, "PATCH", "metadata", "uid")
+
+
+@safeguard
+def pause(patch):
+    patch(Observed, "paused", False)
+
+
+# The cache.
+
+
+@safeguard
+def replies_feed_the_cache(patch):
+    patch(Store, "learn", _always(None))
+
+
+@safeguard
+def burial_of_deleted_objects(patch):
+    patch(Store, "bury", _always(None))
+
+
+@safeguard
+def read_back_of_unanswered_writes(patch):
+    async def forget(writer, account):
+        account.unsure.clear()
+
+    patch(Writer, "read_back", forget)
+
+
+@safeguard
+def listing_again_after_expiry(patch):
+    async def carry_on(original, reflector, error):
+        listed = reflector._listed
+        await original(reflector, error)
+        reflector._listed = listed
+
+    _wrap(patch, Reflector, "_recover", carry_on)
+
+
+# The lease.
+
+
+@safeguard
+def lease_guard(patch):
+    patch(Leadership, "guard", _always(None))
+
+
+@safeguard
+def term_cancellation(patch):
+    async def lead_forever(leadership, lock, term):
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(term())
+            while True:
+                await asyncio.sleep(leadership._timings.retry_period)
+                await leadership._try_hold(lock)
+
+    patch(Leadership, "_lead", lead_forever)
+
+
+@safeguard
+def waiting_for_the_lease_to_expire(patch):
+    patch(LeaseLock, "_is_free", _always(True))
+
+
+@safeguard
+def backoff_after_refusal(patch):
+    patch(backoff, "FAILURE_DELAYS", (1.0, 1.0))
+
+
+# Lost nodes.
+
+
+@safeguard
+def asking_ray_first(patch):
+    patch(Inquiry, "testimony", _always(loss.Testimony.DEAD))
+
+
+@safeguard
+def mass_silence_hold(patch):
+    patch(loss.NodeJudge, "_is_mass_silence", _always(False))
+
+
+@safeguard
+def node_loss_grace(patch):
+    patch(census, "grace_for", _always(0))
+
+
+@safeguard
+def recheck_of_the_node(patch):
+    _drop_rechecks(patch, "Node")
+
+
+@safeguard
+def not_counting_terminating_workers(patch):
+    patch(workers, "_whole_replicas", lambda work, group, members: [[pod] for pod in members])
+
+
+@safeguard
+def deleting_before_replacing(patch):
+    def deletions_last(stages):
+        def deletes_without_creating(stage):
+            kinds = set(map(type, stage))
+            return Delete in kinds and Create not in kinds
+
+        return sorted(stages, key=deletes_without_creating)
+
+    _rewrite_stages(patch, deletions_last)
+
+
+@safeguard
+def taking_a_lost_head_out_of_its_service(patch):
+    _drop_actions(patch, lambda action: isinstance(action, Patch) and action.resource.kind == "Pod")
+
+
+@safeguard
+def releasing_lost_pods_from_foreground_deletion(patch):
+    patch(teardown, "release_owner", _always(None))
