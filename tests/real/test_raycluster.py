@@ -1,0 +1,38 @@
+"""Real Ray, on real kubelets."""
+
+import yaml
+
+from tests.support.operator import ROOT
+from tests.support.programs import pods_that_run_tasks
+from tests.support.waiting import eventually
+from trimtab.ray import dashboard
+
+FETCH_NODES = """
+import os, urllib.error, urllib.request
+headers = {{"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]}} if {with_token} else {{}}
+try:
+    print(urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:8265{path}", headers=headers)).read().decode())
+except urllib.error.HTTPError as error:
+    print(error.code)
+"""
+
+
+def test_the_example_runs_tasks_behind_a_generated_token_and_outlives_its_head(kube, operator):
+    kube.create(yaml.safe_load((ROOT / "examples/raycluster.yaml").read_text()))
+    kube.wait_ready("hello")
+    before = kube.pods("hello")
+    assert len(before) == 3
+    assert pods_that_run_tasks(kube, "hello") == set(before)
+
+    def fetch_nodes(with_token):
+        return kube.run_python(FETCH_NODES.format(with_token=with_token, path=dashboard.NODES_PATH), "hello")
+
+    assert fetch_nodes(with_token=False) == "401"
+    addresses = {pod["status"]["podIP"] for pod in before.values()}
+    assert dashboard.alive_addresses(fetch_nodes(with_token=True).encode()) == addresses
+
+    kube.delete("pods", kube.head("hello"))
+    eventually(lambda: len(kube.pods("hello")) == 3 and not kube.pods("hello").keys() & before.keys())
+    eventually(lambda: kube.status("hello")["head"]["podName"] == kube.head("hello"))
+    kube.wait_ready("hello")
+    assert pods_that_run_tasks(kube, "hello") == set(kube.pods("hello"))

@@ -1,0 +1,27 @@
+"""RayCluster manifests for tests."""
+
+from trimtab.sandbox.options import DEFAULT_RAY
+
+
+def template(ray=DEFAULT_RAY, container=None, metadata=None, **spec):
+    resources = {"requests": {"cpu": "500m"}, "limits": {"memory": "2Gi"}}
+    main = {"name": "ray", "image": f"rayproject/ray:{ray}", "resources": resources} | (container or {})
+    return {"metadata": metadata or {}, "spec": {"containers": [main], **spec}}
+
+
+def group(name="small", replicas=2, ray=DEFAULT_RAY, **fields):
+    return {"groupName": name, "replicas": replicas, "template": template(ray), **fields}
+
+
+def ray_cluster(name="demo", groups=None, ray=DEFAULT_RAY, head=None, annotations=None, **spec):
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayCluster",
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": {
+            "rayVersion": ray,
+            "headGroupSpec": {"template": template(ray), **(head or {})},
+            "workerGroupSpecs": [group(ray=ray)] if groups is None else groups,
+            **spec,
+        },
+    }

@@ -1,0 +1,21 @@
+"""Starts a sandbox with Trimtab's CRDs and account installed, or skips with the reason."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support.operator import install
+from trimtab.sandbox import Options, Sandbox, SandboxUnavailable
+
+
+@contextmanager
+def running_sandbox(directory, crds=True, **options):
+    try:
+        box = Sandbox.start(directory, Options(audit=True, **options))
+    except SandboxUnavailable as error:
+        pytest.skip(f"NO SANDBOX: {error}")
+    with box:
+        if box.simulated and not options.get("simulated_nodes"):
+            pytest.skip(f"NO REAL KUBELETS: {box.fallback_reason}")
+        install(box, crds)
+        yield box
