@@ -11,6 +11,8 @@ from trimtab.engine import backoff
 from trimtab.model.meta import Key, Resource, View
 from trimtab.model.observed import Setback
 
+ACTS_BETWEEN_READS = 3
+
 
 @dataclass(slots=True)
 class Account:
@@ -21,6 +23,17 @@ class Account:
     false_starts: int = 0
     """Passes in a row that met a conflict or an error."""
     status_due_at: float | None = None
+    acted_on: int = 0
+    acts: int = 0
+    """How many passes have acted on the version `acted_on` of the object."""
+
+    def keeps_acting(self, version: int, acted: bool) -> bool:
+        """Counts a pass. True now and then, while one version of the object keeps calling for action."""
+        if version != self.acted_on:
+            self.acted_on = self.acts = 0
+        if acted:
+            self.acted_on, self.acts = version, self.acts + 1
+        return acted and self.acts % ACTS_BETWEEN_READS == 0
 
     def forget_old_strikes(self, now: float) -> None:
         self._keep(lambda _, setback: setback.expires_at is None or setback.expires_at > now)

@@ -109,6 +109,9 @@ class Reconciler:
             services.writer, services.events, self._clock, services.rng, self._kind.resource, subject, account
         )
         await execution.run(plan.stages)
+        if account.keeps_acting(subject.version, execution.acted):
+            # If our watch is behind, another operator may be undoing all this for a newer spec.
+            await services.caches.refresh(services.writer.api, self._kind.resource, key)
         if account.forget_failures_except(_topics(plan)) or execution.acted:
             # The status should tell what came of those actions, not what led to them.
             if (planned := self._plan(key, account, poller)) is None:
