@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, field
 
-from trimtab.model.meta import Json, Part, Resource, View, seconds
+from trimtab.model.meta import Json, Meta, Part, Resource, View, seconds
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
@@ -95,9 +95,28 @@ class Event(View, frozen=True):
         return seconds(self.last_timestamp) or self.created_at
 
 
+class _Unread(Part, frozen=True):
+    pass
+
+
+class ManagedSpec(Part, frozen=True):
+    spec: dict[str, _Unread] = field(default={}, name="f:spec")
+
+
+class ManagedFields(Part, frozen=True):
+    manager: str = ""
+    time: datetime | None = None
+    fields_v1: ManagedSpec = ManagedSpec()
+
+
+class CustomMeta(Meta, frozen=True):
+    managed_fields: tuple[ManagedFields, ...] = ()
+
+
 class Custom(View, frozen=True):
     """One of our kinds. Its spec stays raw, so no mistake in it can keep the object out of the cache."""
 
+    metadata: CustomMeta
     spec: Raw = Raw(b"{}")
     status: Raw = Raw(b"{}")
 
@@ -108,6 +127,11 @@ class Custom(View, frozen=True):
 
     def stored_status(self) -> Json:
         return msgspec.json.decode(self.status) or {}
+
+    def last_writer_of(self, spec_field: str) -> str | None:
+        owners = (each for each in self.metadata.managed_fields if f"f:{spec_field}" in each.fields_v1.spec)
+        latest = max(owners, key=lambda each: seconds(each.time), default=None)
+        return latest.manager if latest else None
 
 
 NODE = Resource("v1", "Node", "nodes", Node, namespaced=False)

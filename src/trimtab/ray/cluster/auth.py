@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 
 from trimtab.model.asks import SecretKey
-from trimtab.model.companions import Companion
+from trimtab.model.companions import Companion, watch
 from trimtab.model.core import SECRET
 from trimtab.model.digest import digest
 from trimtab.model.observed import Observed
@@ -12,6 +12,7 @@ from trimtab.model.validation import Problem
 from trimtab.ray import labels, names, version
 from trimtab.ray.api.options import AuthOptions
 from trimtab.ray.cluster.draft import PodDraft, default_env
+from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
 
 TOKEN_KEY = "auth_token"
@@ -95,3 +96,6 @@ def _mode(cluster: Cluster) -> str | None:
         case "disabled":
             return "disabled" if _may_default_to_token(cluster) else None
     return "token" if _supplies_token(cluster) and cluster.ray_version else None
+
+
+FEATURE = Feature(problems=problems, shape=shape, companions=companions, watches=[watch(SECRET)])

@@ -6,6 +6,7 @@ from trimtab.model.meta import Json
 from trimtab.ray.cluster.spec import Cluster, Group
 
 SHELL = ["/bin/bash", "-c", "--"]
+RAY_FOLDER = "/tmp/ray"
 
 
 class PodDraft:
@@ -34,6 +35,13 @@ class PodDraft:
         if all(mount.get("mountPath") != path for mount in mounts):
             self.add_volume(name, source)
             mounts.append({"name": name, "mountPath": path, **options})
+
+    def share_logs_with(self, sidecar: Json) -> None:
+        """Lets a sidecar see Ray's session folder, on the user's own volume if there is one."""
+        own = (mount for mount in self.ray.get("volumeMounts", ()) if mount["mountPath"] == RAY_FOLDER)
+        name = next(own, {"name": "ray-logs"})["name"]
+        for container in (self.ray, sidecar):
+            self.mount(container, name, RAY_FOLDER, {"emptyDir": {}})
 
 
 def default_env(container: Json, name: str, value: str | Json) -> None:

@@ -43,6 +43,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     for verdict in census.verdicts.values():
         work.wake(verdict.wake_at)
     missing_apis = _plan_companions(work)
+    for feature in FEATURES:
+        feature.prepare(work)
     phase = suspension.phase_of(work)
     if phase is Phase.ACTIVE:
         _plan_pods(work)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.companions import Companion
+from trimtab.model.companions import Companion, watch
 from trimtab.model.core import SERVICE
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
 from trimtab.model.validation import DNS_1035_LABEL, Problem
 from trimtab.ray import labels, names
+from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
 
 ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
@@ -108,3 +109,6 @@ def _worker_service(cluster: Cluster) -> Companion:
     marks = {"ray.io/headless-worker-svc": cluster.name}
     why = "the hosts of a replica find each other through it"
     return Companion(SERVICE, f"{cluster.name}-headless", {"spec": spec}, why, labels=marks)
+
+
+FEATURE = Feature(problems=problems, companions=companions, watches=[watch(SERVICE)])

@@ -1,0 +1,3 @@
+from trimtab.ray.cluster.feature import Feature
+
+FEATURE = Feature()
