@@ -1,0 +1,63 @@
+"""The autoscaler's sidecar and rights."""
+
+import pytest
+
+from tests.support.manifests import ray_cluster, template
+from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env
+from trimtab.model.observed import Setback
+from trimtab.model.plan import Strike
+from trimtab.ray.cluster.autoscaler import ROLE
+
+
+def autoscaled(**spec):
+    return Scene(ray_cluster(enableInTreeAutoscaling=True, **spec))
+
+
+def test_the_sidecar_comes_after_ray_with_its_token_its_logs_and_the_users_options():
+    own = template(
+        container={"volumeMounts": [{"name": "logs", "mountPath": "/tmp/ray"}]}, volumes=[{"name": "logs"}]
+    )
+    options = {
+        "version": "v2",
+        "image": "other",
+        "env": [{"name": "A", "value": "b"}],
+        "resources": {"limits": {}},
+    }
+    head, worker, _ = created(autoscaled(head={"template": own}, autoscalerOptions=options).plan())
+    ray, sidecar = head["spec"]["containers"]
+    assert "--no-monitor" in ray["args"][0]
+    assert env(ray)["RAY_enable_autoscaler_v2"] == "true"
+    assert (sidecar["image"], sidecar["resources"], env(sidecar)["A"]) == ("other", {"limits": {}}, "b")
+    assert env(sidecar)["RAY_AUTH_TOKEN"] == env(ray)["RAY_AUTH_TOKEN"]
+    assert sidecar["volumeMounts"] == [{"name": "logs", "mountPath": "/tmp/ray"}]
+    assert head["spec"]["restartPolicy"] == worker["spec"]["restartPolicy"] == "Never"
+
+
+def test_the_users_own_account_is_bound_and_not_made():
+    decided = autoscaled(head={"template": template(serviceAccountName="own")}).plan()
+    assert created(decided, "ServiceAccount") == []
+    assert created(decided, "RoleBinding")[0]["subjects"][0]["name"] == "own"
+
+
+@pytest.mark.parametrize("resizes", [False, True])
+def test_every_right_to_write_names_its_objects(resizes):
+    scene = autoscaled(annotations={"ray.io/ippr": "{}"} if resizes else {}).settle()
+    rules = scene.children[ROLE]["demo"]["rules"]
+    writable = [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]]
+    assert writable == [["demo"], sorted(scene.pods)][: 1 + resizes]
+
+
+@pytest.mark.parametrize(("manager", "reported"), [("argocd-controller", True), ("python-requests", False)])
+def test_repeated_resets_of_replicas_are_reported(manager, reported):
+    scene = autoscaled().settle()
+    metadata = scene.cluster["metadata"]
+    metadata["managedFields"] = [{"manager": manager, "fieldsV1": {"f:spec": {"f:workerGroupSpecs": {}}}}]
+    for count in (1, 2, 3):
+        assert condition(scene.plan(), "ReplicasOverridden") is None
+        scene.cluster["spec"]["workerGroupSpecs"][0]["replicas"] += 1
+        scene.cluster["metadata"]["generation"] += 1
+        for strike in actions(scene.plan(), Strike):
+            scene.setbacks[strike.topic] = Setback(strike.cause, count, NOW, NOW)
+        assert actions(scene.plan(), Strike) == []
+        scene.settle()
+    assert (manager in str(condition(scene.plan(), "ReplicasOverridden"))) == reported

@@ -1,0 +1,149 @@
+"""Which workers are made, and which go."""
+
+import pytest
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted
+from trimtab.model.conditions import Cause, timestamp
+from trimtab.model.observed import Setback
+from trimtab.model.plan import Create, Delete, Strike
+
+UNREADY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+EVICTED = {"status": {"phase": "Failed", "reason": "Evicted", "containerStatuses": []}}
+
+
+def settled(*groups, **spec):
+    return Scene(ray_cluster(groups=list(groups), **spec)).settle()
+
+
+def edit(scene, **fields):
+    scene.cluster["spec"]["workerGroupSpecs"][0] |= fields
+
+
+def label(pod, name):
+    return pod["metadata"]["labels"][f"ray.io/{name}"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "pods"),
+    [
+        ({"replicas": 3}, 3),
+        ({"replicas": 0, "minReplicas": 2}, 2),
+        ({"replicas": 9, "maxReplicas": 4}, 4),
+        ({"replicas": -1}, 0),
+        ({"replicas": 2, "numOfHosts": 3}, 6),
+        ({"replicas": 2, "suspend": True}, 0),
+    ],
+)
+def test_sizes(fields, pods):
+    scene = settled(group(**fields))
+    assert len(scene.workers) == scene.cluster["status"]["desiredWorkerReplicas"] == pods
+
+
+def test_a_huge_group_is_made_a_part_at_a_time():
+    assert len(created(Scene(ray_cluster(groups=[group(replicas=2**31 - 1)])).plan())) == 1 + 128
+
+
+def test_unready_workers_go_first_and_then_the_newest():
+    scene = settled(group(replicas=4))
+    oldest, *_, newest = scene.workers
+    scene.edit_pod(oldest, UNREADY)
+    edit(scene, replicas=3)
+    assert deleted(scene.plan()) == [oldest]
+    edit(scene, replicas=2)
+    assert set(scene.workers) - set(scene.settle().workers) == {oldest, newest}
+
+
+def test_a_terminating_worker_does_not_count_and_gives_up_its_index():
+    scene = settled(group(replicas=3))
+    scene.terminate(scene.workers[1])
+    (successor,) = created(scene.plan())
+    assert label(successor, "worker-group-replica-index") == "1"
+
+
+def test_a_listed_worker_goes_before_its_replacement_comes():
+    scene = settled(group())
+    edit(scene, scaleStrategy={"workersToDelete": [scene.workers[0], scene.head, "stranger"]})
+    decided = scene.plan()
+    assert deleted(decided) == [scene.workers[0]]
+    assert [type(action) for action in actions(decided, Create | Delete)] == [Delete, Create]
+
+
+def test_under_autoscaling_only_listed_workers_go():
+    scene = settled(group(replicas=3), enableInTreeAutoscaling=True)
+    edit(scene, replicas=1)
+    assert deleted(scene.plan()) == []
+    edit(scene, scaleStrategy={"workersToDelete": scene.workers[:1]})
+    assert deleted(scene.plan()) == scene.workers[:1]
+
+
+def test_a_look_alike_is_neither_counted_nor_deleted():
+    scene = settled(group())
+    scene.pods[scene.workers[0]]["metadata"]["ownerReferences"][0] = {
+        **scene.pods[scene.head]["metadata"]["ownerReferences"][0],
+        "uid": "an earlier cluster of this name",
+    }
+    edit(scene, replicas=0)
+    assert len(scene.settle().workers) == 1
+
+
+def test_a_worker_whose_ray_container_ended_is_replaced_though_a_sidecar_runs():
+    scene = settled(group(replicas=1, template=template(restartPolicy="Never")))
+    stop = {
+        "exitCode": 137,
+        "reason": "OOMKilled",
+        "startedAt": timestamp(NOW - 500),
+        "finishedAt": timestamp(NOW),
+    }
+    statuses = [
+        {"name": "a-sidecar", "state": {"running": {}}},
+        {"name": "ray", "state": {"terminated": stop}},
+    ]
+    scene.edit_pod(scene.workers[0], {"status": {"containerStatuses": statuses}})
+    decided = scene.plan()
+    assert (deleted(decided), len(created(decided))) == (scene.workers, 1)
+    assert actions(decided, Strike) == []  # It had a long life, so there is nothing to pace.
+
+
+def test_workers_that_keep_dying_young_are_replaced_ever_more_slowly_until_the_template_changes():
+    scene = settled(group(replicas=1))
+    scene.edit_pod(scene.workers[0], EVICTED)
+    (strike,) = actions(scene.plan(), Strike)
+
+    scene.setbacks[strike.topic] = Setback(strike.cause, 3, NOW, NOW + 20, strike.fingerprint)
+    decided = scene.plan()
+    assert (actions(decided), decided.wake_at) == ([], NOW + 20)
+    assert condition(decided)["reason"] == strike.cause.reason
+
+    edit(scene, template=template(ray="2.61.1"))
+    assert deleted(scene.plan()) == scene.workers
+
+
+@pytest.mark.parametrize("fate", ["gone", "terminating", "listed", "failed"])
+def test_a_replica_that_loses_one_host_is_replaced_whole(fate):
+    scene = settled(group(replicas=2, numOfHosts=2))
+    (victim, mate), others = scene.workers[:2], scene.workers[2:]
+    match fate:
+        case "gone":
+            del scene.pods[victim]
+        case "terminating":
+            scene.terminate(victim)
+        case "listed":
+            edit(scene, scaleStrategy={"workersToDelete": [victim]})
+        case "failed":
+            scene.edit_pod(victim, EVICTED)
+    decided = scene.plan()
+    assert mate in deleted(decided)
+    assert not set(others) & set(deleted(decided))
+    assert [label(pod, "replica-host-index") for pod in created(decided)] == ["0", "1"]
+    assert {label(pod, "worker-group-replica-index") for pod in created(decided)} == {"0"}
+
+
+def test_a_replica_whose_making_was_refused_halfway_is_completed_not_torn_down():
+    scene = settled(group(replicas=1, numOfHosts=2))
+    missing = scene.pods.pop(scene.workers[1])["metadata"]["name"]
+    scene.setbacks["create/workers/small"] = Setback(
+        Cause("QuotaExceeded", ""), 1, NOW, NOW + 1, event="Failed"
+    )
+    decided = scene.plan()
+    assert (deleted(decided), [pod["metadata"]["name"] for pod in created(decided)]) == ([], [missing])
