@@ -32,7 +32,7 @@ def objection(world, process, exchange):
     if exchange.request.method == "POST":
         return None if is_head(body) else case.against_making(body)
     pod = world.storage.get("pods", exchange.route.namespace, exchange.route.name)
-    meant = (body.get("preconditions") or body["metadata"]).get("uid")
+    meant = (body.get("preconditions") or body.get("metadata", {})).get("uid")
     if exchange.request.method == "DELETE" and case.has_seen_deleted(meant):
         return "sees its own writes", f"{exchange} repeats a deletion that was confirmed"
     # A patch to a live pod takes it out of its Service, which is as grave as deleting it.

@@ -14,7 +14,7 @@ from trimtab.kube.api import Page, decode
 from trimtab.kube.errors import ApiError
 from trimtab.kube.lease import LEASE
 from trimtab.kube.transport import Request
-from trimtab.model.core import EVENT, QUOTA, SERVICE, Custom
+from trimtab.model.core import EVENT, QUOTA, SECRET, SERVICE, Custom
 from trimtab.model.meta import Key, Resource, View
 from trimtab.model.pod import POD
 
@@ -28,8 +28,8 @@ CLUSTER_SPEC = {"headGroupSpec": {"template": {"spec": POD_SPEC}}}
 
 
 class Client:
-    def __init__(self, api, namespace, kubeletless_node):
-        self.api, self.namespace, self._node = api, namespace, kubeletless_node
+    def __init__(self, api, namespace):
+        self.api, self.namespace = api, namespace
 
     async def create(self, resource, name, metadata=None, **fields):
         head = {"apiVersion": resource.api_version, "kind": resource.kind}
@@ -37,8 +37,8 @@ class Client:
         return await self.api.create(resource, self.namespace, body)
 
     async def bound_pod(self, name, metadata=None):
-        """A pod that nobody will ever finish deleting, as on a dead node."""
-        return await self.create(POD, name, metadata, spec=POD_SPEC | {"nodeName": self._node})
+        """A pod whose deletion no kubelet will confirm, as on a dead node."""
+        return await self.create(POD, name, metadata, spec=POD_SPEC | {"nodeName": "no-such-node"})
 
     async def label(self, resource, view, value, **preconditions):
         changes = {"metadata": {"labels": {"colour": value}, **preconditions}}
@@ -172,6 +172,12 @@ class Conformance:
         assert plain.spec.cluster_ip.count(".") == 3
         assert headless.spec.cluster_ip == "None"
         assert await client.api.delete(SERVICE, plain.key, plain.uid) is None
+
+    @scenario
+    async def test_a_secret_is_written_as_text_and_read_as_base64(self, client):
+        secret = await client.create(SECRET, "a", stringData={"token": "abc"})
+        stored = msgspec.json.decode(await client.api.send(Request("GET", SECRET.path(*secret.key))))
+        assert (stored["data"], "stringData" in stored) == ({"token": "YWJj"}, False)
 
     @scenario
     async def test_dependents_follow_a_deleted_owner_even_if_they_come_late(self, client):

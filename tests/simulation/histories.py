@@ -1,29 +1,71 @@
 """Makes histories at random, and plays them."""
 
+from unittest import mock
+
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from tests.simulation import steps as s
 from tests.simulation.ending import converges_then_rests
 from tests.simulation.model import loop
-from tests.simulation.steps import changes, hazards, pauses
+from tests.simulation.step import any_of
 from tests.simulation.world import Setup, running
 
-SETUPS = st.builds(
-    Setup,
-    seed=st.integers(0, 999),
-    operators=st.integers(1, 2),
-    lease=st.booleans(),
-    workers=st.integers(0, 2),
-    ray_version=st.sampled_from(["2.55.0", "2.61.0"]),
-)
+MOMENTS, SECONDS, MINUTES = (0.004, 0.02, 0.3), (1, 3, 8, 20), (55, 70, 90, 400)
+_MUTATOR = "hypothesis.internal.conjecture.engine.ConjectureRunner.generate_mutations_from"
 
-# A hazard shows nothing unless the operator has work, so each episode sets the scene and then gives it some.
-_EPISODES = st.tuples(
-    pauses.any(), st.lists(hazards.any(), max_size=2), st.lists(changes.any(), min_size=1, max_size=2)
-).map(lambda parts: [parts[0], *parts[1], *parts[2]])
-STEPS = st.lists(_EPISODES, min_size=1, max_size=6).map(
-    lambda episodes: [s for each in episodes for s in each]
-)
+
+def _theme(changes, hazards, pauses, operators=(1, 2)):
+    """A hazard shows nothing unless there is work, so each episode sets the scene and then makes some."""
+    setup = st.builds(
+        Setup,
+        seed=st.integers(0, 99),
+        operators=st.sampled_from(operators),
+        lease=st.booleans(),
+        workers=st.sampled_from([2, 1, 0]),
+        ray_version=st.sampled_from(["2.55.0", "2.61.0"]),
+    )
+    episode = st.tuples(
+        st.lists(st.sampled_from(pauses).map(s.wait), min_size=1, max_size=1),
+        st.lists(any_of(hazards), max_size=2),
+        st.lists(any_of(changes), min_size=1, max_size=2),
+    )
+    episodes = st.lists(episode, min_size=1, max_size=5)
+    return st.tuples(
+        setup, episodes.map(lambda drawn: [step for each in drawn for part in each for step in part])
+    )
+
+
+# Drawn from every step alike, the few that make up one race would hardly ever meet.
+THEMES = {
+    "anything": _theme(s.changes, s.hazards, MOMENTS + SECONDS + MINUTES),
+    "anything, quickly": _theme(s.changes, s.hazards, MOMENTS + SECONDS),
+    "heads": _theme(
+        [s.delete_head, s.delete_head, s.rival_makes_head],
+        [s.hold_watch, s.hold_watch, s.delay_write, s.restart, s.crash_at_write],
+        MOMENTS + SECONDS + MINUTES[:1],
+        operators=[2],
+    ),
+    "stale views": _theme(
+        [s.scale, s.scale, s.swap_in_namesake, s.name_worker_to_delete, s.fail_pod, s.set_quota],
+        [s.hold_watch, s.hold_watch, s.lose_reply, s.break_watches, s.suspend_after_write],
+        MOMENTS + SECONDS,
+    ),
+    "nodes": _theme(
+        [
+            s.cut_cable,
+            s.cut_cable,
+            s.stop_kubelet,
+            s.lose_node,
+            s.silence_most_nodes,
+            s.mend_nodes,
+            s.delete_cluster,
+        ],
+        [s.hold_watch, s.partition, s.restart],
+        SECONDS[2:] + MINUTES[:3],
+    ),
+}
+HISTORIES = st.one_of(*THEMES.values())
 
 
 def play(setup, steps):
@@ -43,20 +85,22 @@ async def _play(setup, steps):
     return world
 
 
-def search(histories, random_seed, *, shrink=True):
-    """Plays that many histories, always the same ones for one seed."""
+def search(count, random_seed, *, shrink=True, play=play):
+    """Plays `count` histories, and the same ones each time for one seed."""
 
     @seed(random_seed)
     @settings(
-        max_examples=histories,
+        max_examples=count,
         phases=[Phase.generate, Phase.shrink] if shrink else [Phase.generate],
         database=None,
         deadline=None,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    @given(SETUPS, STEPS)
-    def every_promise_holds(setup, steps):
-        play(setup, steps)
+    @given(HISTORIES)
+    def every_promise_holds(history):
+        play(*history)
 
-    every_promise_holds()
+    # Left alone, Hypothesis spends five examples in six on near copies of the one before.
+    with mock.patch(_MUTATOR, create=True):
+        every_promise_holds()

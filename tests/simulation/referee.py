@@ -8,6 +8,7 @@ from tests.simulation.model.loop import now
 from tests.simulation.model.storage import labels_of, name_of, uid_of
 
 REFUSAL_WINDOW, MOST_REFUSALS = 45, 10
+FIGHT_WINDOW, MOST_DELETIONS = 5, 40
 
 
 class BrokenPromise(AssertionError):
@@ -24,6 +25,7 @@ class Referee:
         for plural in ("pods", "services", "secrets"):
             self._storage.listen(plural, self._touches_only_its_own)
         self._storage.listen("pods", self._one_head)
+        self._storage.listen("rayclusters", self._no_lost_update)
 
     def watch(self, process, network):
         connection = process.connection
@@ -72,6 +74,10 @@ class Referee:
         if name_of(head) in causes.heads_on_record(self._storage, owner_of(head), change.author.busy_since):
             self._object("each head a new name", f"{name_of(head)} has served before")
 
+    def _no_lost_update(self, change):
+        if change.old and change.new and _heads_replaced(change.new) < _heads_replaced(change.old):
+            self._object("no lost update", f"{change.author} turned the record of heads back")
+
     # Touches only its own.
 
     def _touches_only_its_own(self, change):
@@ -112,6 +118,10 @@ class Referee:
     # Patient.
 
     def _patient(self, process, exchange):
+        if exchange.request.method == "DELETE":
+            recent = (each for each in process.connection.exchanges if each.sent_at > now() - FIGHT_WINDOW)
+            if sum(each.request.method == "DELETE" for each in recent) > MOST_DELETIONS:
+                self._object("patient", f"{process.options.identity} deletes pods as fast as they are made")
         if exchange.reply.code != 403:
             return
         since = max(now() - REFUSAL_WINDOW, causes.quota_last_eased(self._storage))
@@ -119,6 +129,10 @@ class Referee:
         groups = [_group_asked_for(each) for each in refused if each.reply.code == 403]
         if groups.count(groups[-1]) > MOST_REFUSALS:
             self._object("patient", f"{len(groups)} creates were refused in {now() - since:.1f} s")
+
+
+def _heads_replaced(cluster):
+    return int(cluster["metadata"].get("annotations", {}).get("trimtab/head-lineage", "0").split("/")[0])
 
 
 def _group_asked_for(exchange):

@@ -8,6 +8,7 @@ import msgspec
 
 from trimtab.engine import backoff
 from trimtab.engine.leadership import Leadership
+from trimtab.engine.ledger import Account
 from trimtab.engine.writer import Writer
 from trimtab.health import loss
 from trimtab.kube.api import Api
@@ -156,6 +157,11 @@ def read_back_of_unanswered_writes(patch):
         account.unsure.clear()
 
     patch(Writer, "read_back", forget)
+
+
+@safeguard
+def rereading_an_object_that_keeps_calling_for_action(patch):
+    patch(Account, "keeps_acting", _always(False))
 
 
 @safeguard

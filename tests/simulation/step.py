@@ -18,24 +18,29 @@ class Step:
         return f"{self.act.__name__}({', '.join(map(repr, self.arguments))})"
 
 
-class Family:
+class StepMaker:
+    def __init__(self, act, argument_strategies=()):
+        self._act = act
+        self.strategy = st.tuples(*argument_strategies).map(lambda arguments: self(*arguments))
+
+    def __call__(self, *arguments):
+        return Step(self._act, arguments)
+
+
+class Family(list):
     """Steps that play one part in a history."""
 
-    def __init__(self):
-        self._strategies = []
-
-    def step(self, *arguments, weight=1):
+    def step(self, *argument_strategies, weight=1):
         """Turns `def act(world, *arguments)` into a maker of steps, and adds it to the random search."""
 
         def register(act):
-            def make(*values):
-                return Step(act, values)
-
-            self._strategies += [st.tuples(*arguments).map(lambda values: make(*values))] * weight
-            return make
+            maker = StepMaker(act, argument_strategies)
+            self.extend([maker] * weight)
+            return maker
 
         return register
 
-    def any(self):
-        # Not `one_of`, which would merge the repeats that give a step its weight.
-        return st.sampled_from(self._strategies).flatmap(lambda strategy: strategy)
+
+def any_of(makers):
+    # Not `one_of`, which would merge the repeats that give a step its weight.
+    return st.sampled_from([maker.strategy for maker in makers]).flatmap(lambda strategy: strategy)

@@ -14,14 +14,13 @@ from tests.simulation.model.apiserver import Refusal
 from tests.simulation.model.loop import later, stall
 from tests.simulation.model.nodes import node_of
 from tests.simulation.model.storage import key_of, labels_of, name_of, owners_of, terminating
-from tests.simulation.step import Family
+from tests.simulation.step import Family, StepMaker
 from trimtab.kube.transport import Reply
 
 changes = Family()
 """Give the operator work."""
 hazards = Family()
 """Make that work harder."""
-pauses = Family()
 
 
 def one_of(*values):
@@ -45,7 +44,7 @@ def _machines(world, which):
     return [world.nodes.machines[node_of(pod)] for pod in _pods(world, which) if node_of(pod)]
 
 
-@pauses.step(one_of(0.004, 0.02, 0.3, 1, 3, 8, 20, 70, 90, 400))
+@StepMaker
 def wait(world, seconds):
     return world.wait(seconds)
 
@@ -229,8 +228,13 @@ def swap_in_namesake(world, which, same_labels):
 PROCESS, OUTAGE = st.integers(0, 1), one_of(2, 25, 80, 180)
 
 
+def _processes(world, which):
+    """0 is the leader, if there is one."""
+    return _pick(sorted(world.processes, key=lambda process: not process.leading), which)
+
+
 def _connections(world, which):
-    return [process.connection for process in _pick(world.processes, which)]
+    return [process.connection for process in _processes(world, which)]
 
 
 @hazards.step(PROCESS, one_of("pods", "rayclusters", "nodes"), OUTAGE, weight=4)
@@ -267,7 +271,7 @@ def freeze_api_server(world, seconds):
 
 @hazards.step(PROCESS, one_of(0, 5, 80), FLAG)
 def restart(world, which, downtime, gracefully):
-    for process in _pick(world.processes, which):
+    for process in _processes(world, which):
         world.restart(process, downtime, gracefully=gracefully)
 
 

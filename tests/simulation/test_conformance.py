@@ -20,6 +20,6 @@ class TestModel(Conformance):
             server.storage.compact()
             GarbageCollector(server)
             Quotas(server)
-            await scenario(Client(Api(Connection(server, random.Random(0))), "test", "some-node"))
+            await scenario(Client(Api(Connection(server, random.Random(0))), "test"))
 
         return lambda scenario: loop.run(against_the_model(scenario))

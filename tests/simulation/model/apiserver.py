@@ -1,6 +1,7 @@
 """A model of the API server's verbs. `conformance.py` holds it to the behaviour of the real one."""
 
 import itertools
+from base64 import b64encode
 
 from tests.simulation.model.loop import wall_clock
 from tests.simulation.model.storage import Storage, ended, key_of, name_of, terminating, uid_of
@@ -48,6 +49,11 @@ class ApiServer:
             defaults["status"] = {"phase": "Pending"}
         elif plural == "services" and not body["spec"].get("clusterIP"):
             defaults["spec"] = {"clusterIP": f"10.96.{serial // 256}.{serial % 256}"}
+        elif plural == "secrets":
+            data = {
+                key: b64encode(text.encode()).decode() for key, text in body.get("stringData", {}).items()
+            }
+            defaults |= {"stringData": None, "data": data}
         return self.storage.put(plural, merged(body, defaults))
 
     def patch(self, plural, namespace, name, changes, subresource=""):
@@ -89,7 +95,8 @@ class ApiServer:
     def _save(self, plural, new):
         meta = new["metadata"]
         if terminating(new) and not meta.get("finalizers") and not meta["deletionGracePeriodSeconds"]:
-            return self.storage.remove(plural, new)
+            # Even a pod that goes at once is first seen to be Terminating.
+            return self.storage.remove(plural, self.storage.put(plural, new) if plural == "pods" else new)
         return self.storage.put(plural, new)
 
 

@@ -46,9 +46,9 @@ class Storage:
         return new
 
     def remove(self, plural, last):
-        del self.objects[plural][key_of(last)]
+        old = self.objects[plural].pop(key_of(last))
         last = self._stamped(last)
-        self._publish(plural, last, None)
+        self._publish(plural, old, None)
         return last
 
     def listen(self, plural, listener):

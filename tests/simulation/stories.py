@@ -1,0 +1,36 @@
+"""For tests that tell one story, step by step."""
+
+import functools
+from contextlib import asynccontextmanager
+
+from tests.simulation.ending import shortfall
+from tests.simulation.model import loop
+from tests.simulation.world import running
+
+
+def story(test):
+    """Runs an async test on the virtual clock."""
+
+    @functools.wraps(test)
+    def run(**parameters):
+        loop.run(test(**parameters))
+
+    return run
+
+
+@asynccontextmanager
+async def ready_cluster(setup, **options):
+    async with running(setup, **options) as world:
+        world.create_cluster()
+        await world.wait(30)
+        assert shortfall(world) is None
+        yield world
+
+
+def requests(world, method, plural, since=0):
+    sent = (each for process in world.everyone for each in process.connection.exchanges)
+    return [
+        each
+        for each in sent
+        if (each.request.method, each.route.plural) == (method, plural) and each.sent_at >= since
+    ]
