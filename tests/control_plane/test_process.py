@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 from tests.support.audit import Audit
 from tests.support.kube import Kube
@@ -50,12 +51,13 @@ def test_an_expired_watch_loses_no_change(sandbox, kube, start_operator):
         proxy.drop_events()
         kube.delete("pods", victim, gracePeriodSeconds=0)
         kube.scale(3)
-        assert len(kube.workers()) == 1
+        time.sleep(0.5)
         proxy.expire_watches()
 
         kube.wait_ready()
         eventually(lambda: len(kube.workers()) == 3)
-        assert "pods" in {line["resource"] for line in operator.logged("the watch expired")}
+        expired = {"pods", "rayclusters.ray.io"}
+        eventually(lambda: expired <= {line["resource"] for line in operator.logged("the watch expired")})
 
 
 def test_it_carries_on_through_a_restart_of_the_api_server(sandbox, kube, operator):

@@ -79,10 +79,10 @@ def test_under_autoscaling_only_listed_workers_go():
 
 def test_a_look_alike_is_neither_counted_nor_deleted():
     scene = settled(group())
-    scene.pods[scene.workers[0]]["metadata"]["ownerReferences"][0] = {
-        **scene.pods[scene.head]["metadata"]["ownerReferences"][0],
-        "uid": "an earlier cluster of this name",
-    }
+    (owner,) = scene.pods[scene.head]["metadata"]["ownerReferences"]
+    scene.edit_pod(
+        scene.workers[0], {"metadata": {"ownerReferences": [owner | {"uid": "an earlier namesake"}]}}
+    )
     edit(scene, replicas=0)
     assert len(scene.settle().workers) == 1
 

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from msgspec import field
+
 from trimtab.model.meta import Json, Part
 from trimtab.model.schema import doc, immutable, keyed_by
 
@@ -28,7 +30,7 @@ class AuthOptions(Part, frozen=True):
     secret_name: Annotated[str, doc("A Secret whose auth_token key to use, instead of a generated one.")] = ""
     enable_k8s_token_auth: Annotated[
         bool, doc("Accept Kubernetes ServiceAccount tokens instead of a shared one. Needs Ray 2.55.")
-    ] = False
+    ] = field(default=False, name="enableK8sTokenAuth")
 
 
 class AutoscalerOptions(Part, frozen=True):

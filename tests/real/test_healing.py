@@ -1,0 +1,122 @@
+"""Dead nodes and surplus heads, with real kubelets, real Ray and Kubernetes' stock timings."""
+
+import time
+from datetime import datetime
+
+import pytest
+
+from tests.support.audit import Audit
+from tests.support.kube import is_ready
+from tests.support.manifests import group, ray_cluster, template
+from tests.support.programs import pods_that_run_tasks
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.slow
+
+
+def placed(node):
+    """Prefers a node, and can go elsewhere."""
+    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
+    return template(affinity={"nodeAffinity": preference})
+
+
+def start(kube, name, head_on, worker_on):
+    kube.create(
+        ray_cluster(name, [group(replicas=1, template=placed(worker_on))], head={"template": placed(head_on)})
+    )
+    kube.wait_ready(name)
+    assert [pod["spec"]["nodeName"] for pod in kube.pods(name).values()] == [head_on, worker_on]
+    return kube.pods(name)
+
+
+def start_with_a_head_and_a_worker_on_node3(kube):
+    return start(kube, "head-hit", "node3", "node1") | start(kube, "worker-hit", "node2", "node3")
+
+
+def ready_successor(kube, cluster, node_type, before):
+    return next(
+        pod for name, pod in kube.pods(cluster, node_type).items() if name not in before and is_ready(pod)
+    )
+
+
+def ready_at(pod):
+    ready = next(condition for condition in pod["status"]["conditions"] if condition["type"] == "Ready")
+    return datetime.fromisoformat(ready["lastTransitionTime"]).timestamp()
+
+
+def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(sandbox, kube, operator):
+    before = start_with_a_head_and_a_worker_on_node3(kube)
+    sandbox.cut("node3")
+    cut_at = time.time()
+    try:
+        head = eventually(lambda: ready_successor(kube, "head-hit", "head", before), 180, every=1)
+        worker = eventually(lambda: ready_successor(kube, "worker-hit", "worker", before), 180, every=1)
+        kube.wait_ready("head-hit")
+    finally:
+        sandbox.mend("node3")
+    print(f"ready successors: head {ready_at(head) - cut_at:.0f} s, worker {ready_at(worker) - cut_at:.0f} s")
+    assert max(ready_at(head), ready_at(worker)) - cut_at < 90
+
+    eventually(lambda: len(kube.list("pods")) == 4, 120)
+    for cluster in ("head-hit", "worker-hit"):
+        assert pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster))
+
+
+def test_successors_are_made_within_2_seconds_of_a_drains_evictions(sandbox, kube, operator):
+    start_with_a_head_and_a_worker_on_node3(kube)
+    victims = [pod for pod in kube.list("pods") if pod["spec"]["nodeName"] == "node3"]
+    kube.kubectl("cordon", "node3")
+    try:
+        for victim in (pod["metadata"] for pod in victims):
+            audit, evicted_at = Audit(sandbox), time.time()
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": victim["name"]}}
+            kube.request("POST", "pods", f"{victim['name']}/eviction", json=eviction)
+
+            def successor(audit=audit, prefix=victim["name"][:-5]):
+                return next(call for call in audit.matching("create", "pods") if call.name.startswith(prefix))
+
+            delay = eventually(successor).at - evicted_at
+            print(f"{victim['name']}: successor after {delay:.2f} s")
+            assert delay < 2
+    finally:
+        kube.kubectl("uncordon", "node3")
+
+
+def test_a_stopped_kubelet_costs_no_pod_until_kubernetes_itself_evicts(sandbox, kube, operator):
+    before = start_with_a_head_and_a_worker_on_node3(kube)
+    audit, stopped_at = Audit(sandbox), time.time()
+    sandbox.stop_kubelet("node3")
+    try:
+        for cluster in ("head-hit", "worker-hit"):
+            eventually(
+                lambda cluster=cluster: "still alive" in kube.condition(cluster=cluster)["message"], 120
+            )
+        assert pods_that_run_tasks(kube, "worker-hit") == set(kube.pods("worker-hit"))
+
+        def evictions():
+            victims = (
+                kube.get("pods", name) for name, pod in before.items() if pod["spec"]["nodeName"] == "node3"
+            )
+            return all("DeletionByTaintManager" in str(victim["status"]["conditions"]) for victim in victims)
+
+        eventually(evictions, 420, every=2)
+        assert all(call.at > stopped_at + 300 for call in audit.matching("delete", "pods"))
+        for cluster in ("head-hit", "worker-hit"):
+            eventually(lambda cluster=cluster: len(kube.pods(cluster).keys() - before.keys()) >= 1)
+    finally:
+        sandbox.start_kubelet("node3")
+
+
+def test_a_second_running_head_is_removed_and_the_one_in_use_keeps_its_workers(kube, start_operator):
+    first = start_operator()
+    before = start(kube, "demo", "node1", "node2")
+    first.stop()
+    model = before[kube.head()]
+    metadata = {name: model["metadata"][name] for name in ("labels", "ownerReferences")} | {"name": "a-rival"}
+    kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": model["spec"]})
+    eventually(lambda: is_ready(kube.get("pods", "a-rival")), 120)
+
+    start_operator()
+    eventually(lambda: kube.pods().keys() == before.keys())
+    assert pods_that_run_tasks(kube) == set(before)
