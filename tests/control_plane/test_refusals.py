@@ -40,7 +40,7 @@ def test_a_full_quota_is_probed_gently_and_used_as_soon_as_it_rises(sandbox, kub
     assert 2 <= len(refused(audit)) <= 10
     print(len(refused(audit)), "refused creates")
 
-    # Just after a probe, the next is many seconds off, so only the quota's own event can explain a prompt one.
+    # Just after a probe the next is far off, so only the quota's own event can explain a prompt one.
     probes = len(refused(audit))
     eventually(lambda: len(refused(audit)) > probes, 60)
     audit, raised_at = Audit(sandbox), time.time()

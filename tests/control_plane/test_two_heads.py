@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 @contextmanager
 def history_of_heads(kube):
-    """Yields a list that, afterwards, holds the live heads at every version that the API server went through."""
+    """Yields a list that, afterwards, holds the live heads at each of the API server's versions."""
     query = "labelSelector=ray.io/cluster,ray.io/node-type=head&watch=true&resourceVersion=0"
     path, recording = f"/api/v1/namespaces/{kube.namespace}/pods?{query}", kube.box.directory / "heads.json"
     command = [kube.box.program("kubectl"), f"--kubeconfig={kube.box.kubeconfig}", "get", "--raw", path]
