@@ -77,6 +77,7 @@ def test_a_lost_head_is_succeeded_and_its_return_leaves_one(sandbox, kube, opera
     kube.wait_ready()
 
 
+@pytest.mark.slow
 def test_a_toleration_is_honoured_and_named(sandbox, kube, operator):
     toleration = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 600}
     before = five_pods(kube, template=template(tolerations=[toleration | {"effect": "NoExecute"}]))

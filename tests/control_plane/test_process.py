@@ -41,36 +41,27 @@ def test_it_leaves_other_namespaces_alone(kube, operator):
     elsewhere.delete("rayclusters", "demo")
 
 
-def test_an_expired_watch_loses_no_change(sandbox, kube, start_operator):
+def test_no_change_is_lost_to_a_restarted_api_server_and_the_watches_that_it_expires(
+    sandbox, kube, start_operator
+):
     with Proxy(sandbox) as proxy:
         operator = start_operator("--log-level=debug", server=proxy.url)
         kube.create(ray_cluster())
         kube.wait_ready()
-        victim = next(iter(kube.workers()))
+        victim, survivor = kube.workers()
 
-        proxy.drop_events()
+        proxy.deafen_watches()
+        time.sleep(0.2)
         kube.delete("pods", victim, gracePeriodSeconds=0)
         kube.scale(3)
-        time.sleep(0.5)
-        proxy.expire_watches()
+        sandbox.restart_api_server()  # Its successor cannot replay what we missed.
 
-        kube.wait_ready()
-        eventually(lambda: len(kube.workers()) == 3)
         expired = {"pods", "rayclusters.ray.io"}
         eventually(lambda: expired <= {line["resource"] for line in operator.logged("the watch expired")})
-
-
-def test_it_carries_on_through_a_restart_of_the_api_server(sandbox, kube, operator):
-    kube.create(ray_cluster())
-    kube.wait_ready()
-    before = set(kube.pods())
-
-    sandbox.restart_api_server()
-    eventually(lambda: kube.get("rayclusters", "demo"))
-    kube.scale(3)
-    kube.wait_ready()
-    assert before < set(kube.pods())
-    assert len(kube.workers()) == 3
+        eventually(lambda: len(kube.workers()) == 3)
+        kube.wait_ready()
+        assert survivor in kube.workers()
+        assert operator.running
 
 
 def test_a_missing_crd_gets_the_command_that_installs_it(kube, start_operator):

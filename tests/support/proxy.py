@@ -1,4 +1,4 @@
-"""A proxy in front of the real API server that delays or expires watches, and notes when requests start."""
+"""A proxy in front of the real API server that delays or drops watch events, and notes when requests start."""
 
 import asyncio
 import json
@@ -33,12 +33,9 @@ class Proxy:
         self._process.kill()
         self._process.wait()
 
-    def drop_events(self):
+    def deafen_watches(self):
+        """The watches that are open now deliver nothing more."""
         self._process.send_signal(signal.SIGUSR1)
-
-    def expire_watches(self):
-        """Ends each watch, and resumes it from a version that the API server has long forgotten."""
-        self._process.send_signal(signal.SIGUSR2)
 
     def requests(self):
         return [json.loads(line) for line in self._journal.read_text().splitlines()]
@@ -50,24 +47,16 @@ class _Server:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=False, limit=0), timeout=aiohttp.ClientTimeout()
         )
-        self._watches, self._expired, self._dropping = {}, set(), False
+        self._hearing = set()
 
-    def drop_events(self):
-        self._dropping = True
-
-    def expire_watches(self):
-        self._dropping, self._expired = False, set(self._watches)
-        for reply in self._watches.values():
-            reply.close()
+    def deafen_watches(self):
+        self._hearing.clear()
 
     async def handle(self, request):
         entry = {"at": time.time(), "method": request.method, "path": request.path}
         with self._journal.open("a") as journal:
             print(json.dumps(entry), file=journal)
-        query = dict(request.query)
-        if "watch" in query and request.path in self._expired:
-            self._expired.remove(request.path)
-            query["resourceVersion"] = "1"
+        query = request.query
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type")}
         url, body = self._upstream + request.path, await request.read()
         async with self._session.request(
@@ -75,7 +64,7 @@ class _Server:
         ) as reply:
             if "watch" not in query:
                 return web.Response(status=reply.status, body=await reply.read())
-            self._watches[request.path] = reply
+            self._hearing.add(reply)
             return await self._relay_late(request, reply)
 
     async def _relay_late(self, request, reply):
@@ -86,7 +75,7 @@ class _Server:
         async def receive():
             with suppress(aiohttp.ClientError):
                 async for chunk in reply.content.iter_any():
-                    if not self._dropping:
+                    if reply in self._hearing:
                         chunks.put_nowait((time.monotonic() + self._delay, chunk))
             chunks.put_nowait(None)
 
@@ -101,8 +90,7 @@ class _Server:
 
 async def _main(upstream, port, delay, journal):
     server, loop = _Server(upstream, float(delay), Path(journal)), asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGUSR1, server.drop_events)
-    loop.add_signal_handler(signal.SIGUSR2, server.expire_watches)
+    loop.add_signal_handler(signal.SIGUSR1, server.deafen_watches)
     runner = web.ServerRunner(web.Server(server.handle, handler_cancellation=True))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", int(port)).start()

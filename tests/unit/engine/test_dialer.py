@@ -1,0 +1,57 @@
+"""What a pod can make us do, tried against servers on loopback."""
+
+import asyncio
+from contextlib import aclosing, asynccontextmanager
+
+import pytest
+from aiohttp import web
+
+from tests.support.operator import free_port
+from trimtab.engine import dialer
+
+
+@asynccontextmanager
+async def serving(handler):
+    runner, port = web.ServerRunner(web.Server(handler)), free_port()
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port).start()
+    yield port
+    await runner.cleanup()
+
+
+async def dial(port):
+    async with aclosing(dialer.HttpDialer()) as client:
+        return await client.get("127.0.0.1", port, "/first", {})
+
+
+def test_a_redirect_is_not_followed():
+    paths = []
+
+    async def redirect(request):
+        paths.append(request.path)
+        return web.Response(status=302, headers={"Location": "/second"})
+
+    async def scenario():
+        async with serving(redirect) as port:
+            with pytest.raises(dialer.BadReply, match="302"):
+                await dial(port)
+
+    asyncio.run(scenario())
+    assert paths == ["/first"]
+
+
+def test_a_huge_reply_is_refused():
+    async def flood(_):
+        return web.Response(body=bytes(dialer.MAX_REPLY_BYTES + 1))
+
+    async def scenario():
+        async with serving(flood) as port:
+            with pytest.raises(dialer.BadReply, match="larger than"):
+                await dial(port)
+
+    asyncio.run(scenario())
+
+
+def test_a_closed_port_is_told_from_silence():
+    with pytest.raises(dialer.Refused):
+        asyncio.run(dial(free_port()))
