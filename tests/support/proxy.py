@@ -1,4 +1,4 @@
-"""A proxy in front of the real API server that delays or drops watch events, and notes when requests start."""
+"""A proxy before the real API server that delays or drops watch events, and notes when requests start."""
 
 import asyncio
 import json
