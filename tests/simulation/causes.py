@@ -44,11 +44,8 @@ def objection(world, process, exchange):
 class _Case:
     def __init__(self, world, process, exchange):
         self._world, self._storage, self._process = world, world.storage, process
-        self._fresh = exchange.busy_since - 1e-6
-        self._stale = process.connection.view_dates_from(exchange.busy_since) - 1e-6
-        clusters = (
-            each for state in self._storage.states_since("rayclusters", self._stale) for each in state
-        )
+        self._planned_at = exchange.busy_since
+        clusters = (each for state in self._stale_states("rayclusters") for each in state)
         self.specs = [each for each in clusters if terminating(each) or _is_active(each)]
 
     def has_seen_deleted(self, uid):
@@ -57,7 +54,7 @@ class _Case:
 
     def against_making(self, worker):
         owner, group = owner_of(worker), labels_of(worker)[GROUP]
-        old = {uid_of(pod) for pod in list(self._storage.states_since("pods", self._stale))[-1]}
+        old = {uid_of(pod) for pod in self._stale_states("pods")[-1]}
         made = {uid_of(change.new) for change in self._own_changes() if change.old is None}
         known = [
             pod for pod in live_workers(self._storage.all("pods"), owner, group) if uid_of(pod) in old | made
@@ -72,7 +69,7 @@ class _Case:
         )
         if unwanted:
             return None
-        states = self._storage.states_since("nodes", self._fresh)
+        states = self._fresh_states("nodes")
         nodes = [next((node for node in state if name_of(node) == node_of(pod)), None) for state in states]
         if node_of(pod) and any(node is None or is_out_of_service(node) for node in nodes):
             return None
@@ -80,7 +77,7 @@ class _Case:
             return "no pod deleted without cause", f"nothing is wrong with {name_of(pod)}"
         if all(_silent_for(node) < GRACE for node in nodes if is_silent(node)):
             return "doubt is not death", f"{name_of(pod)} was removed before its node's grace was over"
-        if all(map(mostly_silent, self._storage.states_since("nodes", self._stale))):
+        if all(map(mostly_silent, self._stale_states("nodes"))):
             return "doubt is not death", f"{name_of(pod)} was removed while most nodes were silent"
         if self._ray_vouches_for(pod):
             return "doubt is not death", f"{name_of(pod)} was removed while Ray reported it alive"
@@ -90,20 +87,18 @@ class _Case:
         birth = next(each for each in self._storage.log["pods"] if uid_of(each.object) == uid_of(head))
         if not is_head(head) or (birth.author and overtaken_by_a_replacement(self._storage, birth)):
             return True  # Its removal was judged when it was retired, or it was obsolete on arrival.
-        states = list(self._storage.states_since("pods", self._fresh))
+        states = self._fresh_states("pods")
         has_rival = any(len(live_heads(state, owner_of(head))) > 1 for state in states)
-        clusters = [
-            each for state in self._storage.states_since("rayclusters", self._fresh) for each in state
-        ]
+        clusters = [each for state in self._fresh_states("rayclusters") for each in state]
         in_use = all(_recorded_head(each) == name_of(head) for each in clusters) and all(
             any(uid_of(pod) == uid_of(head) and is_ready(pod) for pod in state)
-            for state in self._storage.states_since("pods", self._stale)
+            for state in self._stale_states("pods")
         )
         return has_rival and not in_use
 
     def _is_spare_worker(self, worker):
         owner, name = owner_of(worker), labels_of(worker)[GROUP]
-        states = list(self._storage.states_since("pods", self._stale))
+        states = self._stale_states("pods")
         members = {
             uid_of(pod)
             for state in states
@@ -128,9 +123,17 @@ class _Case:
         voices = [container] + [container.head] * (list(map(uid_of, heads)) == [uid_of(container.head.pod)])
         return any(
             voice.listens
-            and max(container.joined_at, voice.machine.reachability_changed_at) < self._stale - POLL_ROUND
+            and max(container.joined_at, voice.machine.reachability_changed_at)
+            < self._planned_at - POLL_ROUND
             for voice in voices
         )
+
+    def _fresh_states(self, plural):
+        return list(self._storage.states_since(plural, self._planned_at))
+
+    def _stale_states(self, plural):
+        since = self._process.connection.view_dates_from(self._planned_at, plural)
+        return list(self._storage.states_since(plural, since))
 
     def _groups(self, owner, name):
         return [groups_of(each).get(name) for each in self.specs if uid_of(each) == owner]
@@ -145,7 +148,7 @@ def overtaken_by_a_replacement(storage, birth):
     """Whether a head was given up while the request for this one was on its way."""
     since, owner = birth.author.busy_since, owner_of(birth.new)
     return any(
-        since <= change.at
+        since < change.at
         and change.version < birth.version
         and change.old
         and live_heads([change.old], owner)

@@ -23,7 +23,7 @@ CONFIG_MAP = Resource("v1", "ConfigMap", "configmaps", View)
 OTHER_UID = "00000000-0000-4000-8000-00000000beef"
 HOLD = "example.com/hold"
 
-POD_SPEC = {"containers": [{"name": "main", "image": "none"}], "schedulerName": "nobody"}
+POD_SPEC = {"containers": [{"name": "main", "image": "none"}], "nodeSelector": {"fits": "nowhere"}}
 CLUSTER_SPEC = {"headGroupSpec": {"template": {"spec": POD_SPEC}}}
 
 
@@ -230,8 +230,11 @@ class Conformance:
     @scenario
     async def test_a_bookmark_moves_a_quiet_watch_past_what_it_does_not_select(self, client):
         first = await client.create(CONFIG_MAP, "a")
+        watch = client.watch(CONFIG_MAP, first.version, labelSelector="colour", timeoutSeconds="5")
+        watching = asyncio.create_task(watch)
+        await asyncio.sleep(0.5)
         second = await client.create(CONFIG_MAP, "b")
-        events = await client.watch(CONFIG_MAP, first.version, labelSelector="colour", timeoutSeconds="4")
+        events = await watching
         assert {event.type for event in events} == {"BOOKMARK"}
         assert int(decode(events[-1].object, Page).metadata.resource_version) >= second.version
 

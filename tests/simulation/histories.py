@@ -11,6 +11,8 @@ from tests.simulation.model import loop
 from tests.simulation.step import any_of
 from tests.simulation.world import Setup, running
 
+SHARDS, SHARD_SIZE = range(1, 11), 1000
+"""The long run. Each shard is a seed and a test of its own, so they can be spread over processes."""
 MOMENTS, SECONDS, MINUTES = (0.004, 0.02, 0.3), (1, 3, 8, 20), (55, 70, 90, 400)
 _MUTATOR = "hypothesis.internal.conjecture.engine.ConjectureRunner.generate_mutations_from"
 
@@ -46,8 +48,19 @@ THEMES = {
         MOMENTS + SECONDS + MINUTES[:1],
         operators=[2],
     ),
+    "takeovers": _theme(
+        [s.delete_head(True), s.delete_head, s.restart(0, 80, True)],
+        [s.hold_watch(1, "rayclusters", 180), s.hold_watch(1, "pods", 180), s.delay_write(0, 50)],
+        (0.004, 3, 8, 20),
+        operators=[2],
+    ),
+    "namesakes": _theme(
+        [s.swap_in_namesake, s.swap_in_namesake, s.scale, s.remove_group("a"), s.recreate_cluster],
+        [s.hold_watch(0, "pods", 25), s.delay_write],
+        MOMENTS + SECONDS,
+    ),
     "stale views": _theme(
-        [s.scale, s.scale, s.swap_in_namesake, s.name_worker_to_delete, s.fail_pod, s.set_quota],
+        [s.scale, s.scale, s.set_paused, s.name_worker_to_delete, s.fail_pod, s.set_quota],
         [s.hold_watch, s.hold_watch, s.lose_reply, s.break_watches, s.suspend_after_write],
         MOMENTS + SECONDS,
     ),
@@ -61,7 +74,7 @@ THEMES = {
             s.mend_nodes,
             s.delete_cluster,
         ],
-        [s.hold_watch, s.partition, s.restart],
+        [s.hold_watch(0, "nodes", 180), s.hold_watch, s.partition, s.restart],
         SECONDS[2:] + MINUTES[:3],
     ),
 }

@@ -21,7 +21,7 @@ class Referee:
     def __init__(self, world):
         self._world, self._storage = world, world.storage
         self._broken = None
-        self._deadlines = {}
+        self._deadlines, self._first_late_dials = {}, {}
         for plural in ("pods", "services", "secrets"):
             self._storage.listen(plural, self._touches_only_its_own)
         self._storage.listen("pods", self._one_head)
@@ -86,8 +86,9 @@ class Referee:
 
     def _dialled(self, process, container):
         # A dial changes nothing, so one may slip out as a suspended process wakes. Polling on is wrong.
-        overdue = process.connection.view_dates_from(now()) > self._deadlines.get(process, -1)
-        if process.options.lease and overdue:
+        deadline = self._deadlines.get(process, -1)
+        overdue = process.options.lease and now() > deadline
+        if overdue and now() > self._first_late_dials.setdefault((process, deadline), now()):
             self._object("a standby is idle", f"{process.options.identity} dialled {name_of(container.pod)}")
         if owner_of(container.pod) is None:
             self._object("touches only its own", f"it dialled {name_of(container.pod)}")

@@ -14,6 +14,10 @@ class Step:
     def take(self, world):
         return self.act(world, *self.arguments)
 
+    @property
+    def strategy(self):
+        return st.just(self)
+
     def __repr__(self):
         return f"{self.act.__name__}({', '.join(map(repr, self.arguments))})"
 
@@ -42,5 +46,6 @@ class Family(list):
 
 
 def any_of(makers):
+    """Each is a maker, for any of its steps, or one step."""
     # Not `one_of`, which would merge the repeats that give a step its weight.
     return st.sampled_from([maker.strategy for maker in makers]).flatmap(lambda strategy: strategy)

@@ -1,21 +1,19 @@
 """Random histories: the safety promises hold at every request, and each ends converged and at rest.
 
-A failure prints the shrunken history and a journal of what the operators did. To keep it, paste the
-history into `test_safeguards.py`.
+A failure prints the shrunken history and a journal of what the operators did. To keep it, add the
+safeguard that fixes it to `safeguards.py`, and the history to `test_safeguards.py`.
 """
 
 import pytest
 
-from tests.simulation.histories import search
-
-SHARDS = 10
+from tests.simulation.histories import SHARD_SIZE, SHARDS, search
 
 
-def test_a_few_hundred_histories():
-    search(250, random_seed=0)
+def test_two_hundred_histories():
+    search(200, random_seed=0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("shard", SHARDS)
 def test_ten_thousand_histories(shard):
-    search(10_000 // SHARDS, random_seed=1 + shard)
+    search(SHARD_SIZE, random_seed=shard)

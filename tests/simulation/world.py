@@ -107,17 +107,18 @@ class World:
 async def running(setup, **options):
     """A world whose referee has the last word. Any failure in it comes with a journal of what happened."""
     world = World(setup, **options)
-    try:
-        with _logs_to(world):
+    with _logs_to(world):
+        try:
             world.start_operators()
             yield world
             world.referee.blow_whistle()
-    except Exception as error:
-        error.add_note(_journal(world))
-        raise
-    finally:
-        for process in world.everyone:
-            process.kill()
+        except Exception as error:
+            error.add_note(_journal(world))
+            raise
+        finally:
+            for process in world.everyone:
+                process.kill()
+            await asyncio.gather(*(process.task for process in world.everyone), return_exceptions=True)
 
 
 @contextmanager

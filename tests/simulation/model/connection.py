@@ -60,10 +60,10 @@ class Connection:
         self._blind_spells = []
         self._last_run = (-1.0, 0.0)
 
-    def view_dates_from(self, moment):
-        """The earliest time that a cache fed by these watches may have shown at `moment`."""
-        for began, ended in reversed(self._blind_spells):
-            if began <= moment <= ended + CATCH_UP_SECONDS:
+    def view_dates_from(self, moment, plural):
+        """The earliest time that a cache of this resource may have shown at `moment`."""
+        for began, ended, only in reversed(self._blind_spells):
+            if only in (None, plural) and began <= moment <= ended + CATCH_UP_SECONDS:
                 moment = began
         return moment
 
@@ -75,7 +75,7 @@ class Connection:
         self.note_blindness(seconds)
 
     def hold_watch(self, plural, seconds):
-        self.note_blindness(seconds)
+        self.note_blindness(seconds, plural)
         self._lags[plural] = max(self._lags.get(plural, 0), now() + seconds)
 
     def break_watches(self):
@@ -89,8 +89,8 @@ class Connection:
         for stream in self._streams:
             stream.watch.bookmark()
 
-    def note_blindness(self, seconds):
-        self._blind_spells.append((now(), now() + seconds))
+    def note_blindness(self, seconds, plural=None):
+        self._blind_spells.append((now(), now() + seconds, plural))
 
     # Transport.
 

@@ -18,7 +18,8 @@ class PodNetwork:
         """Observers, each called with the Container."""
         self._containers = kubelets.containers
 
-    async def get(self, ip, port, path, headers):
+    async def send(self, call):
+        ip, port, path = call.ip, call.port, call.path
         container = next(each for each in self._containers.values() if each.ip == ip)
         for observe in self.on_dial:
             observe(container)
