@@ -14,10 +14,11 @@ from trimtab.model import conditions
 
 _API_VERSIONS = {
     "rayclusters": "ray.io/v1",
+    "certificates": "cert-manager.io/v1",
     "leases": "coordination.k8s.io/v1",
     "endpointslices": "discovery.k8s.io/v1",
 }
-_CLUSTER_WIDE = ("nodes", "namespaces")
+_CLUSTER_WIDE = ("customresourcedefinitions", "nodes", "namespaces")
 
 
 class Kube:

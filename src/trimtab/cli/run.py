@@ -25,7 +25,7 @@ from trimtab.engine.operator import EngineOptions, Operator
 from trimtab.kube.errors import CredentialsError
 from trimtab.model.meta import Key
 from trimtab.ray.cluster.kind import ray_cluster_kind
-from trimtab.ray.settings import Settings
+from trimtab.ray.settings import BatchScheduler, Settings
 
 LEASE_NAME = "ray-operator-leader"
 """KubeRay's, so that the two exclude each other during a switch."""
@@ -66,13 +66,13 @@ def command(
     force_delete_lost_pods: Annotated[
         bool, Option(help="Also erase lost pods that stay Terminating.")
     ] = False,
+    batch_scheduler: Annotated[str, Option(help=f"One of {', '.join(BatchScheduler)}.")] = "",
+    enable_batch_scheduler: Annotated[bool, Option(help="The old way to choose volcano.")] = False,
     log_level: Annotated[logs.Level, Option(help="The least severe lines to log.")] = logs.Level.INFO,
 ) -> None:
     """Run the operator."""
     logs.configure(log_level)
-    for gate, wanted in goflags.feature_gates(feature_gates, "--feature-gates").items():
-        if not wanted:
-            log.warning("this gate has no effect: a feature is on wherever a spec asks for it", gate=gate)
+    _review_gates(goflags.feature_gates(feature_gates, "--feature-gates"))
     try:
         timings = LeaseTimings(
             leader_election_lease_duration, leader_election_renew_deadline, leader_election_retry_period
@@ -92,7 +92,8 @@ def command(
         cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,
         node_loss_grace=node_loss_grace,
         force_delete_lost_pods=force_delete_lost_pods,
-    )
+        batch_scheduler=_batch_scheduler(batch_scheduler, enable_batch_scheduler),
+    ).switched_by(os.environ)
     probes = goflags.address(health_probe_bind_address, "--health-probe-bind-address")
     metrics = goflags.address(metrics_addr, "--metrics-addr")
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
@@ -100,6 +101,27 @@ def command(
         uvloop.run(_serve(_Launch(kubeconfig, context, engine, settings, probes, metrics)))
     except CredentialsError as error:
         fail(str(error))
+
+
+def _review_gates(gates: dict[str, bool]) -> None:
+    if gates.pop("KubernetesWAS", False):
+        complaint = "KubernetesWAS is not supported; use --batch-scheduler for gang scheduling"
+        raise typer.BadParameter(complaint, param_hint="--feature-gates")
+    for gate, wanted in gates.items():
+        if not wanted:
+            log.warning("this gate has no effect: a feature is on wherever a spec asks for it", gate=gate)
+
+
+def _batch_scheduler(name: str, volcano: bool) -> BatchScheduler | None:
+    if name and volcano:
+        raise typer.BadParameter("it excludes --enable-batch-scheduler", param_hint="--batch-scheduler")
+    if not name:
+        return BatchScheduler.VOLCANO if volcano else None
+    try:
+        return BatchScheduler(name)
+    except ValueError:
+        complaint = f"{name!r} is not one of {', '.join(BatchScheduler)}"
+        raise typer.BadParameter(complaint, param_hint="--batch-scheduler") from None
 
 
 async def _serve(launch: _Launch) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import msgspec
+
 from trimtab.engine.caches import Caches
 from trimtab.engine.ledger import Account
 from trimtab.kube.api import Api, lingers
@@ -67,7 +69,13 @@ class Writer:
             if error.code != 409:
                 raise
         existing = await self.caches.refresh(self.api, create.resource, create.key)
-        if existing is not None and not existing.is_owned_by(subject):
+        if existing is not None and _is_loosely_owned(existing, subject):
+            owner = msgspec.to_builtins(existing.metadata.owner_references[0]) | {"controller": True}
+            changes: Json = {"metadata": {"ownerReferences": [owner]}}
+            await self._patch(
+                Patch(resource=create.resource, target=existing, changes=changes, if_unchanged=True, why="")
+            )
+        elif existing is not None and not existing.is_owned_by(subject):
             raise NameTaken(f"{create.resource.kind} {existing.name} exists and belongs to something else")
         if existing is not None and not store.admits(existing):
             # Ours, but made by another operator without the label that our watch selects on.
@@ -109,6 +117,12 @@ class Writer:
             store.bury(delete.target)
         else:
             store.learn(view)
+
+
+def _is_loosely_owned(child: View, subject: View) -> bool:
+    """The subject is its only owner, but another operator did not mark that owner as the controller."""
+    references = child.metadata.owner_references
+    return [(each.uid, each.controller) for each in references] == [(subject.uid, False)]
 
 
 def _is_certain(error: Exception) -> bool:

@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 from trimtab.model.conditions import Cause
 from trimtab.model.core import Custom
 from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json, Resource, View
+from trimtab.model.meta import Json, Resource, V, View
 from trimtab.model.observed import Observed, Watch
 from trimtab.model.plan import Change, Create, Delete, Patch
+from trimtab.model.validation import without_nulls
 
 MANAGED_LABEL = "trimtab/managed"
 """Lets us watch our companions without fetching every Service and Secret in the cluster."""
 HASH_ANNOTATION = "trimtab/hash"
+FIELDS_ANNOTATION = "trimtab/fields"
+"""The fields that we set last, so that an update removes those that left the spec and nobody else's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,17 +38,26 @@ def watch(resource: Resource[View], optional: bool = False) -> Watch:
     return Watch(resource, MANAGED_LABEL, optional=optional)
 
 
+def find(observed: Observed, resource: Resource[V], name: str) -> V | None:
+    return next((each for each in observed.owned(resource) if each.name == name), None)
+
+
+def inherited_annotations(parent: View) -> dict[str, str]:
+    """Ours are left out: they are orders to the operator, or its state."""
+    return {key: text for key, text in parent.metadata.annotations.items() if not key.startswith("trimtab/")}
+
+
 def converge(observed: Observed, kind: Resource[Custom], wanted: Sequence[Companion]) -> Iterator[Change]:
     for companion in wanted:
         resource, why, blocking = companion.resource, companion.why, companion.needed_by_pods
         if resource in observed.unavailable:
             continue
-        existing = next((each for each in observed.owned(resource) if each.name == companion.name), None)
+        existing = find(observed, resource, companion.name)
         if existing is None:
             body = _body(companion, kind, observed.subject)
             yield Create(resource=resource, body=body, noun=resource.kind, why=why, blocking=blocking)
         elif companion.updatable and existing.metadata.annotations.get(HASH_ANNOTATION) != _hash(companion):
-            changes = {"metadata": _marks(companion), **companion.content}
+            changes = _with_removals(_stamped(companion), _fields_set_on(existing))
             yield Patch(
                 resource=resource,
                 target=existing,
@@ -74,11 +88,34 @@ def _hash(companion: Companion) -> str:
     return fingerprint(companion.content, companion.labels, companion.annotations)
 
 
-def _marks(companion: Companion) -> Json:
-    stamp = {HASH_ANNOTATION: _hash(companion)} if companion.updatable else {}
-    return {
-        "labels": {**companion.labels, MANAGED_LABEL: "true"},
-        "annotations": {**companion.annotations, **stamp},
+def _stamped(companion: Companion) -> Json:
+    """Everything that we set, but for the object's identity."""
+    labels, annotations = {**companion.labels, MANAGED_LABEL: "true"}, dict(companion.annotations)
+    wanted = {**companion.content, "metadata": {"labels": labels, "annotations": annotations}}
+    if companion.updatable:
+        fields = msgspec.json.encode(_outline(wanted), order="sorted").decode()
+        annotations |= {HASH_ANNOTATION: _hash(companion), FIELDS_ANNOTATION: fields}
+    return wanted
+
+
+def _outline(value: object) -> object:
+    """The names in an object, without the values. A merge patch replaces a list whole."""
+    return {name: _outline(item) for name, item in value.items()} if isinstance(value, dict) else 0
+
+
+def _fields_set_on(existing: View) -> object:
+    try:
+        return msgspec.json.decode(existing.metadata.annotations.get(FIELDS_ANNOTATION, "{}"))
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+def _with_removals(wanted: Json, before: object) -> Json:
+    if not isinstance(before, dict):
+        return wanted
+    return dict.fromkeys(before) | {
+        name: _with_removals(value, before.get(name)) if isinstance(value, dict) else value
+        for name, value in wanted.items()
     }
 
 
@@ -88,9 +125,10 @@ def _body(companion: Companion, kind: Resource[Custom], owner: Custom) -> Json:
         "namespace": owner.metadata.namespace,
         "ownerReferences": [kind.owner_reference(owner)],
     }
+    wanted = without_nulls(_stamped(companion))
     return {
         "apiVersion": companion.resource.api_version,
         "kind": companion.resource.kind,
-        **companion.content,
-        "metadata": identity | _marks(companion),
+        **wanted,
+        "metadata": identity | wanted["metadata"],
     }

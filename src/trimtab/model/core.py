@@ -13,6 +13,7 @@ OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 class Taint(Part, frozen=True):
     key: str
     effect: str = ""
+    value: str = ""
     time_added: datetime | None = None
 
 
@@ -62,8 +63,10 @@ class ServicePort(Part, frozen=True):
 
 
 class ServiceSpec(Part, frozen=True):
+    type: str = "ClusterIP"
     cluster_ip: str = field(default="", name="clusterIP")
     ports: tuple[ServicePort, ...] = ()
+    selector: dict[str, str] = {}
 
 
 class Service(View, frozen=True):

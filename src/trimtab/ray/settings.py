@@ -1,6 +1,27 @@
 """Operator-wide choices that shape what the Ray planners decide."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Self
+
+# KubeRay's environment switches, and the field that each one sets.
+_SWITCHES = {
+    "ENABLE_INIT_CONTAINER_INJECTION": "workers_wait_for_head",
+    "ENABLE_PROBES_INJECTION": "add_probes",
+    "ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE": "head_cluster_ip",
+    "ENABLE_GCS_FT_REDIS_CLEANUP": "redis_cleanup",
+    "ENABLE_LOGIN_SHELL": "login_shell",
+    "ENABLE_RANDOM_POD_DELETE": "scale_down_autoscaled",
+    "USE_INGRESS_ON_OPENSHIFT": "ingress_on_openshift",
+}
+
+
+class BatchScheduler(StrEnum):
+    VOLCANO = "volcano"
+    YUNIKORN = "yunikorn"
+    KAI = "kai-scheduler"
+    PLUGINS = "scheduler-plugins"
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,4 +30,20 @@ class Settings:
     node_loss_grace: float = 15
     """Nodes that fail together are marked up to 10 s apart, and a mass silence must show before we act."""
     force_delete_lost_pods: bool = False
-    batch_scheduler: str = ""
+    redis_cleanup: bool = True
+    batch_scheduler: BatchScheduler | None = None
+    workers_wait_for_head: bool = True
+    add_probes: bool = True
+    head_cluster_ip: bool = False
+    login_shell: bool = False
+    scale_down_autoscaled: bool = False
+    """Choose which workers go when `replicas` falls, even though only the autoscaler knows the idle ones."""
+    ingress_on_openshift: bool = False
+
+    def switched_by(self, environment: Mapping[str, str]) -> Self:
+        """As in KubeRay, a value other than true or false leaves a switch as it is."""
+        values = {field: environment.get(variable, "").lower() for variable, field in _SWITCHES.items()}
+        changes: dict[str, Any] = {
+            field: value == "true" for field, value in values.items() if value in ("true", "false")
+        }
+        return replace(self, **changes)

@@ -4,10 +4,10 @@ from base64 import b64encode
 from collections.abc import Iterator
 
 from trimtab.model.asks import SecretKey
-from trimtab.model.companions import Companion, watch
+from trimtab.model.companions import Companion
 from trimtab.model.core import SECRET
 from trimtab.model.digest import digest
-from trimtab.model.observed import Observed
+from trimtab.model.observed import Observed, Watch
 from trimtab.model.validation import Problem
 from trimtab.ray import labels, names, version
 from trimtab.ray.api.options import AuthOptions
@@ -98,4 +98,7 @@ def _mode(cluster: Cluster) -> str | None:
     return "token" if _supplies_token(cluster) and cluster.ray_version else None
 
 
-FEATURE = Feature(problems=problems, shape=shape, companions=companions, watches=[watch(SECRET)])
+# By label, not by owner, so that the Secrets that cert-manager makes for a cluster are seen too.
+_SECRETS = Watch(SECRET, labels.CLUSTER, label_names_parent=True)
+
+FEATURE = Feature(problems=problems, shape=shape, companions=companions, watches=[_SECRETS])

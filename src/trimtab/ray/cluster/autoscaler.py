@@ -12,7 +12,7 @@ from trimtab.model.pod import POD
 from trimtab.model.validation import Problem
 from trimtab.ray import labels, names
 from trimtab.ray.api.options import AutoscalerOptions
-from trimtab.ray.cluster.draft import SHELL, PodDraft, add_env, fixed_resources, from_field, from_label
+from trimtab.ray.cluster.draft import PodDraft, add_env, fixed_resources, from_field, from_label
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 from trimtab.ray.cluster.work import Work
@@ -141,7 +141,7 @@ def _sidecar(pod: PodDraft, options: AutoscalerOptions) -> Json:
         "name": CONTAINER,
         "image": options.image or pod.group.ray.image,
         "imagePullPolicy": options.image_pull_policy or "IfNotPresent",
-        "command": list(options.command or SHELL),
+        "command": list(options.command or pod.shell),
         "args": list(options.args or [_START]),
         "resources": fixed_resources("500m", "512Mi") if options.resources is None else options.resources,
         "envFrom": list(options.env_from),

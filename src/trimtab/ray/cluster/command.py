@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from trimtab.model import quantity
 from trimtab.ray import labels
-from trimtab.ray.cluster.draft import SHELL, PodDraft, add_env
-from trimtab.ray.cluster.spec import AGENT_PORT, METRICS_PORT, Group
+from trimtab.ray.cluster.draft import PodDraft, add_env
+from trimtab.ray.cluster.spec import AGENT_PORT, METRICS_PORT, Cluster, Group
 
 TPU = "google.com/tpu"
 
@@ -22,17 +22,24 @@ def is_gpu(resource_name: str) -> bool:
     return _GPU.fullmatch(resource_name) is not None
 
 
+def is_users_own(cluster: Cluster, group: Group) -> bool:
+    """Whether the user's command starts Ray, so that we leave it as it is."""
+    asked = group.template.metadata.annotations.get(labels.OVERWRITE_COMMAND, "").lower() == "true"
+    starts_ray = "ray start" in " ".join((*group.ray.command, *group.ray.args))
+    return asked or starts_ray or cluster.flag(labels.OVERWRITE_COMMAND)
+
+
 def set_command(pod: PodDraft) -> None:
     start = " ".join(["ray start --head" if pod.is_head else "ray start", *_flags(_params(pod))])
     add_env(pod.ray, "KUBERAY_GEN_RAY_START_CMD", start)
     if pod.cluster.flag(labels.OVERWRITE_COMMAND):
         pod.annotations[labels.OVERWRITE_COMMAND] = "true"
-    own = " ".join((*pod.group.ray.command, *pod.group.ray.args)).strip()
-    if "ray start" in own or pod.annotations.get(labels.OVERWRITE_COMMAND, "").lower() == "true":
+    if is_users_own(pod.cluster, pod.group):
         return
+    own = " ".join((*pod.group.ray.command, *pod.group.ray.args)).strip()
     # A semicolon, because Ray must start even where the limit cannot be raised.
-    script = f"{_RAISE_FILE_LIMIT}; {start}"
-    pod.ray["command"], pod.ray["args"] = SHELL, [f"{own} && {script}" if own else script]
+    script = "; ".join([_RAISE_FILE_LIMIT, *pod.before_ray, start])
+    pod.ray["command"], pod.ray["args"] = pod.shell, [f"{own} && {script}" if own else script]
 
 
 def _params(pod: PodDraft) -> dict[str, str]:

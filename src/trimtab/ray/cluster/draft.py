@@ -21,8 +21,15 @@ class PodDraft:
         self.ray: Json = self.spec["containers"][0]
         self.params = dict(group.spec.ray_start_params)
         """Flags for `ray start`. Values are shell text, as users expect: quote whatever you generate."""
+        self.before_ray: list[str] = []
+        """Shell commands that run just before a generated `ray start`."""
         self.ray_clients: list[Json] = [self.ray]
         """Containers that talk to Ray, and so need its credentials."""
+
+    @property
+    def shell(self) -> list[str]:
+        """For scripts that run `ray`, which some images put on the PATH only in a login shell."""
+        return ["/bin/bash", "-cl", "--"] if self.cluster.settings.login_shell else list(SHELL)
 
     def add_volume(self, name: str, source: Json) -> None:
         volumes = self.spec.setdefault("volumes", [])

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from trimtab.model.meta import Json
 from trimtab.ray import dashboard, version
-from trimtab.ray.cluster.draft import SHELL, PodDraft, fixed_resources
+from trimtab.ray.cluster.draft import PodDraft, fixed_resources
 from trimtab.ray.cluster.spec import AGENT_PORT, DASHBOARD_PORT
 
 WAIT_CONTAINER = "wait-gcs-ready"
@@ -26,14 +26,16 @@ echo "The head is ready."
 
 
 def add_wait_for_head(pod: PodDraft) -> None:
+    if pod.is_head or not pod.cluster.settings.workers_wait_for_head:
+        return
     inits = pod.spec.get("initContainers", [])
-    if pod.is_head or any(container.get("name") == WAIT_CONTAINER for container in inits):
+    if any(container.get("name") == WAIT_CONTAINER for container in inits):
         return
     inherited = ("image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
     container = {
         "name": WAIT_CONTAINER,
         **{name: deepcopy(pod.ray[name]) for name in inherited if name in pod.ray},
-        "command": SHELL,
+        "command": pod.shell,
         "args": [_WAIT_SCRIPT.format(host=pod.cluster.head_host, port=pod.cluster.gcs_port)],
         "resources": fixed_resources("200m", "256Mi"),
     }
@@ -42,6 +44,8 @@ def add_wait_for_head(pod: PodDraft) -> None:
 
 
 def add_probes(pod: PodDraft) -> None:
+    if not pod.cluster.settings.add_probes:
+        return
     common = _check(pod) | {
         "periodSeconds": 5,
         "timeoutSeconds": 5 if pod.is_head else 2,

@@ -1,25 +1,35 @@
 """A cluster's Services: the head's, the one for Serve, and the one that names multi-host workers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from trimtab.model.companions import Companion, watch
-from trimtab.model.core import SERVICE
+from trimtab.model.companions import HASH_ANNOTATION, Companion, find, watch
+from trimtab.model.conditions import Cause, Condition
+from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
+from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, Problem
 from trimtab.ray import labels, names
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
+from trimtab.ray.cluster.work import Work
 
 ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 
 
-def companions(cluster: Cluster, _: Observed) -> Iterator[Companion]:
-    yield _head_service(cluster)
+def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
+    head = _head_service(cluster)
+    yield replace(head, updatable=_obstacle(cluster, observed, head) is None)
     if cluster.flag(ENABLE_SERVE_SERVICE):
         yield _serve_service(cluster)
     if any(group.hosts > 1 for group in cluster.workers):
         yield _worker_service(cluster)
+
+
+def report_held_edits(work: Work) -> None:
+    if cause := _obstacle(work.cluster, work.observed, _head_service(work.cluster)):
+        work.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -67,7 +77,7 @@ def _head_service(cluster: Cluster) -> Companion:
         "selector": selector,
         "ports": [*given.spec.ports, *ours],
     }
-    if group.head_service is None and service_type == "ClusterIP":
+    if group.head_service is None and service_type == "ClusterIP" and not cluster.settings.head_cluster_ip:
         spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}
     return Companion(
         SERVICE,
@@ -77,6 +87,40 @@ def _head_service(cluster: Cluster) -> Companion:
         labels=given.metadata.labels | selector,
         annotations=given.metadata.annotations | cluster.spec.head_service_annotations,
     )
+
+
+def _obstacle(cluster: Cluster, observed: Observed, wanted: Companion) -> Cause | None:
+    """Why the head's Service must stay as it is, although the spec asks for another."""
+    service, spec = find(observed, SERVICE, wanted.name), wanted.content["spec"]
+    if service is None:
+        return None
+    held = f"Edits do not reach Service {service.name}, because"
+    remake = "Delete the Service; it is made again at once, and connections through it break."
+    address, asked = service.spec.cluster_ip, spec.get("clusterIP")
+    if address and address != asked and (asked or address == "None"):
+        return Cause("ClusterIPIsImmutable", f"{held} its clusterIP, {address}, cannot change.", remake)
+    ports, numbers = {port.port for port in service.spec.ports}, [port.get("port") for port in spec["ports"]]
+    drops_port = any(port not in numbers for port in ports)
+    adopted = HASH_ANNOTATION not in service.metadata.annotations
+    # KubeRay never updates it, so people edit it by hand, and a take-over must not undo that.
+    if adopted and (drops_port or service.spec.type != spec["type"]):
+        summary = f"{held} it was taken over with a type or a port that the spec does not have."
+        return Cause("TakenOverAsItWas", summary, f"Write that into the spec. Or: {remake}")
+    for head in observed.owned(POD):
+        if _is_selected_by(service, head) and _needs_old_service(cluster, head, drops_port):
+            summary = f"{held} head {head.name} still has the old labels or ports."
+            return Cause("HeadIsOutdated", summary, "They are applied when that pod is replaced.")
+    return None
+
+
+def _is_selected_by(service: Service, pod: Pod) -> bool:
+    selector = service.spec.selector
+    return bool(selector) and not pod.terminating and selector.items() <= pod.metadata.labels.items()
+
+
+def _needs_old_service(cluster: Cluster, head: Pod, drops_port: bool) -> bool:
+    outdated = head.metadata.annotations.get(labels.TEMPLATE_HASH) != cluster.head.fingerprint
+    return (outdated and drops_port) or not head_selector(cluster).items() <= head.metadata.labels.items()
 
 
 def _serve_ports(cluster: Cluster) -> list[Json]:
@@ -96,7 +140,7 @@ def _serve_service(cluster: Cluster) -> Companion:
         labels.SERVE: f"{cluster.name}-serve",
     }
     name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE} asks for it"
-    return Companion(SERVICE, name, {"spec": spec}, why, labels=marks, needed_by_pods=False)
+    return Companion(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
 
 
 def _worker_service(cluster: Cluster) -> Companion:
@@ -111,4 +155,6 @@ def _worker_service(cluster: Cluster) -> Companion:
     return Companion(SERVICE, f"{cluster.name}-headless", {"spec": spec}, why, labels=marks)
 
 
-FEATURE = Feature(problems=problems, companions=companions, watches=[watch(SERVICE)])
+FEATURE = Feature(
+    problems=problems, companions=companions, prepare=report_held_edits, watches=[watch(SERVICE)]
+)

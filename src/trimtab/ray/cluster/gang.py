@@ -1,3 +1,0 @@
-from trimtab.ray.cluster.feature import Feature
-
-FEATURE = Feature()

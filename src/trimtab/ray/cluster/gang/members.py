@@ -1,0 +1,44 @@
+"""What the schedulers have in common: who is in a gang, and what its members need."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+
+from trimtab.model import quantity
+from trimtab.model.meta import Json
+from trimtab.ray.cluster.draft import PodDraft
+from trimtab.ray.cluster.spec import Cluster, Group
+
+GANG_LABEL = "ray.io/gang-scheduling-enabled"
+
+
+def is_gang(cluster: Cluster) -> bool:
+    """As in KubeRay, the label's value does not matter."""
+    return GANG_LABEL in cluster.subject.metadata.labels
+
+
+def hand_over(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, str]) -> None:
+    """`copied_labels` maps keys on the cluster to keys on the pod."""
+    pod.spec["schedulerName"] = scheduler
+    for source, target in copied_labels.items():
+        if value := pod.cluster.subject.metadata.labels.get(source):
+            pod.labels[target] = value
+
+
+def minimum(cluster: Cluster) -> Json:
+    """A PodGroup's size. The workers that an autoscaler adds are welcome, but not waited for."""
+    members: list[tuple[Group, int]] = [(cluster.head, 1)]
+    for group in cluster.workers:
+        replicas = min(group.spec.min_replicas, group.replicas) if cluster.autoscaled else group.replicas
+        members.append((group, replicas * group.hosts))
+    return {"minMember": sum(pods for _, pods in members), "minResources": demand(members)}
+
+
+def demand(members: Iterable[tuple[Group, int]]) -> dict[str, str]:
+    """The sum of requests, or else limits, over so many pods of each group."""
+    totals: dict[str, Decimal] = defaultdict(Decimal)
+    for group, pods in members:
+        for container in group.template.spec.containers:
+            for name, amount in (container.resources.limits | container.resources.requests).items():
+                totals[name] += quantity.parse(amount) * pods
+    return {name: quantity.render(total) for name, total in sorted(totals.items()) if total}

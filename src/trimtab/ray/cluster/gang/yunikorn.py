@@ -1,0 +1,36 @@
+"""YuniKorn reads the whole gang from an annotation on whichever pod it sees first."""
+
+import msgspec
+
+from trimtab.model.meta import Json
+from trimtab.ray.cluster.draft import PodDraft
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.gang.members import demand, hand_over, is_gang
+from trimtab.ray.cluster.spec import Cluster, Group
+
+TASK_GROUPS, TASK_GROUP_NAME = "yunikorn.apache.org/task-groups", "yunikorn.apache.org/task-group-name"
+
+_COPIED_LABELS = {"yunikorn.apache.org/app-id": "applicationId", "yunikorn.apache.org/queue": "queue"}
+_PLACEMENT = ("nodeSelector", "affinity", "tolerations")
+
+
+def shape(pod: PodDraft) -> None:
+    hand_over(pod, "yunikorn", _COPIED_LABELS)
+    if is_gang(pod.cluster):
+        given = pod.cluster.subject.metadata.annotations.get(TASK_GROUPS)
+        pod.annotations[TASK_GROUPS] = given or msgspec.json.encode(_task_groups(pod.cluster)).decode()
+        pod.annotations[TASK_GROUP_NAME] = pod.group.name
+
+
+def _task_groups(cluster: Cluster) -> list[Json]:
+    workers = (_task_group(group, group.spec.min_replicas * group.hosts) for group in cluster.workers)
+    return [_task_group(cluster.head, 1), *workers]
+
+
+def _task_group(group: Group, pods: int) -> Json:
+    spec = group.spec.template["spec"]
+    placement = {name: spec[name] for name in _PLACEMENT if spec.get(name)}
+    return {"minResource": demand([(group, 1)]), "name": group.name, **placement, "minMember": pods}
+
+
+FEATURE = Feature(shape=shape)
