@@ -80,6 +80,8 @@ async def time_until_ready(
         while len(ready) < expected:  # The API server may end a watch that falls behind.
             async with aclosing(api.watch(watched, NAMESPACE, 0, {})) as events:
                 async for event in events:
+                    if event.type == "BOOKMARK":
+                        continue
                     seen = msgspec.json.decode(event.object, type=Progress)
                     if conditions.holds(seen.status, "Ready"):
                         ready.add(seen.name)

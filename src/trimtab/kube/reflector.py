@@ -12,6 +12,7 @@ import structlog
 from trimtab.kube.api import Api, Page, decode
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.store import Store
+from trimtab.kube.transport import MAX_WATCH_SECONDS
 from trimtab.model.meta import Resource, V
 
 MAX_RETRY_SECONDS = 5
@@ -76,7 +77,9 @@ class Reflector(Generic[V]):
 
     async def _watch(self) -> None:
         store, scope = self._store, self._scope
-        query = self._query | {"timeoutSeconds": str(self._rng.randint(1800, 3600))}
+        query = self._query | {
+            "timeoutSeconds": str(self._rng.randint(MAX_WATCH_SECONDS // 2, MAX_WATCH_SECONDS))
+        }
         async with aclosing(self._api.watch(self.resource, scope, store.position(scope), query)) as events:
             async for event in events:
                 self._failures = 0

@@ -1,6 +1,7 @@
 """Bytes to and from the API server. Tests put a model of the server behind the same two methods."""
 
 import asyncio
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -12,8 +13,10 @@ from yarl import URL
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.errors import Unreachable
 
-WATCH_SILENCE_SECONDS = 100
-"""A healthy watch gets a bookmark every minute, so a longer silence means a dead connection."""
+MAX_WATCH_SECONDS = 600
+"""We ask the API server to end each watch by then. Until then, a quiet one may send nothing at all."""
+KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+"""Finds a watch whose peer has vanished within 30 s."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +42,22 @@ class Transport(Protocol):
         """One reply for each line of a watch, or a single one that holds the refusal."""
 
 
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in KEEPALIVE.items():
+        if hasattr(socket, option):  # macOS lacks the first.
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return connection
+
+
 class HttpTransport:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._session = aiohttp.ClientSession(
             # Callers bound their own requests. A limit here could make the lease wait behind them.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-            timeout=aiohttp.ClientTimeout(total=None, connect=10, sock_read=WATCH_SILENCE_SECONDS),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60, socket_factory=_probing_socket),
+            timeout=aiohttp.ClientTimeout(total=None, connect=10, sock_read=MAX_WATCH_SECONDS + 30),
             headers={"User-Agent": "trimtab", "Accept": "application/json, */*"},
             skip_auto_headers=["Accept-Encoding"],
             cookie_jar=aiohttp.DummyCookieJar(),

@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import signal
+import subprocess
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT
+from subprocess import DEVNULL, STDOUT
 
 from trimtab.sandbox import linux
 from trimtab.sandbox.api import Unanswered
@@ -48,13 +49,14 @@ class Daemons:
 
     async def run(self, argv: Sequence[str], lines: Sequence[str] = ()) -> bytes:
         """Run a short command with `lines` as its input, and return its output."""
-        process = await asyncio.create_subprocess_exec(
-            *argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=self._environment
+        text = "".join(f"{line}\n" for line in lines).encode()
+        # In a thread, since uvloop raises if a quick command exits before its input is written.
+        done = await asyncio.to_thread(
+            subprocess.run, argv, input=text, capture_output=True, env=self._environment
         )
-        output, complaint = await process.communicate("".join(f"{line}\n" for line in lines).encode())
-        if process.returncode != 0:
-            raise SandboxError(f"{' '.join(argv)} failed: {complaint.decode().strip()}")
-        return output
+        if done.returncode != 0:
+            raise SandboxError(f"{' '.join(argv)} failed: {done.stderr.decode().strip()}")
+        return done.stdout
 
     async def wait_for(self, what: str, check: Callable[[], Awaitable[bool]]) -> None:
         try:
