@@ -35,7 +35,9 @@ def objection(world, process, exchange):
     meant = (body.get("preconditions") or body.get("metadata", {})).get("uid")
     if exchange.request.method == "DELETE" and case.has_seen_deleted(meant):
         return "sees its own writes", f"{exchange} repeats a deletion that was confirmed"
-    # A patch to a live pod takes it out of its Service, which is as grave as deleting it.
+    if list(body.get("metadata", {}).get("annotations", {"trimtab/drain": ""})).count("trimtab/drain") == 0:
+        return None  # A stamp, which disturbs nothing.
+    # Any other patch drains a live pod or takes it out of its Service, which is as grave as deleting it.
     if pod and is_live(pod) and owner_of(pod) and meant in (None, uid_of(pod)):
         return case.against_removing(pod)
     return None

@@ -229,7 +229,7 @@ def recheck_of_the_node(patch):
 
 @safeguard
 def not_counting_terminating_workers(patch):
-    patch(workers, "_whole_replicas", lambda work, group, members: [[pod] for pod in members])
+    patch(workers, "_whole_replicas", lambda work, group, replicas: replicas)
 
 
 @safeguard

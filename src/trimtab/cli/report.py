@@ -17,6 +17,8 @@ from trimtab.model.observed import Observed
 from trimtab.model.plan import Plan
 from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
 from trimtab.model.text import clean
+from trimtab.ray.cluster.drain import DRAINING
+from trimtab.ray.cluster.updates import UP_TO_DATE
 from trimtab.ray.log_errors import VERSION_SKEW
 
 EVENTS_SHOWN = 5
@@ -106,7 +108,10 @@ def verdict_in(status: Json) -> Verdict | None:
 
 def warnings_in(status: Json) -> list[Verdict]:
     found = (conditions.find(status, type) for type in WARNING_TYPES)
-    return [_verdict(each, False) for each in found if each and each.get("status") == "True"]
+    warnings = [each for each in found if each and each.get("status") == "True"]
+    updated, draining = (conditions.find(status, type) for type in (UP_TO_DATE, DRAINING))
+    outdated = updated if updated and updated.get("status") == "False" else None
+    return [_verdict(each, False) for each in (*warnings, outdated, draining) if each]
 
 
 def _verdict(condition: Json, ready: bool) -> Verdict:

@@ -3,7 +3,7 @@
 import asyncio
 import errno
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import aiohttp
 from yarl import URL
@@ -23,9 +23,22 @@ class Silent(Exception):
 class BadReply(Exception):
     """Something listens, but did not give a usable answer."""
 
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Call(NamedTuple):
+    method: str
+    ip: str
+    port: int
+    path: str
+    headers: Mapping[str, str]
+    body: bytes | None = None
+
 
 class Dialer(Protocol):
-    async def get(self, ip: str, port: int, path: str, headers: Mapping[str, str]) -> bytes:
+    async def send(self, call: Call) -> bytes:
         """The body of a 2xx reply. Raises Refused, Silent or BadReply."""
 
 
@@ -43,15 +56,17 @@ class HttpDialer:
     async def aclose(self) -> None:
         await self._session.close()
 
-    async def get(self, ip: str, port: int, path: str, headers: Mapping[str, str]) -> bytes:
-        url = URL.build(scheme="http", host=ip, port=port).join(URL(path))
+    async def send(self, call: Call) -> bytes:
+        url = URL.build(scheme="http", host=call.ip, port=call.port).join(URL(call.path))
         try:
             async with (
                 asyncio.timeout(TIMEOUT_SECONDS),
-                self._session.get(url, headers=headers, allow_redirects=False) as response,
+                self._session.request(
+                    call.method, url, headers=call.headers, data=call.body, allow_redirects=False
+                ) as response,
             ):
                 if not 200 <= response.status < 300:
-                    raise BadReply(f"HTTP {response.status}")
+                    raise BadReply(f"HTTP {response.status}", response.status)
                 return await _read_bounded(response)
         except aiohttp.ClientConnectorError as error:
             raise (Refused if error.errno == errno.ECONNREFUSED else Silent)(error.strerror) from error

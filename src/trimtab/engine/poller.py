@@ -1,4 +1,4 @@
-"""Makes the reads that plans ask for, outside the queue, and requeues the asker with each answer."""
+"""Makes the reads and calls that plans ask for, outside the queue, and requeues the asker on each answer."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,12 +7,22 @@ from dataclasses import dataclass, replace
 import structlog
 
 from trimtab.engine import backoff
-from trimtab.engine.dialer import BadReply, Dialer, Refused, Silent
+from trimtab.engine.dialer import BadReply, Call, Dialer, Refused, Silent
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
 from trimtab.kube.store import Store
 from trimtab.kube.transport import Request
-from trimtab.model.asks import Answer, Answers, Ask, HttpGet, Outcome, ReadEvents, ReadLog, SecretKey
+from trimtab.model.asks import (
+    Answer,
+    Answers,
+    Ask,
+    HttpGet,
+    HttpSend,
+    Outcome,
+    ReadEvents,
+    ReadLog,
+    SecretKey,
+)
 from trimtab.model.core import EVENT, SECRET, Event
 from trimtab.model.meta import Key, Part, View, seconds
 from trimtab.model.pod import POD, Pod
@@ -80,23 +90,24 @@ class Poller:
     async def _repeat(self, subject: View, poll: _Poll) -> None:
         tries = 0
         while True:
-            poll.answer = await self._answer(subject, poll.ask, poll.answer)
+            poll.answer = _in_sequence(poll.answer, await self._answer(subject, poll.ask))
             self._on_answer(subject.key)
             if poll.ask.every is None and poll.answer.outcome is Outcome.ANSWERED:
                 return
             tries += 1
             await asyncio.sleep(poll.ask.every or backoff.delay(tries, backoff.FAILURE_DELAYS, 0))
 
-    async def _answer(self, subject: View, ask: Ask, before: Answer | None) -> Answer:
-        async with self._dials if isinstance(ask, HttpGet) else self._api_reads:
+    async def _answer(self, subject: View, ask: Ask) -> Answer:
+        async with self._dials if isinstance(ask, HttpGet | HttpSend) else self._api_reads:
             at = self._clock()
             try:
                 return Answer(Outcome.ANSWERED, at, await self._read(subject, ask))
             except (Refused, Silent) as error:
                 outcome = Outcome.REFUSED if isinstance(error, Refused) else Outcome.SILENT
-                since = before.unheard_since if before and before.unheard_since else at
-                return Answer(outcome, at, error=str(error), unheard_since=since)
-            except (BadReply, KubeError) as error:
+                return Answer(outcome, at, error=str(error), unheard_since=at)
+            except BadReply as error:
+                return Answer(Outcome.FAILED, at, error=str(error), http_status=error.status)
+            except KubeError as error:
                 return Answer(Outcome.FAILED, at, error=str(error))
             except _Unaskable as error:
                 return Answer(Outcome.UNASKED, at, error=str(error))
@@ -116,10 +127,19 @@ class Poller:
             case ReadEvents():
                 return await self._warnings(pod)
             case HttpGet():
-                if not pod.status.pod_ip:
-                    raise _Unaskable("the pod has no address")
-                headers = {ask.token_header: await self._bearer(pod, ask.token)} if ask.token else {}
-                return ask.digest(await self._dialer.get(pod.status.pod_ip, ask.port, ask.path, headers))
+                call = Call("GET", _address(pod), ask.port, ask.path, await self._credentials(pod, ask))
+                return ask.digest(await self._dialer.send(call))
+            case HttpSend():
+                headers = {"Content-Type": "application/json"} | await self._credentials(pod, ask)
+                self._api.guard()
+                await self._dialer.send(
+                    Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body)
+                )
+                log.info(f"Called pod {pod.name}: {ask.why}", object=str(subject.key))
+                return None
+
+    async def _credentials(self, pod: Pod, ask: HttpGet | HttpSend) -> dict[str, str]:
+        return {ask.token_header: await self._bearer(pod, ask.token)} if ask.token else {}
 
     async def _warnings(self, pod: Pod) -> tuple[Event, ...]:
         query = {"fieldSelector": f"involvedObject.uid={pod.uid},type=Warning"}
@@ -133,6 +153,21 @@ class Poller:
             return "Bearer " + decode(reply, _SecretData).data[token.key].decode().strip()
         except (KubeError, KeyError, UnicodeDecodeError) as error:
             raise _Unaskable(f"cannot read key {token.key} of Secret {token.name}") from error
+
+
+def _address(pod: Pod) -> str:
+    if not pod.status.pod_ip:
+        raise _Unaskable("the pod has no address")
+    return pod.status.pod_ip
+
+
+def _in_sequence(before: Answer | None, answer: Answer) -> Answer:
+    """Dates a failure from the first of its run."""
+    if answer.outcome is Outcome.ANSWERED:
+        return answer
+    before = before or answer
+    unheard_since = answer.unheard_since and (before.unheard_since or answer.at)
+    return replace(answer, unheard_since=unheard_since, failing_since=before.failing_since or answer.at)
 
 
 def _cancel(polls: dict[Ask, _Poll]) -> None:

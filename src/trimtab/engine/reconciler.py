@@ -19,6 +19,7 @@ from trimtab.engine.poller import Poller
 from trimtab.engine.queue import WorkQueue
 from trimtab.engine.writer import Writer
 from trimtab.kube.errors import KubeError
+from trimtab.model.asks import HttpSend
 from trimtab.model.core import Custom
 from trimtab.model.meta import Key
 from trimtab.model.observed import Kind, Observed
@@ -145,10 +146,12 @@ class Reconciler:
             answers=poller.answers(key),
         )
         plan = self._kind.plan(observed)
+        if observed.paused:
+            plan = replace(plan, stages=(), asks=[ask for ask in plan.asks if not isinstance(ask, HttpSend)])
         poller.follow(subject, plan.asks)
         for resource in plan.missing_apis:
             self._services.caches.want(resource)
-        return subject, replace(plan, stages=()) if observed.paused else plan
+        return subject, plan
 
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
         account = execution.account

@@ -1,4 +1,4 @@
-"""Reads that a plan asks for. The engine makes them in the background, so no pass ever waits on one.
+"""Reads and calls that a plan asks for. The engine makes them in the background, so no pass waits on one.
 
 An ask is its own key: a planner builds the same value again to look up the answer. Each names a pod
 by UID, so an answer about a predecessor is never taken for one about its successor.
@@ -63,7 +63,28 @@ class HttpGet:
     every: float | None = field(default=None, compare=False)
 
 
-Ask = ReadLog | ReadEvents | HttpGet
+@dataclass(frozen=True, slots=True)
+class HttpSend:
+    """A request that changes something in a pod that the object owns.
+
+    It is sent only under the lease and never for a paused object, again and again until it succeeds, and
+    once more by the next leader. So record the intent first, and make a repeat harmless.
+    """
+
+    pod: PodId
+    port: int
+    path: str
+    body: bytes = field(repr=False)
+    """JSON."""
+    why: str = field(compare=False)
+    """For people: it is logged when the call succeeds."""
+    method: str = "POST"
+    token: SecretKey | None = None
+    token_header: str = "Authorization"
+    every: None = None
+
+
+Ask = ReadLog | ReadEvents | HttpGet | HttpSend
 
 
 class Outcome(Enum):
@@ -86,6 +107,10 @@ class Answer:
     error: str = ""
     unheard_since: float | None = None
     """When the present run of REFUSED and SILENT outcomes began."""
+    failing_since: float | None = None
+    """When the present run of outcomes other than ANSWERED began."""
+    http_status: int = 0
+    """Of a reply that was not a 2xx."""
 
 
 Answers = Mapping[Ask, Answer]

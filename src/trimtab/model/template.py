@@ -69,6 +69,7 @@ class TemplateSpec(Part, frozen=True):
     init_containers: tuple[ContainerTemplate, ...] = ()
     volumes: tuple[Volume, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
+    node_name: str = ""
     restart_policy: str = ""
     service_account_name: str = ""
     host_network: bool = False

@@ -21,7 +21,7 @@ async def serving(handler):
 
 async def dial(port):
     async with aclosing(dialer.HttpDialer()) as client:
-        return await client.get("127.0.0.1", port, "/first", {})
+        return await client.send(dialer.Call("GET", "127.0.0.1", port, "/first", {}))
 
 
 def test_a_redirect_is_not_followed():

@@ -6,11 +6,13 @@ import msgspec
 
 from tests.support.manifests import ray_cluster
 from trimtab.model import conditions
+from trimtab.model.asks import Answer, Outcome
 from trimtab.model.conditions import timestamp
 from trimtab.model.core import Custom, Node
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Create, Delete, Patch
 from trimtab.model.pod import POD
+from trimtab.ray import dashboard
 from trimtab.ray.cluster.planner import plan
 from trimtab.ray.settings import Settings
 
@@ -71,7 +73,11 @@ class Scene:
         return replace(seen, **changes)
 
     def plan(self):
-        return plan(self.observed(), self.settings)
+        """Unless a test says otherwise, nothing runs in the cluster, so no worker needs a drain."""
+        asks = plan(self.observed(), self.settings).asks
+        surveys = (ask for ask in asks if getattr(ask, "digest", None) is dashboard.lists_anything)
+        idle = dict.fromkeys(surveys, Answer(Outcome.ANSWERED, self.now, False))
+        return plan(self.observed(answers=idle | self.answers), self.settings)
 
     def settle(self):
         """Carries out plans, with every pod ready at once, until one asks for no write."""

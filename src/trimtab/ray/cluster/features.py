@@ -11,6 +11,7 @@ from trimtab.ray.cluster import (
     network_policy,
     services,
     tls,
+    updates,
 )
 
 # In the order in which they shape a pod: those that add containers come before those that equip them.
@@ -25,4 +26,5 @@ FEATURES = (
     network_policy.FEATURE,
     disruption_budget.FEATURE,
     gang.FEATURE,
+    updates.FEATURE,
 )

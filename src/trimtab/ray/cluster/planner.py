@@ -11,7 +11,7 @@ from trimtab.model.plan import Plan, write_status
 from trimtab.model.validation import InvalidSpec
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import OUR_MANAGER, RAY_CLUSTER
-from trimtab.ray.cluster import casualties, head, status, suspension, workers
+from trimtab.ray.cluster import casualties, head, stamps, status, suspension, updates, workers
 from trimtab.ray.cluster.census import take_census
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.lineage import Lineage
@@ -31,7 +31,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if msgspec.json.decode(subject.spec, type=_Managed).managed_by not in (None, OUR_MANAGER):
         return Plan()
     if subject.terminating:
-        return plan_teardown(observed)
+        return plan_teardown(observed, settings)
     try:
         cluster = read_valid(subject, settings)
     except InvalidSpec as error:
@@ -53,6 +53,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         head.close_succession(work)
     if settings.force_delete_lost_pods:
         casualties.force_out_lost(work)
+    updates.report(work)
 
     stored, wanted = subject.stored_status(), status.build(work, phase)
     if phase is Phase.SUSPENDING and not conditions.holds(stored, suspension.SUSPENDING):
@@ -63,11 +64,13 @@ def plan(observed: Observed, settings: Settings) -> Plan:
 
 def _plan_pods(work: Work) -> None:
     head.keep_one_head(work)
+    if updates.recreate(work):
+        return
+    updates.replace_broken_head(work)
     if work.head is None and head.close_succession(work) and not work.pods_must_wait:
         head.make_head(work)
-    workers.remove_unwanted(work)
-    for group in work.cluster.workers:
-        workers.resize(work, group)
+    workers.plan_workers(work)
+    stamps.adopt(work)
 
 
 def _plan_companions(work: Work) -> list[Resource[View]]:

@@ -6,28 +6,19 @@ from functools import lru_cache
 import msgspec
 
 from trimtab.model.core import Custom
-from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json, Part
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
 from trimtab.ray import labels, version
 from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
+from trimtab.ray.cluster import fingerprints
 from trimtab.ray.settings import Settings
 
 GCS_PORT, DASHBOARD_PORT, AGENT_PORT, METRICS_PORT = 6379, 8265, 52365, 8080
 HEAD_PATH = "spec.headGroupSpec"
 
-_FIELDS_OF_NO_POD = (
-    *("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend", "idleTimeoutSeconds", "priority"),
-    *("serviceType", "headService", "enableIngress", "ingressOptions", "upscalingMode"),
-)
-_FIELDS_OF_EVERY_POD = (
-    "rayVersion",
-    "authOptions",
-    "gcsFaultToleranceOptions",
-    "historyServerOptions",
-    "tlsOptions",
-)
+_SWITCHES = (labels.FT_ENABLED, labels.OVERWRITE_COMMAND)
+"""The annotations that shape pods."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,11 +76,14 @@ class Cluster:
     head: Group
     workers: tuple[WorkerGroup, ...]
     head_service: ServiceTemplate
+    fingerprint: str
+    """Covers every edit that `upgradeStrategy: Recreate` acts on."""
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":
         """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
-        return cls(subject, settings, *_parse(bytes(subject.spec)))
+        switches = tuple(name for name in _SWITCHES if _is_true(subject, name))
+        return cls(subject, settings, *_parse(bytes(subject.spec), switches))
 
     @property
     def name(self) -> str:
@@ -134,29 +128,30 @@ class Cluster:
         return self.spec.gcs_fault_tolerance_options is not None or self.flag(labels.FT_ENABLED)
 
     def flag(self, annotation: str) -> bool:
-        return self.subject.metadata.annotations.get(annotation, "").lower() == "true"
+        return _is_true(self.subject, annotation)
+
+
+def _is_true(subject: Custom, annotation: str) -> bool:
+    return subject.metadata.annotations.get(annotation, "").lower() == "true"
 
 
 @lru_cache(maxsize=256)
-def _parse(raw: bytes) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate]:
+def _parse(
+    raw: bytes, switches: tuple[str, ...]
+) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate, str]:
     written = without_nulls(msgspec.json.decode(raw))
     spec = convert(written, RayClusterSpec, "spec")
-    shared = {name: written[name] for name in _FIELDS_OF_EVERY_POD if name in written}
-    autoscaler = _for_pods(written.get("autoscalerOptions", {})) if spec.enable_in_tree_autoscaling else None
-    path = HEAD_PATH
-    stamp = fingerprint(_for_pods(written["headGroupSpec"]), shared, autoscaler)
-    head = Group(labels.HEAD_GROUP, path, spec.head_group_spec, _template(spec.head_group_spec, path), stamp)
+    path, template = HEAD_PATH, _template(spec.head_group_spec, HEAD_PATH)
+    head = Group(
+        labels.HEAD_GROUP, path, spec.head_group_spec, template, fingerprints.of_head(written, switches)
+    )
     service = convert(spec.head_group_spec.head_service or {}, ServiceTemplate, f"{path}.headService")
     workers = []
     for index, group in enumerate(spec.worker_group_specs):
         path = f"spec.workerGroupSpecs[{index}]"
-        stamp = fingerprint(_for_pods(written["workerGroupSpecs"][index]), shared)
+        stamp = fingerprints.of_workers(written, written["workerGroupSpecs"][index], switches)
         workers.append(WorkerGroup(group.group_name, path, group, _template(group, path), stamp))
-    return spec, head, tuple(workers), service
-
-
-def _for_pods(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if name not in _FIELDS_OF_NO_POD}
+    return spec, head, tuple(workers), service, fingerprints.of_cluster(written)
 
 
 def _template(group: GroupSpec, path: str) -> Template:

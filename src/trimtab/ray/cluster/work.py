@@ -10,10 +10,13 @@ from trimtab.model.pod import POD, Pod
 from trimtab.ray import labels
 from trimtab.ray.cluster.census import Census
 from trimtab.ray.cluster.lineage import Lineage
-from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 
 MAX_PODS_PER_PASS = 128
 """For each group. A longer pass would leave its own cluster's status and head waiting."""
+
+Replica = list[Pod]
+"""One pod, or several that stand together."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,8 @@ class Work:
     removed: set[str] = field(default_factory=set)
     causes: list[Cause] = field(default_factory=list)
     """Why the cluster is not ready, the most telling first."""
+    halts: list[Cause] = field(default_factory=list)
+    """Why a rolling update does not go on."""
     conditions: list[Condition] = field(default_factory=list)
     asks: list[Ask] = field(default_factory=list)
     wake_at: float | None = None
@@ -77,6 +82,10 @@ class Work:
             noun = "WorkerPod" if is_worker else "HeadPod"
             self.removals.append(Delete(resource=POD, target=pod, noun=noun, topic=f"delete/{noun}", why=why))
         self.removed.add(pod.uid)
+
+
+def create_topic(group: WorkerGroup) -> str:
+    return f"create/workers/{group.name}"
 
 
 def unlist(head: Pod) -> Patch:

@@ -9,49 +9,101 @@ from trimtab.model.meta import Json, seconds
 from trimtab.model.plan import Create
 from trimtab.model.pod import POD, Pod
 from trimtab.ray import labels, names
-from trimtab.ray.cluster import casualties, pods
+from trimtab.ray.cluster import casualties, pods, rolling, updates
+from trimtab.ray.cluster.drain import Drains, is_draining
 from trimtab.ray.cluster.lineage import generation_of
+from trimtab.ray.cluster.notices import notice
+from trimtab.ray.cluster.policy import ROLLING
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Work
+from trimtab.ray.cluster.stamps import is_outdated
+from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Replica, Work, create_topic
 
-Replica = list[Pod]
 NewPod = tuple[str, dict[str, str]]
 """A name, and the labels that are its alone."""
 
 
-def create_topic(group: WorkerGroup) -> str:
-    return f"create/workers/{group.name}"
+def plan_workers(work: Work) -> None:
+    drains = Drains(work)
+    _remove_unwanted(work, drains)
+    for group in work.cluster.workers:
+        _plan_group(work, drains, group)
+    drains.report()
 
 
-def remove_unwanted(work: Work) -> None:
+def _remove_unwanted(work: Work, drains: Drains) -> None:
     """Workers that have no place, whatever the size of their group."""
     groups = {group.name for group in work.cluster.workers}
     listed = {name for group in work.cluster.workers for name in group.spec.scale_strategy.workers_to_delete}
     for group, members in work.census.workers.items():
         for pod in members:
-            if group not in groups:
-                work.remove(pod, f"group {group} has left the spec")
-            elif pod.name in listed:
+            if pod.name in listed:
                 work.remove(pod, "workersToDelete names it")
             elif _is_orphan(work, pod):
                 work.remove(pod, "its head was replaced, and without fault tolerance it cannot rejoin")
+        if group not in groups:
+            for replica in _by_replica([pod for pod in members if not _is_leaving(work, pod)]):
+                drains.retire(replica, f"group {group} has left the spec")
 
 
-def resize(work: Work, group: WorkerGroup) -> None:
-    members = work.census.workers.get(group.name, [])
-    replicas = _whole_replicas(work, group, members)
-    # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
-    spare = [each for each in replicas if not (work.cluster.autoscaled and _is_alive(work, each))]
-    surplus = sorted(spare, key=lambda each: _worth(work, each))[: max(len(replicas) - group.replicas, 0)]
-    for replica in surplus[:MAX_PODS_PER_PASS]:
-        for pod in replica:
-            work.remove(pod, f"group {group.name} is scaled to {group.replicas}")
-    staying = (pod for replica in replicas for pod in replica if pod.uid not in work.removed)
-    casualties.clear_away(work, group, [pod for pod in staying if not work.census.is_alive(pod)])
-    replicas = _whole_replicas(work, group, members)
+def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
+    replicas = _whole_replicas(work, group, _by_replica(work.census.workers.get(group.name, [])))
+    replicas = _scale_down(work, drains, group, replicas)
+    # A drained host stops, which is no death while the others of its replica finish their work.
+    undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
+    casualties.clear_away(work, group, [pod for pod in undrained if not work.census.is_alive(pod)])
+    _replace(work, drains, group, _whole_replicas(work, group, replicas))
+    replicas = _whole_replicas(work, group, replicas)
     work.workers += (pod for replica in replicas for pod in replica if work.census.is_alive(pod))
     if (work.head is not None or work.new_head) and not work.pods_must_wait:
         _create(work, group, _missing_pods(work, group, replicas))
+
+
+def _scale_down(work: Work, drains: Drains, group: WorkerGroup, replicas: list[Replica]) -> list[Replica]:
+    """Returns the replicas that keep a place."""
+    if len(replicas) <= group.replicas:
+        return replicas
+    # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
+    ray_chooses = work.cluster.autoscaled and not work.cluster.settings.scale_down_autoscaled
+    spare = [each for each in replicas if not (ray_chooses and _is_alive(work, each))]
+    surplus = sorted(spare, key=lambda each: _worth(work, group, each))[: len(replicas) - group.replicas]
+    why = f"group {group.name} is scaled to {group.replicas}"
+    begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
+    for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
+        if group.spec.suspend:
+            for pod in replica:
+                work.remove(pod, f"group {group.name} is suspended")
+        else:
+            drains.retire(replica, why)
+    going = set(map(id, surplus))
+    return [each for each in replicas if id(each) not in going]
+
+
+def _replace(work: Work, drains: Drains, group: WorkerGroup, replicas: Sequence[Replica]) -> None:
+    """Replicas that must make way for another. Each keeps its place until it has gone."""
+    due: list[Replica] = []
+    if ROLLING.of(work.cluster) and not work.pods_must_wait:
+        due = rolling.next_to_replace(work, group, replicas)
+    actions = len(work.removals)
+    for replica in due:
+        drains.retire(replica, f"the template of group {group.name} changed")
+    if len(work.removals) > actions:
+        updates.confirm_spec(work)
+    taken = set(map(id, due))
+    for replica in (each for each in replicas if id(each) not in taken):
+        if is_draining(replica):
+            drains.carry_on(replica)
+        elif why := _reason_to_move(work, group, replica):
+            drains.evacuate(replica, why)
+
+
+def _reason_to_move(work: Work, group: WorkerGroup, replica: Replica) -> str:
+    for pod in replica:
+        node = (work.observed.nodes or {}).get(pod.spec.node_name)
+        if node is not None and (why := notice(node, group.template.spec)):
+            # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
+            suspect = any(each.uid in work.census.verdicts for each in replica)
+            return "" if suspect or not _is_alive(work, replica) else why
+    return ""
 
 
 def _is_orphan(work: Work, pod: Pod) -> bool:
@@ -64,14 +116,22 @@ def _is_orphan(work: Work, pod: Pod) -> bool:
     return work.head is None or seconds(running.started_at) < work.head.created_at
 
 
-def _whole_replicas(work: Work, group: WorkerGroup, members: Sequence[Pod]) -> list[Replica]:
-    """The replicas that count. What is left of one that has lost a host is removed."""
+def _is_leaving(work: Work, pod: Pod) -> bool:
+    return pod.terminating or pod.uid in work.removed
+
+
+def _by_replica(members: Sequence[Pod]) -> list[Replica]:
     by_name: dict[str, Replica] = defaultdict(list)
     for pod in members:
         by_name[pod.metadata.labels.get(labels.REPLICA_NAME) or pod.uid].append(pod)
+    return list(by_name.values())
+
+
+def _whole_replicas(work: Work, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
+    """The replicas that count. What is left of one that has lost a host is removed."""
     whole = []
-    for replica in by_name.values():
-        leaving = any(pod.terminating or pod.uid in work.removed for pod in replica)
+    for replica in replicas:
+        leaving = any(_is_leaving(work, pod) for pod in replica)
         if not leaving and (len(replica) == group.hosts or _is_being_made(work, group, replica)):
             whole.append(replica)
         else:
@@ -96,12 +156,14 @@ def _is_alive(work: Work, replica: Replica) -> bool:
     return all(map(work.census.is_alive, replica))
 
 
-def _worth(work: Work, replica: Replica) -> tuple[object, ...]:
-    """Sorts first the replicas that are least missed: dead, then unscheduled, unready and newest."""
+def _worth(work: Work, group: WorkerGroup, replica: Replica) -> tuple[object, ...]:
+    """Sorts first the least missed: draining, then dead, unscheduled, unready, outdated and newest."""
     return (
+        not is_draining(replica),
         _is_alive(work, replica),
         all(pod.spec.node_name for pod in replica),
         all(pod.ready for pod in replica),
+        not any(is_outdated(pod, group) for pod in replica),
         -max(pod.created_at for pod in replica),
         -_index(replica),
     )

@@ -1,0 +1,115 @@
+"""Digests of what the user wrote. Pods are stamped with them, and are outdated when the spec's differ.
+
+They cover nothing that we add to a pod, and their form must never change: an upgrade of Trimtab would
+otherwise restart every pod. So each names its inputs, and a field that a later CRD adds is not among them.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from trimtab.model import quantity
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json
+
+_OF_A_GROUP = ("template", "rayStartParams", "resources", "labels")
+_OF_EVERY_POD = ("rayVersion", "authOptions", "historyServerOptions", "tlsOptions")
+_OF_THE_SIDECAR = (
+    *("version", "image", "imagePullPolicy", "resources", "securityContext"),
+    *("command", "args", "env", "envFrom", "volumeMounts"),
+)
+_OF_THE_STORE = ("redisAddress", "redisUsername", "redisPassword", "externalStorageNamespace")
+_OF_A_SERVICE = ("serviceType", "headService", "enableIngress", "ingressOptions")
+_OF_THE_WHOLE = (
+    *_OF_EVERY_POD,
+    *("enableInTreeAutoscaling", "autoscalerOptions", "gcsFaultToleranceOptions"),
+    *("headServiceAnnotations", "networkPolicy"),
+)
+
+# CRDs fill these in, and clients written in Go add or drop them, without anyone meaning a change.
+_DEFAULTS: Json = {
+    **dict.fromkeys(("name", "service", "value"), ""),
+    **dict.fromkeys(("optional", "readOnly", "enabled", "enableInTreeAutoscaling", "enableIngress"), False),
+    "protocol": "TCP",
+    "numOfHosts": 1,
+    "priority": 0,
+}
+_MEANINGFUL_WHEN_EMPTY = ("emptyDir", "labelSelector", "namespaceSelector")
+_UNSCHEDULING = ("tolerations", "schedulingGates")
+
+
+def of_head(spec: Json, switches: Iterable[str]) -> str:
+    """`switches` are the cluster's annotations that shape pods and are set to true."""
+    store = spec.get("gcsFaultToleranceOptions", {})
+    sidecar = _pick(spec.get("autoscalerOptions", {}), _OF_THE_SIDECAR) | {"runs": True}
+    own = {
+        "autoscaler": sidecar if spec.get("enableInTreeAutoscaling") else {},
+        "store": _pick(store, _OF_THE_STORE) | _pick(store.get("storage", {}), ("claimName", "subPath")),
+    }
+    return _digest(_pick(spec["headGroupSpec"], _OF_A_GROUP) | _shared(spec, switches) | own)
+
+
+def of_workers(spec: Json, group: Json, switches: Iterable[str]) -> str:
+    head = spec["headGroupSpec"]
+    autoscaler = spec.get("autoscalerOptions", {}) if spec.get("enableInTreeAutoscaling") else {}
+    own = {
+        "head": {
+            "name": head.get("headService", {}).get("metadata", {}).get("name", ""),
+            **_pick(head.get("rayStartParams", {}), ("port",)),
+        },
+        "neverRestarts": autoscaler.get("version") == "v2",
+    }
+    return _digest(_pick(group, (*_OF_A_GROUP, "numOfHosts")) | _shared(spec, switches) | own)
+
+
+def of_cluster(spec: Json) -> str:
+    """What `Recreate` watches: everything but what the autoscaler and Kueue edit."""
+    groups = [
+        _pick(
+            group, (*_OF_A_GROUP, *_OF_A_SERVICE, "groupName", "numOfHosts", "idleTimeoutSeconds", "priority")
+        )
+        for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ()))
+    ]
+    for group in groups:
+        pod = {name: value for name, value in group["template"]["spec"].items() if name not in _UNSCHEDULING}
+        group["template"] = group["template"] | {"spec": pod}
+    return _digest(_pick(spec, _OF_THE_WHOLE) | {"groups": groups})
+
+
+def _shared(spec: Json, switches: Iterable[str]) -> Json:
+    return _pick(spec, _OF_EVERY_POD) | {
+        "faultTolerant": "gcsFaultToleranceOptions" in spec,
+        "switches": sorted(switches),
+    }
+
+
+def _pick(fields: Json, names: Iterable[str]) -> Json:
+    return {name: fields[name] for name in names if name in fields}
+
+
+def _digest(fields: Json) -> str:
+    return fingerprint(_plain(fields))
+
+
+def _plain(value: Any, parent: str = "") -> Any:
+    """One spelling for each meaning."""
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if parent in ("limits", "requests"):
+        return {name: _amount(amount) for name, amount in value.items()}
+    fields = ((name, _plain(item, name)) for name, item in value.items())
+    return {name: item for name, item in fields if not _goes_without_saying(name, item)}
+
+
+def _goes_without_saying(name: str, value: object) -> bool:
+    if value in ({}, []):
+        return name not in _MEANINGFUL_WHEN_EMPTY
+    return name in _DEFAULTS and value == _DEFAULTS[name]
+
+
+def _amount(amount: object) -> object:
+    with suppress(ValueError):
+        return str(quantity.parse(str(amount)).normalize())
+    return amount

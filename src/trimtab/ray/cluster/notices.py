@@ -1,0 +1,49 @@
+"""Signs that a worker's node is about to go."""
+
+from trimtab.model.core import Node, Taint
+from trimtab.model.template import TemplateSpec, Toleration
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_OMENS = frozenset(
+    {
+        "cloud.google.com/impending-node-termination",
+        "aws-node-termination-handler/spot-itn",
+        "aws-node-termination-handler/asg-lifecycle-termination",
+        "aws-node-termination-handler/scheduled-maintenance",
+        "karpenter.sh/disrupted",
+        "karpenter.sh/disruption",
+        "ToBeDeletedByClusterAutoscaler",
+        "node.cloudprovider.kubernetes.io/shutdown",
+        "trimtab/drain",
+    }
+)
+
+
+def notice(node: Node, template: TemplateSpec) -> str:
+    """Why pods of this template should leave the node, or nothing.
+
+    Only a sign that keeps their replacements away counts. Otherwise we would replace them for ever.
+    """
+    if template.node_name:
+        return ""
+    if node.spec.unschedulable and _repels(_CORDON, template):
+        return f"node {node.name} is cordoned"
+    for taint in node.spec.taints:
+        if taint.key in _OMENS and _repels(taint, template):
+            return f"node {node.name} has the taint {taint.key}"
+    return ""
+
+
+def _repels(taint: Taint, template: TemplateSpec) -> bool:
+    binding = taint.effect in ("NoSchedule", "NoExecute")
+    return binding and not any(_tolerates(each, taint) for each in template.tolerations)
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    any_value = toleration.operator == "Exists"
+    names_it = toleration.key == taint.key or (any_value and not toleration.key)
+    return (
+        names_it
+        and toleration.effect in ("", taint.effect)
+        and (any_value or toleration.value == taint.value)
+    )

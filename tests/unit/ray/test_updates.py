@@ -1,0 +1,287 @@
+"""Which edits make pods outdated, and what each strategy does about that."""
+
+import pytest
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, merged
+from trimtab.model.conditions import Cause, timestamp
+from trimtab.model.observed import Setback
+from trimtab.model.plan import Recheck
+from trimtab.ray.settings import Settings
+
+STAMP, RECREATE_HASH = "trimtab/template-hash", "ray.io/upgrade-strategy-recreate-hash"
+ROLLING, RECREATE = {"trimtab/update-strategy": "Rolling"}, {"type": "Recreate"}
+NEW, NEWER = template("2.61.0-py311"), template("2.61.0-py312")
+UNREADY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+PULL_FAILS = {"name": "ray", "state": {"waiting": {"reason": "ImagePullBackOff", "message": "not found"}}}
+NO_IMAGE = merged(UNREADY, {"status": {"phase": "Pending", "containerStatuses": [PULL_FAILS]}})
+AUTOSCALED = {"enableInTreeAutoscaling": True}
+
+
+def edit(scene, group=None, head=None, annotations=None, **spec):
+    groups = scene.cluster["spec"]["workerGroupSpecs"]
+    groups[0] = merged(groups[0], group or {})
+    changes = {"metadata": {"annotations": annotations or {}}, "spec": {"headGroupSpec": head or {}, **spec}}
+    scene.cluster = merged(scene.cluster, changes)
+    return scene
+
+
+def stamps(scene):
+    """What the head, a worker and the whole cluster would be stamped with."""
+    head, worker, *_ = (pod["metadata"]["annotations"] for pod in created(scene.plan()))
+    return head[STAMP], worker[STAMP], head[RECREATE_HASH]
+
+
+def up_to_date(scene):
+    return condition(scene.plan(), "PodsUpToDate")
+
+
+def step(scene):
+    """Carries out one plan. Returns the pods that it deleted and the pods that it made."""
+    decided, before = scene.plan(), set(scene.pods)
+    for action in actions(decided):
+        if not isinstance(action, Recheck):
+            scene._apply(action)
+    return deleted(decided), [name for name in scene.pods if name not in before]
+
+
+def rolling(*groups, annotations=None, **spec):
+    return Scene(ray_cluster(groups=list(groups), annotations=ROLLING | (annotations or {}), **spec)).settle()
+
+
+# Fingerprints.
+
+
+def test_fingerprints_never_change():
+    """If this fails, the release would restart every pod of every cluster that has an update strategy."""
+    container = {"name": "ray", "image": "rayproject/ray:2.55.0", "resources": {"limits": {"cpu": "500m"}}}
+    pod = {"template": {"spec": {"containers": [container]}}, "rayStartParams": {"port": "6380"}}
+    spec = {
+        "rayVersion": "2.55.0",
+        "headGroupSpec": pod,
+        "workerGroupSpecs": [{"groupName": "small", "replicas": 1, **pod}],
+        "authOptions": {"mode": "token"},
+        "autoscalerOptions": {"version": "v2"},
+        **AUTOSCALED,
+    }
+    manifest = ray_cluster() | {"spec": spec}
+    pinned = "16addc9e9b4...8fd6c6e29bb0"
+    assert stamps(Scene(manifest)) == stamps(Scene(manifest, Settings(cluster_domain="other"))) == pinned
+
+
+def _go_spelling():
+    container = {"resources": {"requests": {"cpu": 0.5}, "limits": {"memory": "2048Mi"}}, "env": []}
+    return {"template": template(container=container), "rayStartParams": {}, "numOfHosts": 1, "priority": 0}
+
+
+@pytest.mark.parametrize(
+    ("base", "change", "changed"),
+    [
+        ({}, {"group": {"template": NEW}}, "worker cluster"),
+        ({}, {"group": {"rayStartParams": {"num-cpus": "3"}}}, "worker cluster"),
+        ({}, {"group": {"resources": {"disk": "1"}}}, "worker cluster"),
+        ({}, {"group": {"labels": {"zone": "a"}}}, "worker cluster"),
+        ({}, {"group": {"numOfHosts": 2}}, "worker cluster"),
+        ({}, {"group": {"template": template(tolerations=[{"key": "kueue"}])}}, "worker"),
+        ({}, {"head": {"template": template(schedulingGates=[{"name": "kueue"}])}}, "head"),
+        ({}, {"head": {"template": NEW}}, "head cluster"),
+        ({}, {"head": {"rayStartParams": {"port": "6380"}}}, "head worker cluster"),
+        ({}, {"head": {"headService": {"metadata": {"name": "other"}}}}, "worker cluster"),
+        ({}, {"head": {"serviceType": "NodePort"}}, "cluster"),
+        ({}, {"rayVersion": "2.52.0"}, "head worker cluster"),
+        ({}, {"authOptions": {"mode": "disabled"}}, "head worker cluster"),
+        ({}, {"annotations": {"ray.io/overwrite-container-cmd": "true"}}, "head worker"),
+        ({}, AUTOSCALED, "head cluster"),
+        ({}, {"autoscalerOptions": {"image": "unused"}}, "cluster"),
+        (AUTOSCALED, {"autoscalerOptions": {"version": "v2"}}, "head worker cluster"),
+        (AUTOSCALED, {"autoscalerOptions": {"image": "other"}}, "head cluster"),
+        (AUTOSCALED, {"autoscalerOptions": {"idleTimeoutSeconds": 5}}, "cluster"),
+        ({}, {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}, "head worker cluster"),
+        (
+            {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}},
+            {"gcsFaultToleranceOptions": {"redisAddress": "other:6379"}},
+            "head cluster",
+        ),
+        ({}, {"group": {"replicas": 5, "minReplicas": 1, "maxReplicas": 9}}, ""),
+        ({}, {"group": {"scaleStrategy": {"workersToDelete": ["gone"]}}}, ""),
+        ({}, {"suspend": False, "upgradeStrategy": RECREATE, "enableInTreeAutoscaling": False}, ""),
+        ({}, {"annotations": ROLLING, "aFieldOfALaterCrd": "its default"}, ""),
+        ({}, {"group": _go_spelling()}, ""),
+        (
+            {"head": {"template": template(container={"ports": [{"containerPort": 80}]})}},
+            {"head": {"template": template(container={"ports": [{"containerPort": 80, "protocol": "TCP"}]})}},
+            "",
+        ),
+    ],
+)
+def test_what_each_fingerprint_covers(base, change, changed):
+    scene = edit(Scene(), **base)
+    before, after = stamps(scene), stamps(edit(scene, **change))
+    parts = zip(("head", "worker", "cluster"), before, after, strict=True)
+    assert [name for name, old, new in parts if old != new] == changed.split()
+
+
+def test_a_resized_pod_is_not_outdated():
+    scene = rolling(group())
+    scene.pods[scene.workers[0]]["spec"]["containers"] = [
+        {"name": "ray", "resources": {"limits": {"cpu": 9}}}
+    ]
+    assert (actions(scene.plan()), up_to_date(scene)["status"]) == ([], "True")
+
+
+def test_with_no_strategy_outdated_pods_are_only_reported():
+    scene = edit(Scene().settle(), group={"template": NEW})
+    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "PodsOutdated")
+    assert all(name in up_to_date(scene)["message"] for name in scene.workers)
+    assert condition(scene.plan())["status"] == "True"
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"annotations": {"trimtab/update-strategy": "rolling"}}, "trimtab/update-strategy: 'rolling'"),
+        ({"annotations": ROLLING, "upgradeStrategy": RECREATE}, "trimtab/update-strategy: cannot"),
+        ({"annotations": {"trimtab/update-max-unavailable": "0"}}, "trimtab/update-max-unavailable"),
+        ({"annotations": {"trimtab/drain-timeout": "soon"}}, "trimtab/drain-timeout"),
+        ({"annotations": {"trimtab/drain-timeout": "1e300"}}, "trimtab/drain-timeout"),
+        ({"annotations": {"trimtab/disruption-budget": "101%"}}, "trimtab/disruption-budget"),
+        ({"annotations": {"trimtab/disruption-budget": "true"}}, "trimtab/disruption-budget"),
+        ({"annotations": {"trimtab/protect-head": "yes"}}, "trimtab/protect-head"),
+    ],
+)
+def test_a_mistake_is_named(change, field):
+    ready = condition(edit(Scene(), **change).plan())
+    assert ready["reason"] == "InvalidSpec"
+    assert f"metadata.annotations.{field}" in ready["message"]
+
+
+def test_a_cluster_that_a_job_made_cannot_have_an_upgrade_strategy():
+    scene = Scene(ray_cluster(upgradeStrategy={"type": "None"}))
+    scene.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayJob"}
+    assert condition(scene.plan())["message"].startswith("spec.upgradeStrategy: cannot")
+
+
+# Recreate, and take-over.
+
+
+def test_recreate_takes_the_workers_then_the_head_and_makes_nothing_meanwhile():
+    scene = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    head, workers = scene.head, sorted(scene.workers)
+    edit(scene, group={"template": NEW})
+    assert up_to_date(scene)["reason"] == condition(scene.plan())["reason"] == "Recreating"
+    assert actions(scene.plan(), Recheck)
+    assert (step(scene), step(scene)) == ((workers, []), ([head], []))
+    assert len(scene.settle().pods) == 3
+    assert (scene.head != head, up_to_date(scene)["status"]) == (True, "True")
+
+
+def made_by_kuberay(**options):
+    scene = Scene(ray_cluster(**options)).settle()
+    for pod in scene.pods.values():
+        pod["metadata"] = pod["metadata"] | {"annotations": {}}
+    theirs = {RECREATE_HASH: "THEIRS", "ray.io/kuberay-version": "v1.5.0"}
+    scene.edit_pod(scene.head, {"metadata": {"annotations": theirs}})
+    return scene
+
+
+either_strategy = pytest.mark.parametrize(
+    "options", [{"annotations": ROLLING}, {"upgradeStrategy": RECREATE}]
+)
+
+
+@either_strategy
+def test_kuberays_pods_are_kept_and_a_later_edit_reaches_them(options):
+    scene = made_by_kuberay(**options)
+    mirrored = [{"name": "ray", "image": "mirror.example:5000/ray:2.61.0@sha256:abc"}]
+    scene.edit_pod(scene.workers[0], {"spec": {"containers": mirrored}})
+    pods, workers = set(scene.pods), set(scene.workers)
+    assert up_to_date(scene)["status"] == "True"
+    assert set(scene.settle().pods) == pods
+    assert scene.pods[scene.head]["metadata"]["annotations"]["ray.io/kuberay-version"] == "trimtab"
+    assert not workers & set(edit(scene, group={"rayStartParams": {"num-cpus": "3"}}).settle().pods)
+
+
+@either_strategy
+def test_an_image_edited_during_the_take_over_is_not_hidden(options):
+    scene = made_by_kuberay(**options)
+    workers = set(scene.workers)
+    assert not workers & set(edit(scene, group={"template": NEW}).settle().pods)
+
+
+# Rolling.
+
+
+@pytest.mark.parametrize(
+    ("fields", "annotations", "pods_per_step"),
+    [
+        ({"replicas": 3}, {}, [1, 1, 1]),
+        ({"replicas": 20}, {}, [1, *[2] * 9, 1]),
+        ({"replicas": 6}, {"trimtab/update-max-unavailable": "3"}, [1, 3, 2]),
+        ({"replicas": 4}, {"trimtab/update-max-unavailable": "100%"}, [1, 3]),
+        ({"replicas": 2, "numOfHosts": 3}, {}, [3, 3]),
+    ],
+)
+@pytest.mark.parametrize("spec", [{}, AUTOSCALED])
+def test_a_roll_tries_one_replica_then_takes_a_few_at_a_time(fields, annotations, pods_per_step, spec):
+    scene = rolling(group(**fields), group("other"), annotations=annotations, **spec)
+    spared = {name for name in scene.pods if "small" not in name}
+    assert up_to_date(edit(scene, group={"template": NEW}))["reason"] == "RollingUpdate"
+    assert [tuple(map(len, step(scene))) for _ in pods_per_step] == [(n, n) for n in pods_per_step]
+    assert (actions(scene.plan()), up_to_date(scene)["status"]) == ([], "True")
+    assert spared < set(scene.pods)
+
+
+@pytest.mark.parametrize(("way_out", "survivors"), [(template(), 2), (NEWER, 0)], ids=["revert", "fix"])
+def test_a_failing_pod_halts_a_roll_until_the_spec_changes(way_out, survivors):
+    scene = edit(rolling(group(replicas=3)), group={"template": NEW})
+    before, (_, (canary,)) = set(scene.workers), step(scene)
+    scene.edit_pod(canary, NO_IMAGE)
+    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "UpdateHalted")
+    assert up_to_date(scene)["message"].startswith(f"Container ray of pod {canary}")
+    scene.edit_pod(scene.workers[0], UNREADY)
+    assert deleted(scene.plan()) == []  # It may recover, and its successor would not.
+    scene.edit_pod(scene.workers[0], {"status": scene.pods[scene.workers[1]]["status"]})
+
+    assert step(edit(scene, group={"template": way_out}))[0] == [canary]
+    assert len(before & set(scene.settle().workers)) == survivors
+
+
+def test_a_refused_pod_halts_a_roll():
+    scene = edit(rolling(group()), group={"template": NEW})
+    (canary,) = step(scene)[1]
+    stamp = scene.pods.pop(canary)["metadata"]["annotations"][STAMP]
+    scene.setbacks["create/workers/small"] = Setback(
+        Cause("QuotaExceeded", "No room."), 1, NOW, NOW + 1, stamp
+    )
+    assert (deleted(scene.plan()), up_to_date(scene)["message"][:8]) == ([], "No room.")
+
+
+def test_a_new_pod_that_has_crashed_must_stay_ready_for_a_while():
+    scene = edit(rolling(group()), group={"template": NEW})
+    (canary,) = step(scene)[1]
+    scene.pods[canary]["status"]["containerStatuses"][0]["restartCount"] = 1
+    assert (deleted(scene.plan()), scene.plan().wake_at) == ([], scene.now + 60)
+    scene.now += 60
+    assert len(deleted(scene.plan())) == 1
+
+
+@pytest.mark.parametrize("obstacle", ["head unready", "other Ray", "surplus", "silent node"])
+def test_a_roll_does_not_start(obstacle):
+    scene = edit(rolling(group(), **AUTOSCALED), group={"template": NEW})
+    match obstacle:
+        case "head unready":
+            scene.edit_pod(scene.head, UNREADY)
+        case "other Ray":
+            edit(scene, group={"template": template("2.62.0")})
+        case "surplus":
+            edit(scene, group={"replicas": 1})
+        case "silent node":
+            scene.silence(scene.workers[0], 1)
+    assert deleted(scene.plan()) == []
+
+
+def test_a_roll_leaves_a_running_head_alone_and_replaces_one_that_cannot_start():
+    scene = edit(rolling(group()), head={"template": NEW})
+    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "HeadOutdated")
+    scene.edit_pod(scene.head, NO_IMAGE | {"metadata": {"creationTimestamp": timestamp(NOW)}})
+    assert deleted(scene.plan()) == [scene.head]
