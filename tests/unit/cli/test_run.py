@@ -57,6 +57,8 @@ def run(tmp_path, *flags):
         ("--watch-namespace=a,../b", "../b"),
         ("--feature-gates=RayCronJob", "RayCronJob"),
         ("--leader-election-renew-deadline=20s", "--leader-election-*"),
+        ("--batch-scheduler=slurm", "slurm"),
+        ("--feature-gates=KubernetesWAS=true", "KubernetesWAS"),
         ("--qps=5", "no kubeconfig at"),
     ],
 )
