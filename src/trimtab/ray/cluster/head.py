@@ -41,7 +41,9 @@ def keep_one_head(work: Work) -> None:
         _remove_surplus(work, work.head, surplus)
     _report_rivals(work)
     head = work.head
-    if head is not None and not work.census.is_alive(head) and not fence.holds_back(work, head):
+    if head is not None and work.census.is_alive(head):
+        fence.follow_up(work, head)
+    elif head is not None and not fence.holds_back(work, head):
         casualties.clear_away(work, work.cluster.head, [head])
         if head.uid in work.removed:
             work.head = None
@@ -49,7 +51,7 @@ def keep_one_head(work: Work) -> None:
 
 def close_succession(work: Work) -> bool:
     """With no head in use, records that the last one is finished. True once the next may be made."""
-    if any(fence.holds_back(work, pod) for pod in work.census.heads):
+    if not fence.allows_successor(work):
         return False
     lineage, known = work.lineage, {pod.name for pod in work.census.heads}
     finished = recorded_head(work) or (lineage.head_name if lineage.head_name in known else "")
@@ -75,9 +77,10 @@ def make_head(work: Work) -> None:
         summary = f"The head is gone, and the annotation {labels.NO_HEAD_RESTART} forbids another."
         work.causes.append(Cause("HeadRestartDisabled", summary, "Remove the annotation to get one."))
         return
+    blueprint = fence.introduce(work, pods.blueprint(cluster, cluster.head, lineage.generation))
     create = Create(
         resource=POD,
-        body=pods.named(pods.blueprint(cluster, cluster.head, lineage.generation), lineage.head_name),
+        body=pods.named(blueprint, lineage.head_name),
         noun="HeadPod",
         topic=CREATE_TOPIC,
         fingerprint=cluster.head.fingerprint,

@@ -1,23 +1,63 @@
 """A cluster that is being deleted. The garbage collector removes its pods; we see that it can finish."""
 
+from collections.abc import Sequence
+
 from trimtab.health.loss import NodeJudge
-from trimtab.model.conditions import Cause
+from trimtab.model.conditions import Cause, timestamp
 from trimtab.model.observed import Observed
-from trimtab.model.plan import Action, Plan, release_owner
-from trimtab.model.pod import POD
+from trimtab.model.plan import Action, Delete, Plan, release_owner
+from trimtab.model.pod import POD, Pod
 from trimtab.ray import labels
-from trimtab.ray.cluster import status
-from trimtab.ray.cluster.work import unlist
+from trimtab.ray.cluster import redis_cleanup, status, tenures
+from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, unlist
+from trimtab.ray.settings import Settings
+
+_DELETING = "The cluster is being deleted."
 
 
-def plan_teardown(observed: Observed) -> Plan:
+def plan_teardown(observed: Observed, settings: Settings) -> Plan:
+    subject, pods = observed.subject, observed.owned(POD)
     judge = NodeJudge(observed.nodes, observed.now, grace=0)
-    stuck = [pod for pod in observed.owned(POD) if pod.terminating and judge.is_suspect(pod)]
+    loosenings = _loosen([pod for pod in pods if pod.terminating and judge.is_suspect(pod)])
+    deleting = status.with_cause(observed, Cause("Deleting", _DELETING))
+    if redis_cleanup.FINALIZER not in subject.metadata.finalizers:
+        return Plan([loosenings], deleting)
+
+    writers = [pod for pod in pods if _is_head(pod) and tenures.may_write(pod) and not judge.is_suspect(pod)]
+    progress = redis_cleanup.progress(observed, settings, writers)
+    if isinstance(progress, redis_cleanup.Finished):
+        # Side by side, so that no other write's failure can keep the finalizer.
+        return Plan([[*loosenings, redis_cleanup.remove_finalizer(subject, progress.outcome)]], deleting)
+    deadline = redis_cleanup.deadline(subject)
+    advice = f"None: at {timestamp(deadline)} it goes, whether or not Redis is clean."
+    cause = Cause("Deleting", f"{_DELETING} {progress.reason}", advice)
+    # The garbage collector waits for our finalizer, so the pods are ours to delete.
+    deletions = _delete(pods)
+    stages = [[*loosenings, *deletions], progress.actions]
+    return Plan(stages, status.with_cause(observed, cause), wake_at=deadline)
+
+
+def _is_head(pod: Pod) -> bool:
+    return pod.metadata.labels.get(labels.NODE_TYPE) in (labels.HEAD, labels.RETIRED_HEAD)
+
+
+def _loosen(stuck: Sequence[Pod]) -> list[Action]:
     # Or a new cluster of the same name would find this head in its Service.
     unlistings: list[Action] = [
         unlist(pod) for pod in stuck if pod.metadata.labels.get(labels.NODE_TYPE) == labels.HEAD
     ]
     why = "its node cannot confirm the deletion, which must not hold up the cluster's"
-    releases: list[Action] = [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
-    cause = Cause("Deleting", "The cluster is being deleted.")
-    return Plan([unlistings or releases], status.with_cause(observed, cause))
+    return unlistings or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
+
+
+def _delete(pods: Sequence[Pod]) -> list[Delete]:
+    """Heads first. Only they must be gone before the cleaning."""
+    living = sorted((pod for pod in pods if not pod.terminating), key=lambda pod: not _is_head(pod))
+    deletions = []
+    for pod in living[:MAX_PODS_PER_PASS]:
+        noun, why = "HeadPod" if _is_head(pod) else "WorkerPod", "the cluster is being deleted"
+        topic = f"delete/{noun}"
+        deletions.append(
+            Delete(resource=POD, target=pod, noun=noun, topic=topic, why=why, blocking=_is_head(pod))
+        )
+    return deletions
