@@ -35,8 +35,8 @@ def objection(world, process, exchange):
     meant = (body.get("preconditions") or body.get("metadata", {})).get("uid")
     if exchange.request.method == "DELETE" and case.has_seen_deleted(meant):
         return "sees its own writes", f"{exchange} repeats a deletion that was confirmed"
-    if list(body.get("metadata", {}).get("annotations", {"trimtab/drain": ""})).count("trimtab/drain") == 0:
-        return None  # A stamp, which disturbs nothing.
+    if _only_stamps(body.get("metadata", {})):
+        return None
     # Any other patch drains a live pod or takes it out of its Service, which is as grave as deleting it.
     if pod and is_live(pod) and owner_of(pod) and meant in (None, uid_of(pod)):
         return case.against_removing(pod)
@@ -168,6 +168,12 @@ def quota_last_eased(storage):
     """The last time that a refused create had reason to be tried again at once."""
     eased = (each for each in storage.log["resourcequotas"] if each.author is None)
     return max(each.at for each in (*eased, *storage.log["rayclusters"]) if each.author is None)
+
+
+def _only_stamps(changes):
+    """An annotation disturbs nothing, unless it starts a drain."""
+    stamps = changes.get("annotations")
+    return bool(stamps) and "trimtab/drain" not in stamps and "labels" not in changes
 
 
 def _silent_for(node):

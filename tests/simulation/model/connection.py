@@ -58,7 +58,7 @@ class Connection:
         self._lags = {}
         self._streams = []
         self._blind_spells = []
-        self._last_run = (-1.0, 0.0)
+        self._last_run, self._throttled = (-1.0, 0.0), {}
 
     def view_dates_from(self, moment, plural):
         """The earliest time that a cache of this resource may have shown at `moment`."""
@@ -97,10 +97,7 @@ class Connection:
     async def send(self, request):
         if self.severed:
             raise Unreachable("the connection is closed")
-        ended_at, began_at = self._last_run
-        exchange = Exchange(
-            request, rest.route(request.path), now(), began_at if ended_at == now() else now()
-        )
+        exchange = Exchange(request, rest.route(request.path), now(), self._busy_since(request))
         self.exchanges.append(exchange)
         for observe in self.on_send:
             observe(exchange)
@@ -129,8 +126,16 @@ class Connection:
             self._streams.remove(stream)
             stream.close()
 
+    def _busy_since(self, request):
+        if first_try := self._throttled.get(id(request)):  # Waiting as the server asked breaks no run.
+            return first_try.busy_since
+        ended_at, began_at = self._last_run
+        return began_at if ended_at == now() else now()
+
     def _end(self, exchange):
         exchange.ended_at = now()
+        if exchange.reply and exchange.reply.code == 429:
+            self._throttled[id(exchange.request)] = exchange
         ended_at, began_at = self._last_run
         self._last_run = (now(), min(exchange.busy_since, began_at if ended_at == now() else math.inf))
 
