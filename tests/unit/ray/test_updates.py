@@ -65,7 +65,7 @@ def test_fingerprints_never_change():
         **AUTOSCALED,
     }
     manifest = ray_cluster() | {"spec": spec}
-    pinned = "16addc9e9b4...8fd6c6e29bb0"
+    pinned = ("16addc9e9b484f77", "ecdfbe36d2127219", "610b8fd6c6e29bb0")
     assert stamps(Scene(manifest)) == stamps(Scene(manifest, Settings(cluster_domain="other"))) == pinned
 
 
