@@ -26,6 +26,7 @@ from trimtab.model.observed import Kind, Observed
 from trimtab.model.plan import STATUS_TOPIC, Create, Delete, Patch, Plan, earliest, topic_of, write_status
 from trimtab.model.pod import POD
 
+MISSING_API_SECONDS = 3
 STATUS_DELAY_SECONDS = 1.0
 FALSE_START_DELAYS = (0.005, 10.0)
 BUG_DELAYS = (1.0, 300.0)
@@ -151,6 +152,8 @@ class Reconciler:
         poller.follow(subject, plan.asks)
         for resource in plan.missing_apis:
             self._services.caches.want(resource)
+            # Each wish buys one look, and a look that finds nothing wakes nobody.
+            self._queue.add_after(key, MISSING_API_SECONDS)
         return subject, plan
 
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
