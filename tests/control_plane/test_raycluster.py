@@ -93,6 +93,7 @@ def test_an_invalid_spec_is_named_and_its_pods_are_left_alone(sandbox, kube, ope
 
     kube.edit("workerGroupSpecs", [group(replicas=0, minReplicas=3, maxReplicas=1)])
     assert "spec.workerGroupSpecs[0].maxReplicas" in kube.wait_reason("InvalidSpec")
+    eventually(lambda: "InvalidRayClusterSpec" in {event["reason"] for event in kube.list("events")})
     assert [call for call in audit.writes() if call.resource == "pods"] == []
 
     kube.edit("workerGroupSpecs", [group(replicas=1)])

@@ -107,6 +107,12 @@ async def test_a_bug_in_the_planner_stays_with_its_object():
         assert {(each["involvedObject"]["name"], each["reason"]) for each in warnings} == {
             ("cursed", "InternalError")
         }
+        (cursed,) = (
+            each for each in world.storage.all("rayclusters") if each["metadata"]["name"] == "cursed"
+        )
+        assert [(each["status"], each["reason"]) for each in cursed["status"]["conditions"]] == [
+            ("False", "InternalError")
+        ]
 
 
 @story

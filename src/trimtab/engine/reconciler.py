@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import structlog
@@ -20,6 +21,7 @@ from trimtab.engine.queue import WorkQueue
 from trimtab.engine.writer import Writer
 from trimtab.kube.errors import KubeError
 from trimtab.model.asks import HttpSend
+from trimtab.model.conditions import READY, Cause, Condition, render
 from trimtab.model.core import Custom
 from trimtab.model.meta import Key
 from trimtab.model.observed import Kind, Observed
@@ -96,8 +98,10 @@ class Reconciler:
         except Exception as error:  # One object's trouble must not reach the others.
             log.exception("a bug in Trimtab cut this pass short", kind=kind, object=str(key))
             self._services.metrics.pass_errors.labels(kind).inc()
-            message = f"Trimtab cannot handle this object ({type(error).__name__}); see the operator's log."
-            self._services.events.emit(self._kind.resource, subject, "Warning", "InternalError", message)
+            with suppress(Exception):  # It may be the stored status itself that we cannot read.
+                await self._write_status(
+                    subject, self._plan_for_a_bug(subject, error), self._execution(subject, account)
+                )
             self._retry(key, account, BUG_DELAYS)
         self._ledger.close(key)
 
@@ -107,9 +111,7 @@ class Reconciler:
         if (planned := self._plan(key, account, poller)) is None:
             return
         subject, plan = planned
-        execution = Execution(
-            services.writer, services.events, self._clock, services.rng, self._kind.resource, subject, account
-        )
+        execution = self._execution(subject, account)
         await execution.run(plan.stages)
         if account.keeps_acting(subject.version, execution.acted):
             # If our watch is behind, another operator may be undoing all this for a newer spec.
@@ -168,6 +170,24 @@ class Reconciler:
         account.status_due_at = None
         if write is not None:
             await execution.run([[write]])
+            if plan.warning and not execution.stale and STATUS_TOPIC not in account.setbacks:
+                reason, message = plan.warning.reason, plan.warning.message
+                self._services.events.emit(self._kind.resource, subject, "Warning", reason, message)
+
+    def _plan_for_a_bug(self, subject: Custom, error: Exception) -> Plan:
+        """Ready must not go on claiming what we can no longer check."""
+        summary = f"Trimtab cannot handle this object ({type(error).__name__})."
+        cause = Cause("InternalError", summary, "Report it, with the traceback from the operator's log.")
+        stored, generation = subject.stored_status(), subject.metadata.generation
+        ready = render([Condition.because(READY, False, cause)], stored, generation, self._clock())
+        others = [each for each in stored.get("conditions", ()) if each["type"] != READY]
+        return Plan(status=stored | {"conditions": ready + others}, urgent=True, warning=cause)
+
+    def _execution(self, subject: Custom, account: Account) -> Execution:
+        services = self._services
+        return Execution(
+            services.writer, services.events, self._clock, services.rng, self._kind.resource, subject, account
+        )
 
     def _retry(self, key: Key, account: Account, delays: tuple[float, float]) -> None:
         account.false_starts += 1

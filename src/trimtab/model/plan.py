@@ -102,6 +102,8 @@ class Plan:
     wake_at: float | None = None
     missing_apis: Sequence[Resource[View]] = ()
     """Unavailable APIs that this object needs, which the engine should keep looking for."""
+    warning: Cause | None = None
+    """An event to send when the status is written, and so only once."""
 
 
 def topic_for(resource: Resource[View], name: str) -> str:

@@ -36,7 +36,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         cluster = read_valid(subject, settings)
     except InvalidSpec as error:
         cause = Cause("InvalidSpec", f"{error}.", "Correct the spec; until then its pods are left alone.")
-        return Plan(status=status.with_cause(observed, cause), urgent=True)
+        warning = Cause("InvalidRayClusterSpec", cause.summary)
+        return Plan(status=status.with_cause(observed, cause), urgent=True, warning=warning)
 
     census = take_census(cluster, observed)
     work = Work(cluster, observed, census, Lineage.of(subject), asks=census.asks)
