@@ -28,10 +28,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, services]
     verbs: [get, list, watch, create, patch, delete]
-  # Auth tokens. Only Secrets that Trimtab has labelled are listed, and only their metadata is kept.
+  # Auth tokens. Only Secrets with a cluster's label are listed, and only their metadata is kept.
+  # None is ever deleted, but giving cert-manager's Secrets an owner can require that right.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # To say why a pod is not ready.
   - apiGroups: [""]
     resources: [pods/log]

@@ -11,7 +11,8 @@ from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
 
-_METADATA_OF_A_STORED_OBJECT = ("generateName", "creationTimestamp", "resourceVersion", "uid")
+_SUFFIX_LENGTH = 5
+_METADATA_OF_A_STORED_OBJECT = ("creationTimestamp", "resourceVersion", "uid")
 
 
 def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
@@ -37,7 +38,9 @@ def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
 
 def named(shared: Json, name: str, own_labels: Mapping[str, str] | None = None) -> Json:
     metadata = shared["metadata"]
-    return shared | {"metadata": metadata | {"name": name, "labels": metadata["labels"] | (own_labels or {})}}
+    # Beside a name, the API server generates none. Webhooks and dashboards read the prefix all the same.
+    identity = {"name": name, "generateName": name[:-_SUFFIX_LENGTH]}
+    return shared | {"metadata": metadata | identity | {"labels": metadata["labels"] | (own_labels or {})}}
 
 
 def _set_labels(pod: PodDraft) -> None:

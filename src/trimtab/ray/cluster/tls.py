@@ -18,7 +18,7 @@ from trimtab.ray import labels
 from trimtab.ray.api.options import AutoscalerOptions
 from trimtab.ray.cluster import certificates, history
 from trimtab.ray.cluster.certificates import CERTIFICATE, ISSUER, NODE_TYPES, Certificate
-from trimtab.ray.cluster.draft import SHELL, PodDraft, add_env, default_env, fixed_resources, from_field
+from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, fixed_resources, from_field
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Work
@@ -111,7 +111,7 @@ def _wait_container(pod: PodDraft) -> Json:
     container = {
         "name": WAIT_CONTAINER,
         **{name: deepcopy(pod.ray[name]) for name in inherited if name in pod.ray},
-        "command": SHELL,
+        "command": ["sh", "-c"],
         "args": [_WAIT_SCRIPT],
         "resources": fixed_resources("50m", "64Mi"),
     }
