@@ -6,12 +6,27 @@ state of the world in that span calls for it.
 """
 
 import json
+import shlex
 from datetime import datetime
 
 from tests.simulation import manifests
-from tests.simulation.manifests import GROUP, groups_of, is_head, is_live, live_heads, live_workers, owner_of
+from tests.simulation.manifests import (
+    GROUP,
+    groups_of,
+    hosts_of,
+    image_of,
+    is_draining,
+    is_head,
+    is_live,
+    live_heads,
+    live_replicas,
+    live_workers,
+    owner_of,
+    replica_of,
+    replicas_of,
+)
 from tests.simulation.model.loop import wall_clock
-from tests.simulation.model.nodes import is_out_of_service, is_silent, mostly_silent, node_of
+from tests.simulation.model.nodes import is_cordoned, is_out_of_service, is_silent, mostly_silent, node_of
 from tests.simulation.model.ray import is_on_the_roll
 from tests.simulation.model.storage import condition, is_ready, labels_of, name_of, terminating, uid_of
 from trimtab.ray.settings import Settings
@@ -43,6 +58,15 @@ def objection(world, process, exchange):
     return None
 
 
+def objection_to_call(world, process, call):
+    """Ray cannot take a drain back, so each must be on record first."""
+    named = set(shlex.split(json.loads(call.body)["entrypoint"]))
+    versions = [change.object for change in world.storage.log["pods"] if name_of(change.object) in named]
+    if unmarked := set(map(name_of, versions)) - {name_of(pod) for pod in versions if is_draining(pod)}:
+        return "intent comes first", f"{process.options.identity} had Ray drain {unmarked}"
+    return None
+
+
 class _Case:
     def __init__(self, world, process, exchange):
         self._world, self._storage, self._process = world, world.storage, process
@@ -61,15 +85,42 @@ class _Case:
         known = [
             pod for pod in live_workers(self._storage.all("pods"), owner, group) if uid_of(pod) in old | made
         ]
-        if len(known) < max((each["replicas"] for each in self._groups(owner, group) if each), default=0):
+        wanted = (
+            each
+            for cluster, each in self._groups(owner, group)
+            if each and not cluster["spec"].get("suspend")
+        )
+        if len(known) < max((replicas_of(each) * hosts_of(each) for each in wanted), default=0):
             return None
         return "no pod made without cause", f"group {group} already has {[name_of(pod) for pod in known]}"
 
     def against_removing(self, pod):
-        unwanted = (
-            self._is_surplus_head(pod) if labels_of(pod)[GROUP] == "headgroup" else self._is_spare_worker(pod)
-        )
-        if unwanted:
+        """A replica's hosts stand together, so cause to remove one is cause to remove all."""
+        if self._goes_with_the_rest(pod):
+            return None
+        mates = (each for state in reversed(self._stale_states("pods")) for each in state)
+        hosts = {
+            uid_of(each): each for each in mates if owner_of(each) and replica_of(each) == replica_of(pod)
+        }
+        objections = [self._against_removing_alone(each) for each in (hosts | {uid_of(pod): pod}).values()]
+        return objections[0] if all(objections) else None
+
+    def _goes_with_the_rest(self, pod):
+        clusters = [each for each in self.specs if uid_of(each) == owner_of(pod)]
+        recreates = any(manifests.strategy_of(each) == "Recreate" for each in clusters)
+        return any(map(_is_suspending, clusters)) or (recreates and self._was_edited(owner_of(pod)))
+
+    def _was_edited(self, owner):
+        versions = (each.object for each in self._storage.log["rayclusters"] if uid_of(each.object) == owner)
+        heads = (each.object for each in self._storage.log["pods"] if is_head(each.object))
+        # A rival's head may have another image than the spec's, which looks like an edit.
+        return len(set(map(_shape, versions))) > 1 or len(set(map(image_of, heads))) > 1
+
+    def _against_removing_alone(self, pod):
+        if labels_of(pod)[GROUP] == "headgroup":
+            if self._is_surplus_head(pod) or self._is_broken_old_head(pod):
+                return None
+        elif self._is_spare_worker(pod) or self._is_making_way(pod):
             return None
         states = self._fresh_states("nodes")
         nodes = [next((node for node in state if name_of(node) == node_of(pod)), None) for state in states]
@@ -98,18 +149,70 @@ class _Case:
         )
         return has_rival and not in_use
 
+    def _is_broken_old_head(self, head):
+        rolls = any(manifests.strategy_of(each) == "Rolling" for each in self.specs)
+        return rolls and self._was_edited(owner_of(head)) and self._seemed_unready(head)
+
+    def _seemed_unready(self, pod):
+        seen = (each for state in self._stale_states("pods") for each in state)
+        return any(uid_of(each) == uid_of(pod) and not is_ready(each) for each in seen)
+
+    def _is_making_way(self, worker):
+        """For a node that is going, or in a rolling update. An order was judged when it was given."""
+        nodes = (node for state in self._stale_states("nodes") for node in state)
+        if is_draining(worker) or any(
+            name_of(node) == node_of(worker) and is_cordoned(node) for node in nodes
+        ):
+            return True
+        owner, name = owner_of(worker), labels_of(worker)[GROUP]
+        return any(
+            # At the default pace, a group of this size has one replica away at a time.
+            self._seemed_unready(worker) or self._most_available(owner, name) >= replicas_of(group)
+            for cluster, group in self._groups(owner, name)
+            if group and manifests.strategy_of(cluster) == "Rolling"
+            if image_of(worker) != image_of(group["template"])
+        )
+
+    def _most_available(self, owner, group):
+        taken = self._own_removals(drains=True)
+
+        def works(pod):
+            return is_ready(pod) and not is_draining(pod) and uid_of(pod) not in taken
+
+        states = self._stale_states("pods")
+        return max(
+            sum(all(map(works, each)) for each in live_replicas(state, owner, group)) for state in states
+        )
+
+    def _own_removals(self, *, drains=False):
+        return {
+            uid_of(change.old)
+            for change in self._own_changes()
+            if change.author.request.method == "DELETE"
+            or (drains and change.old and is_draining(change.object))
+        }
+
     def _is_spare_worker(self, worker):
         owner, name = owner_of(worker), labels_of(worker)[GROUP]
         states = self._stale_states("pods")
+        deleted = self._own_removals()
         members = {
-            uid_of(pod)
+            replica_of(pod)
             for state in states
             for pod in state
-            if owner_of(pod) == owner and labels_of(pod).get(GROUP) == name and not terminating(pod)
+            if owner_of(pod) == owner and labels_of(pod).get(GROUP) == name
+            if not terminating(pod) and uid_of(pod) not in deleted
         }
-        members -= {uid_of(change.old) for change in self._own_changes() if change.old}
-        for group in self._groups(owner, name):
-            if group is None or len(members) > group["replicas"]:
+        sizes = {
+            len(replica)
+            for state in states
+            for replica in live_replicas(state, owner, name)
+            if replica_of(replica[0]) == replica_of(worker)
+        }
+        for cluster, group in self._groups(owner, name):
+            if group is None or sizes - {hosts_of(group)}:
+                return True
+            if len(members) > replicas_of(group) and not manifests.is_autoscaled(cluster):
                 return True
             if name_of(worker) in group.get("scaleStrategy", {}).get("workersToDelete", ()):
                 return True
@@ -138,7 +241,7 @@ class _Case:
         return list(self._storage.states_since(plural, since))
 
     def _groups(self, owner, name):
-        return [groups_of(each).get(name) for each in self.specs if uid_of(each) == owner]
+        return [(each, groups_of(each).get(name)) for each in self.specs if uid_of(each) == owner]
 
     def _own_changes(self):
         """Those that this process has been told of, or can read back."""
@@ -173,7 +276,7 @@ def quota_last_eased(storage):
 def _only_stamps(changes):
     """An annotation disturbs nothing, unless it starts a drain."""
     stamps = changes.get("annotations")
-    return bool(stamps) and "trimtab/drain" not in stamps and "labels" not in changes
+    return bool(stamps) and not stamps.get(manifests.DRAIN) and "labels" not in changes
 
 
 def _silent_for(node):
@@ -182,6 +285,17 @@ def _silent_for(node):
 
 def _recorded_head(cluster):
     return cluster.get("status", {}).get("head", {}).get("podName")
+
+
+def _is_suspending(cluster):
+    """Once begun, a suspension runs to its end."""
+    begun = condition(cluster, "RayClusterSuspending").get("status") == "True"
+    return begun or cluster["spec"].get("suspend")
+
+
+def _shape(cluster):
+    groups = ((name, image_of(each["template"]), hosts_of(each)) for name, each in groups_of(cluster).items())
+    return manifests.is_autoscaled(cluster), *groups
 
 
 def _is_active(cluster):

@@ -1,9 +1,21 @@
 """The end of every history: converges, then rests."""
 
-from tests.simulation import steps
-from tests.simulation.manifests import NAME, NAMESPACE, groups_of, is_head, live_heads, live_workers, owner_of
+from tests.simulation import disruptions, manifests, steps
+from tests.simulation.manifests import (
+    NAME,
+    NAMESPACE,
+    groups_of,
+    hosts_of,
+    image_of,
+    is_draining,
+    is_head,
+    live_heads,
+    live_replicas,
+    owner_of,
+    replicas_of,
+)
 from tests.simulation.model.loop import now
-from tests.simulation.model.nodes import mostly_silent
+from tests.simulation.model.nodes import is_usable, mostly_silent
 from tests.simulation.model.storage import condition, is_ready, key_of, name_of, terminating, uid_of
 from tests.simulation.referee import BrokenPromise
 
@@ -37,14 +49,35 @@ def shortfall(world):
         return None
     if terminating(cluster):
         return "the cluster's deletion has not finished"
+    if cluster["spec"].get("suspend"):
+        rests = not world.live_pods() and cluster.get("status", {}).get("state") == "suspended"
+        return None if rests else "it is not suspended"
     heads = live_heads(pods, uid_of(cluster))
     if len(heads) != 1:
         return f"there are {len(heads)} heads"
-    sizes = {name: group["replicas"] for name, group in groups_of(cluster).items()}
-    actual = {name: len(live_workers(pods, uid_of(cluster), name)) for name in sizes}
-    if actual != sizes or len(world.live_pods()) != 1 + sum(sizes.values()):
+    sizes = {name: [hosts_of(group)] * replicas_of(group) for name, group in groups_of(cluster).items()}
+    actual = {name: list(map(len, live_replicas(pods, uid_of(cluster), name))) for name in sizes}
+    workers = sum(map(sum, sizes.values()))
+    if actual != sizes or len(world.live_pods()) != 1 + workers:
         return f"it has {[name_of(pod) for pod in world.live_pods()]} for {sizes}"
-    return _not_serving(world, heads[0]) or _misreported(cluster, heads[0], sum(sizes.values()))
+    return _not_serving(world, heads[0]) or _not_updated(world) or _misreported(cluster, heads[0], workers)
+
+
+def _not_updated(world):
+    cluster, pods = world.cluster, world.live_pods()
+    if any(map(is_draining, pods)):
+        return "a drain has not ended"
+    old = [
+        name_of(pod)
+        for name, group in groups_of(cluster).items()
+        for pod in manifests.live_workers(pods, uid_of(cluster), name)
+        if image_of(pod) != image_of(group["template"])
+    ]
+    if old and manifests.strategy_of(cluster) == "Rolling":
+        return f"the update has not reached {old}"
+    if old and condition(cluster, "PodsUpToDate").get("status") != "False":
+        return f"status does not say that {old} are outdated"
+    return None
 
 
 def _not_serving(world, head):
@@ -76,10 +109,28 @@ def _clear_the_way(world):
     nodes = world.storage.all("nodes")
     if mostly_silent(nodes) or not any(machine.reports for machine in world.nodes.machines.values()):
         steps.mend_nodes().take(world)
+    if not any(map(is_usable, nodes)):
+        disruptions.uncordon_nodes().take(world)
+    if world.cluster:
+        _do_the_users_part(world)
     # Each of these is reported in status, for a person to remove. Unowned workers stay.
     for pod in world.storage.all("pods"):
         if owner_of(pod) is None and (is_head(pod) or "-head-" in name_of(pod)):
             world.server.delete("pods", *key_of(pod), grace=0)
+
+
+def _do_the_users_part(world):
+    for name, group in groups_of(world.cluster).items():
+        if image_of(group["template"]).endswith(manifests.BAD_IMAGE):
+            disruptions.set_image(name, "").take(world)
+        if manifests.is_autoscaled(world.cluster):
+            replicas = live_replicas(world.live_pods(), uid_of(world.cluster), name)
+            if len(replicas) > group["replicas"]:
+                disruptions.autoscale(name, group["replicas"]).take(world)
+    if manifests.strategy_of(world.cluster) != "Rolling":
+        for pod in world.live_pods():
+            if image_of(pod).endswith(manifests.BAD_IMAGE):
+                world.server.delete("pods", *key_of(pod))
 
 
 def _last_write(world):

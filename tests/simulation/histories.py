@@ -5,6 +5,7 @@ from unittest import mock
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
+from tests.simulation import disruptions as d
 from tests.simulation import steps as s
 from tests.simulation.ending import converges_then_rests
 from tests.simulation.model import loop
@@ -17,7 +18,7 @@ MOMENTS, SECONDS, MINUTES = (0.004, 0.02, 0.3), (1, 3, 8, 20), (55, 70, 90, 400)
 _MUTATOR = "hypothesis.internal.conjecture.engine.ConjectureRunner.generate_mutations_from"
 
 
-def _theme(changes, hazards, pauses, operators=(1, 2)):
+def _theme(changes, hazards, pauses, operators=(1, 2), prelude=()):
     """A hazard shows nothing unless there is work, so each episode sets the scene and then makes some."""
     setup = st.builds(
         Setup,
@@ -34,7 +35,8 @@ def _theme(changes, hazards, pauses, operators=(1, 2)):
     )
     episodes = st.lists(episode, min_size=1, max_size=5)
     return st.tuples(
-        setup, episodes.map(lambda drawn: [step for each in drawn for part in each for step in part])
+        setup,
+        episodes.map(lambda drawn: [*prelude, *(step for each in drawn for part in each for step in part)]),
     )
 
 
@@ -76,6 +78,29 @@ THEMES = {
         ],
         [s.hold_watch(0, "nodes", 180), s.hold_watch, s.partition, s.restart],
         SECONDS[2:] + MINUTES[:3],
+    ),
+    "autoscaling": _theme(
+        [d.autoscale, d.autoscale, s.scale, d.set_hosts, d.set_image, s.fail_pod, s.cut_cable],
+        [s.hold_watch, s.lose_reply, s.crash_at_write, s.delay_write, d.keep_workers_busy],
+        MOMENTS + SECONDS,
+        prelude=[d.set_autoscaling(True), d.set_strategy("Rolling")],
+    ),
+    "suspension": _theme(
+        [d.set_suspended, d.set_suspended, d.set_group_suspended, s.scale, s.cut_cable, s.delete_head],
+        [s.hold_watch, s.lose_reply, s.crash_at_write, s.delay_write, s.restart],
+        MOMENTS + SECONDS + MINUTES[:1],
+    ),
+    "multi-host": _theme(
+        [s.scale, s.delete_pod, s.fail_pod, s.name_worker_to_delete, s.set_quota, d.set_hosts, d.cordon],
+        [s.hold_watch, s.lose_reply, s.crash_at_write, s.reject_write, d.keep_workers_busy],
+        MOMENTS + SECONDS,
+        prelude=[d.set_hosts("a", 2)],
+    ),
+    "updates": _theme(
+        [d.set_image, d.set_image, d.set_image, s.scale, d.cordon, d.set_strategy, d.set_hosts, s.fail_pod],
+        [d.keep_workers_busy] * 3 + [d.hang_dashboard, s.hold_watch, s.crash_at_write, s.suspend_after_write],
+        MOMENTS[2:] + SECONDS + MINUTES[:1],
+        prelude=[d.set_strategy("Rolling"), s.scale("a", 3), s.wait(20)],
     ),
 }
 HISTORIES = st.one_of(*THEMES.values())

@@ -4,19 +4,21 @@ from tests.simulation.model.storage import ended, labels_of, owners_of, terminat
 
 NAMESPACE, NAME = "default", "ray"
 CLUSTER, NODE_TYPE, GROUP = "ray.io/cluster", "ray.io/node-type", "ray.io/group"
+STRATEGY, DRAIN = "trimtab/update-strategy", "trimtab/drain"
 MAX_REPLICAS = 50
+BAD_IMAGE = "-no-such-image"
 
 
 def ray_cluster(name=NAME, ray_version="2.55.0", **replicas):
-    template = _template(ray_version)
+    pod = template(ray_version)
     return {
         "apiVersion": "ray.io/v1",
         "kind": "RayCluster",
         "metadata": {"namespace": NAMESPACE, "name": name},
         "spec": {
             "rayVersion": ray_version,
-            "headGroupSpec": {"template": template},
-            "workerGroupSpecs": [worker_group(group, count, template) for group, count in replicas.items()],
+            "headGroupSpec": {"template": pod},
+            "workerGroupSpecs": [worker_group(group, count, pod) for group, count in replicas.items()],
         },
     }
 
@@ -28,10 +30,10 @@ def worker_group(name, replicas, template):
 
 def foreign_pod(name, labels, owners=()):
     metadata = {"namespace": NAMESPACE, "name": name, "labels": labels, "ownerReferences": owners}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, **_template("2.55.0")}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, **template("2.55.0")}
 
 
-def _template(ray_version):
+def template(ray_version):
     return {"spec": {"containers": [{"name": "ray", "image": f"rayproject/ray:{ray_version}"}]}}
 
 
@@ -45,6 +47,36 @@ def is_valid(cluster):
 
 def is_paused(cluster):
     return "trimtab/paused" in cluster["metadata"].get("annotations", {}) and not terminating(cluster)
+
+
+def is_autoscaled(cluster):
+    return cluster["spec"].get("enableInTreeAutoscaling", False)
+
+
+def strategy_of(cluster):
+    annotated = cluster["metadata"].get("annotations", {}).get(STRATEGY)
+    return annotated or cluster["spec"].get("upgradeStrategy", {}).get("type")
+
+
+def hosts_of(group):
+    return group.get("numOfHosts", 1)
+
+
+def replicas_of(group):
+    return 0 if group.get("suspend") else group["replicas"]
+
+
+def image_of(pod):
+    """Of a pod, or of a template."""
+    return pod["spec"]["containers"][0]["image"]
+
+
+def replica_of(pod):
+    return labels_of(pod).get("ray.io/worker-group-replica-name") or uid_of(pod)
+
+
+def is_draining(pod):
+    return DRAIN in pod["metadata"].get("annotations", {})
 
 
 def owner_of(body):
@@ -68,6 +100,13 @@ def live_heads(pods, owner):
 def live_workers(pods, owner, group):
     members = (pod for pod in pods if labels_of(pod).get(GROUP) == group and not is_head(pod))
     return [pod for pod in members if owner_of(pod) == owner and is_live(pod)]
+
+
+def live_replicas(pods, owner, group):
+    replicas = {}
+    for pod in live_workers(pods, owner, group):
+        replicas.setdefault(replica_of(pod), []).append(pod)
+    return list(replicas.values())
 
 
 def pods_of(storage, cluster):

@@ -26,13 +26,14 @@ class Referee:
             self._storage.listen(plural, self._touches_only_its_own)
         self._storage.listen("pods", self._one_head)
         self._storage.listen("rayclusters", self._no_lost_update)
+        self._storage.listen("rayclusters", self._spec_is_the_users)
 
     def watch(self, process, network):
         connection = process.connection
         connection.on_send.append(lambda exchange: self._sent(process, exchange))
         connection.on_land.append(lambda exchange: self._patient(process, exchange))
         connection.on_reply.append(lambda exchange: self._note_renewal(process, exchange))
-        network.on_dial.append(lambda container: self._dialled(process, container))
+        network.on_dial.append(lambda container, call: self._dialled(process, container, call))
         process.task.add_done_callback(lambda _: self._stays_up(process))
 
     def blow_whistle(self):
@@ -80,12 +81,21 @@ class Referee:
 
     # Touches only its own.
 
+    def _spec_is_the_users(self, change):
+        """The autoscaler patches `replicas` and `workersToDelete` by position, with no version check."""
+        if change.author and change.new and change.new["spec"] != change.old["spec"]:
+            self._object("never writes the spec", f"{change.author} did")
+
     def _touches_only_its_own(self, change):
         if change.author and owner_of(change.old or change.new) is None:
             self._object("touches only its own", f"{change.author} changed an object that no cluster owns")
 
-    def _dialled(self, process, container):
-        # A dial changes nothing, so one may slip out as a suspended process wakes. Polling on is wrong.
+    def _dialled(self, process, container, call):
+        if call.method != "GET":
+            self._holds_the_lease(process, f"{call.method} {call.path}")
+            if objection := causes.objection_to_call(self._world, process, call):
+                self._object(*objection)
+        # A read changes nothing, so one may slip out as a suspended process wakes. Polling on is wrong.
         deadline = self._deadlines.get(process, -1)
         overdue = process.options.lease and now() > deadline
         if overdue and now() > self._first_late_dials.setdefault((process, deadline), now()):

@@ -34,14 +34,14 @@ def _pick(items, which):
     return [items[which % len(items)]] if items else []
 
 
-def _pods(world, which):
+def pods_at(world, which):
     """0 is the head, if there is one."""
     return _pick(sorted(world.live_pods(), key=lambda pod: not is_head(pod)), which)
 
 
-def _machines(world, which):
+def machines_under(world, which):
     """The machine under that pod."""
-    return [world.nodes.machines[node_of(pod)] for pod in _pods(world, which) if node_of(pod)]
+    return [world.nodes.machines[node_of(pod)] for pod in pods_at(world, which) if node_of(pod)]
 
 
 @StepMaker
@@ -52,7 +52,7 @@ def wait(world, seconds):
 # The user edits the cluster.
 
 
-def _edit_groups(world, edit):
+def edit_groups(world, edit):
     if world.cluster:
         groups = deepcopy(manifests.groups_of(world.cluster))
         edit(groups)
@@ -67,12 +67,12 @@ def scale(world, group, replicas):
         new = manifests.worker_group(group, replicas, world.cluster["spec"]["headGroupSpec"]["template"])
         groups.setdefault(group, new)["replicas"] = replicas
 
-    _edit_groups(world, edit)
+    edit_groups(world, edit)
 
 
 @changes.step(GROUPS)
 def remove_group(world, group):
-    _edit_groups(world, lambda groups: groups.pop(group, None))
+    edit_groups(world, lambda groups: groups.pop(group, None))
 
 
 @changes.step(WHICH, FLAG)
@@ -83,7 +83,7 @@ def name_worker_to_delete(world, which, scale_down):
             group["scaleStrategy"] = {"workersToDelete": [name_of(pod)]}
             group["replicas"] = max(group["replicas"] - scale_down, 0)
 
-    _edit_groups(world, edit)
+    edit_groups(world, edit)
 
 
 @changes.step(FLAG)
@@ -92,7 +92,7 @@ def set_spec_valid(world, valid):
         for group in groups.values():
             group["minReplicas"] = 0 if valid else manifests.MAX_REPLICAS + 1
 
-    _edit_groups(world, edit)
+    edit_groups(world, edit)
 
 
 @changes.step(FLAG)
@@ -121,7 +121,7 @@ def recreate_cluster(world):
 
 @changes.step(WHICH, FLAG, weight=2)
 def delete_pod(world, which, force):
-    for pod in _pods(world, which):
+    for pod in pods_at(world, which):
         world.server.delete("pods", *key_of(pod), grace=0 if force else None)
 
 
@@ -132,7 +132,7 @@ def delete_head(world, force):
 
 @changes.step(WHICH)
 def fail_pod(world, which):
-    for pod in _pods(world, which):
+    for pod in pods_at(world, which):
         world.kubelets.fail(pod, "Traceback (most recent call last):\nRuntimeError: simulated\n")
 
 
@@ -144,20 +144,20 @@ def delete_companions(world, plural):
 
 @changes.step(WHICH, weight=2)
 def cut_cable(world, which):
-    for machine in _machines(world, which):
+    for machine in machines_under(world, which):
         world.nodes.set(machine, cable=False)
 
 
 @changes.step(WHICH)
 def stop_kubelet(world, which):
-    for machine in _machines(world, which):
+    for machine in machines_under(world, which):
         world.nodes.set(machine, kubelet=False)
 
 
 @changes.step(WHICH, FLAG)
 def lose_node(world, which, node_deleted):
     """Known to be off: its Node is deleted, or tainted out of service."""
-    for machine in _machines(world, which):
+    for machine in machines_under(world, which):
         world.nodes.retire(machine, delete=node_deleted)
         world.nodes.add()
 
@@ -203,7 +203,7 @@ def _create_pod(world, *manifest):
 @changes.step(weight=2)
 def rival_makes_head(world):
     """As KubeRay would: owned by the cluster, and with a name of its own."""
-    for pod in _pods(world, 0):
+    for pod in pods_at(world, 0):
         labels = {CLUSTER: NAME, NODE_TYPE: "head", GROUP: "headgroup"}
         _create_pod(world, world.fresh_name(f"{NAME}-head-rival"), labels, owners_of(pod))
 
@@ -211,14 +211,14 @@ def rival_makes_head(world):
 @changes.step(WHICH)
 def add_look_alike(world, which):
     """The labels of one of the cluster's pods, and no owner."""
-    for pod in _pods(world, which):
+    for pod in pods_at(world, which):
         _create_pod(world, world.fresh_name("look-alike"), labels_of(pod))
 
 
 @changes.step(WHICH, FLAG)
 def swap_in_namesake(world, which, same_labels):
     """One of the cluster's pods gives way to an unowned pod of the same name."""
-    for pod in _pods(world, which):
+    for pod in pods_at(world, which):
         world.server.delete("pods", *key_of(pod), grace=0)
         _create_pod(world, name_of(pod), labels_of(pod) if same_labels else {})
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tests.simulation.manifests import is_head, owner_of
+from tests.simulation.manifests import BAD_IMAGE, image_of, is_head, owner_of
 from tests.simulation.model.apiserver import stamp
 from tests.simulation.model.controllers import Controller
 from tests.simulation.model.loop import later, now
@@ -29,6 +29,15 @@ class Container:
     heads_joined: list = field(default_factory=list)
     joined_at: float = 0
     out_of_touch_since: float | None = None
+    busy_until: float = 0
+    draining: bool = False
+    jobs: list = field(default_factory=list)
+    """The ids of the jobs that a head has been given."""
+    dashboard_hangs_until: float = 0
+
+    @property
+    def busy(self):
+        return self.running and now() < self.busy_until
 
     @property
     def running(self):
@@ -57,6 +66,11 @@ class Kubelets(Controller):
         end = {"exitCode": 1, "reason": "Error", "startedAt": container.started, "finishedAt": stamp()}
         self._report(pod, container, "Failed", {"terminated": end})
 
+    def drain(self, container):
+        """As a raylet does: it exits as soon as it is idle, and whatever restarts is a new Ray node."""
+        container.draining = True
+        later(max(container.busy_until - now(), 0), self.wake)
+
     def sync(self):
         for pod in self.storage.all("pods"):
             machine = self._machines.get(node_of(pod))
@@ -80,6 +94,10 @@ class Kubelets(Controller):
                     self._report_progress(container)
 
     def _run_ray(self, container, pods):
+        if image_of(container.pod).endswith(BAD_IMAGE):
+            return
+        if container.draining and not container.busy:
+            container.head, container.stopped, container.draining = None, True, False
         if container.stopped and container.machine.kubelet:
             container.stopped, container.started = False, stamp()
             container.restarts += 1
@@ -119,7 +137,8 @@ class Kubelets(Controller):
         if container.running:
             self._report(container.pod, container, "Running", {"running": {"startedAt": container.started}})
         elif not container.started:
-            self._report(container.pod, container, "Pending", {"waiting": {"reason": "PodInitializing"}})
+            reason = "ImagePullBackOff" if image_of(container.pod).endswith(BAD_IMAGE) else "PodInitializing"
+            self._report(container.pod, container, "Pending", {"waiting": {"reason": reason}})
 
     def _report(self, pod, container, phase, state):
         ready = container.running and container.head is not None

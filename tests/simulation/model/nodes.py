@@ -83,7 +83,7 @@ class Nodes(Controller):
         for node in self.storage.all("nodes"):
             self._follow(node, self.machines[name_of(node)])
         nodes = self.storage.all("nodes")
-        usable = [name_of(node) for node in nodes if is_ready(node) and not node["spec"].get("taints")]
+        usable = [name_of(node) for node in nodes if is_usable(node)]
         evictions_stop = mostly_silent(nodes) or not any(map(is_ready, nodes))
         for pod in self.storage.all("pods"):
             name = node_of(pod)
@@ -130,6 +130,14 @@ class Nodes(Controller):
 
 def node_of(pod):
     return pod["spec"].get("nodeName")
+
+
+def is_cordoned(node):
+    return node["spec"].get("unschedulable", False)
+
+
+def is_usable(node):
+    return is_ready(node) and not node["spec"].get("taints") and not is_cordoned(node)
 
 
 def is_silent(node):
