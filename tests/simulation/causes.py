@@ -28,7 +28,15 @@ from tests.simulation.manifests import (
 from tests.simulation.model.loop import wall_clock
 from tests.simulation.model.nodes import is_cordoned, is_out_of_service, is_silent, mostly_silent, node_of
 from tests.simulation.model.ray import is_on_the_roll
-from tests.simulation.model.storage import condition, is_ready, labels_of, name_of, terminating, uid_of
+from tests.simulation.model.storage import (
+    condition,
+    is_ready,
+    key_of,
+    labels_of,
+    name_of,
+    terminating,
+    uid_of,
+)
 from trimtab.ray.settings import Settings
 
 GRACE = Settings().node_loss_grace
@@ -79,6 +87,8 @@ class _Case:
         return any(uid_of(each.old) == uid and not each.author.reply_lost for each in deletions)
 
     def against_making(self, worker):
+        if self._storage.get("pods", *key_of(worker)):
+            return None  # A rival has completed this replica, so the API server will refuse the host.
         owner, group = owner_of(worker), labels_of(worker)[GROUP]
         old = {uid_of(pod) for pod in self._stale_states("pods")[-1]}
         made = {uid_of(change.new) for change in self._own_changes() if change.old is None}
