@@ -18,10 +18,11 @@ from trimtab.kube.store import Store
 from trimtab.model.meta import View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Create, Delete, Patch, Recheck
-from trimtab.ray.cluster import census, head, teardown, workers
+from trimtab.ray.cluster import census, head, rolling, teardown, workers
 from trimtab.ray.cluster.lineage import Lineage
 from trimtab.ray.cluster.testimony import Inquiry
 from trimtab.ray.cluster.work import Work
+from trimtab.ray.settings import Settings
 
 REMOVALS = {}
 """By the safeguard's name. Each takes pytest's `monkeypatch.setattr`."""
@@ -252,3 +253,26 @@ def taking_a_lost_head_out_of_its_service(patch):
 @safeguard
 def releasing_lost_pods_from_foreground_deletion(patch):
     patch(teardown, "release_owner", _always(None))
+
+
+# Scaling and updates.
+
+
+@safeguard
+def leaving_the_choice_of_victims_to_the_autoscaler(patch):
+    patch(Settings, "scale_down_autoscaled", property(_always(True), _always(None)))
+
+
+@safeguard
+def removing_replicas_whole(patch):
+    def keep_remnants(work, group, replicas):
+        staying = ([pod for pod in replica if not workers._is_leaving(work, pod)] for replica in replicas)
+        return [replica for replica in staying if replica]
+
+    patch(workers, "_whole_replicas", keep_remnants)
+    patch(workers, "_hosts_to_add", _always([]))
+
+
+@safeguard
+def waiting_for_new_pods_in_a_roll(patch):
+    patch(rolling, "_works", _always(True))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.simulation.disruptions import set_autoscaling, set_hosts, set_image, set_strategy
 from tests.simulation.histories import SHARD_SIZE, SHARDS, play, search
 from tests.simulation.referee import BrokenPromise
 from tests.simulation.safeguards import REMOVALS
@@ -125,6 +126,17 @@ COUNTEREXAMPLES = {
         "converges",
         ALONE,
         [READY, cut_cable(1), delete_cluster(True)],
+    ),
+    "leaving_the_choice_of_victims_to_the_autoscaler": (
+        "no pod deleted without cause",
+        ALONE,
+        [set_autoscaling(True), READY, scale("a", 1), READY],
+    ),
+    "removing_replicas_whole": ("converges", ALONE, [set_hosts("a", 2), READY, fail_pod(1)]),
+    "waiting_for_new_pods_in_a_roll": (
+        "no pod deleted without cause",
+        ALONE,
+        [set_strategy("Rolling"), READY, set_image("a", "-py311")],
     ),
 }
 
