@@ -31,7 +31,6 @@ from tests.simulation.model.ray import is_on_the_roll
 from tests.simulation.model.storage import (
     condition,
     is_ready,
-    key_of,
     labels_of,
     name_of,
     terminating,
@@ -87,8 +86,9 @@ class _Case:
         return any(uid_of(each.old) == uid and not each.author.reply_lost for each in deletions)
 
     def against_making(self, worker):
-        if self._storage.get("pods", *key_of(worker)):
-            return None  # A rival has completed this replica, so the API server will refuse the host.
+        replica = labels_of(worker).get(manifests.REPLICA)
+        if replica and any(replica_of(each.object) == replica for each in self._storage.log["pods"]):
+            return None  # It completes a replica, perhaps a rival's. The first host was judged.
         owner, group = owner_of(worker), labels_of(worker)[GROUP]
         old = {uid_of(pod) for pod in self._stale_states("pods")[-1]}
         made = {uid_of(change.new) for change in self._own_changes() if change.old is None}

@@ -4,6 +4,7 @@ from tests.simulation.model.storage import ended, labels_of, owners_of, terminat
 
 NAMESPACE, NAME = "default", "ray"
 CLUSTER, NODE_TYPE, GROUP = "ray.io/cluster", "ray.io/node-type", "ray.io/group"
+REPLICA = "ray.io/worker-group-replica-name"
 STRATEGY, DRAIN = "trimtab/update-strategy", "trimtab/drain"
 MAX_REPLICAS = 50
 BAD_IMAGE = "-no-such-image"
@@ -72,7 +73,7 @@ def image_of(pod):
 
 
 def replica_of(pod):
-    return labels_of(pod).get("ray.io/worker-group-replica-name") or uid_of(pod)
+    return labels_of(pod).get(REPLICA) or uid_of(pod)
 
 
 def is_draining(pod):

@@ -3,7 +3,7 @@
 import json
 
 from tests.simulation import causes
-from tests.simulation.manifests import GROUP, is_head, live_heads, owner_of
+from tests.simulation.manifests import GROUP, groups_of, hosts_of, is_head, live_heads, owner_of
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import labels_of, name_of, uid_of
 
@@ -131,7 +131,9 @@ class Referee:
     def _patient(self, process, exchange):
         if exchange.request.method == "DELETE":
             recent = (each for each in process.connection.exchanges if each.sent_at > now() - FIGHT_WINDOW)
-            if sum(each.request.method == "DELETE" for each in recent) > MOST_DELETIONS:
+            groups = groups_of(self._world.cluster).values() if self._world.cluster else ()
+            hosts = max(map(hosts_of, groups), default=1)
+            if sum(each.request.method == "DELETE" for each in recent) > MOST_DELETIONS * hosts:
                 self._object("patient", f"{process.options.identity} deletes pods as fast as they are made")
         if exchange.reply.code != 403:
             return
