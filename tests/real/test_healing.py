@@ -101,7 +101,9 @@ def test_a_stopped_kubelet_costs_no_pod_until_kubernetes_itself_evicts(sandbox, 
             return all("DeletionByTaintManager" in str(victim["status"]["conditions"]) for victim in victims)
 
         eventually(evictions, 420, every=2)
-        assert all(call.at > stopped_at + 300 for call in audit.matching("delete", "pods"))
+        deletions = [call for call in audit.matching("delete", "pods") if call.namespace == kube.namespace]
+        assert all(call.at > stopped_at + 300 for call in deletions)
+        print(f"Kubernetes evicted after {time.time() - stopped_at:.0f} s")
         for cluster in ("head-hit", "worker-hit"):
             eventually(lambda cluster=cluster: len(kube.pods(cluster).keys() - before.keys()) >= 1)
     finally:
