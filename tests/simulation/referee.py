@@ -1,5 +1,6 @@
 """Checks the safety promises on every request and every dial, against the truth that the model keeps."""
 
+import asyncio
 import json
 
 from tests.simulation import causes
@@ -25,6 +26,7 @@ class Referee:
         for plural in ("pods", "services", "secrets"):
             self._storage.listen(plural, self._touches_only_its_own)
         self._storage.listen("pods", self._one_head)
+        asyncio.get_running_loop().set_exception_handler(self._callback_failed)
         self._storage.listen("rayclusters", self._no_lost_update)
         self._storage.listen("rayclusters", self._spec_is_the_users)
 
@@ -108,6 +110,10 @@ class Referee:
     def logged_error(self, entry):
         self._object("stays up", f"it logged an error: {entry['event']}\n{entry.get('exception', '')}")
 
+    def _callback_failed(self, _, context):
+        """In the operator or in the model. The loop would only print it, and go on."""
+        self._object("stays up", f"{context['message']}: {context.get('exception')!r}")
+
     def _stays_up(self, process):
         if not process.told_to_end or not process.task.cancelled():
             ending = "a cancellation" if process.task.cancelled() else repr(process.task.exception())
@@ -140,7 +146,7 @@ class Referee:
         since = max(now() - REFUSAL_WINDOW, causes.quota_last_eased(self._storage))
         refused = [each for each in process.connection.exchanges if since < each.landed_at <= now()]
         groups = [_group_asked_for(each) for each in refused if each.reply.code == 403]
-        if groups.count(groups[-1]) > MOST_REFUSALS:
+        if groups.count(_group_asked_for(exchange)) > MOST_REFUSALS:
             self._object("patient", f"{len(groups)} creates were refused in {now() - since:.1f} s")
 
 
