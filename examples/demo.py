@@ -167,7 +167,7 @@ def perform(stage: Stage, check_operator: Callable[[], None]) -> None:
     stage.kubectl("delete", "pod", victim, "--wait=false")
     follow(stage, check_operator, without=victim)
 
-    if stage.box is not None:
+    if stage.box is not None and not stage.box.simulated:
         workers, head_nodes = stage.pods("worker"), stage.pods("head").values()
         victim = min(workers, key=lambda name: workers[name] in head_nodes)
         say(f"Pulling the network cable of {workers[victim]}. Kubernetes takes about 50 s to notice.")

@@ -16,6 +16,8 @@ def sandbox(tmp_path_factory):
     flags = ["--node-monitor-grace-period=4s", "--node-monitor-period=1s"]
     directory = tmp_path_factory.mktemp("node-loss")
     with running_sandbox(directory, simulated_nodes=5, controller_manager_flags=flags) as box:
+        if box.fallback_reason:
+            pytest.skip(f"NO CABLES TO CUT: {box.fallback_reason}")
         yield box
 
 

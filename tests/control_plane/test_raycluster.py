@@ -1,5 +1,6 @@
 """RayCluster against a real API server."""
 
+import json
 import time
 
 import pytest
@@ -98,6 +99,22 @@ def test_an_invalid_spec_is_named_and_its_pods_are_left_alone(sandbox, kube, ope
 
     kube.edit("workerGroupSpecs", [group(replicas=1)])
     kube.wait_ready()
+
+
+def test_a_spec_too_deep_to_decode_troubles_only_itself(kube, start_operator):
+    hollow = json.dumps(ray_cluster("deep", head={"template": template(abyss="HERE")}))
+    body = hollow.replace('"HERE"', "[" * 3000 + '"]\\""' + "]" * 3000)
+    kube.kubectl(
+        "create", "--raw", f"/apis/ray.io/v1/namespaces/{kube.namespace}/rayclusters", "-f", "-", input=body
+    )
+    try:
+        kube.create(ray_cluster())
+        operator = start_operator()
+        kube.wait_ready()
+        eventually(lambda: "InvalidSpec" in kube.kubectl("get", "raycluster", "deep"))
+        assert operator.running
+    finally:
+        kube.kubectl("delete", "raycluster", "deep")
 
 
 def test_a_typo_in_a_template_is_named_and_other_groups_carry_on(kube, operator):

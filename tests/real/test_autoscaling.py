@@ -10,7 +10,7 @@ from tests.support.waiting import eventually
 HOLD = """
 import ray
 ray.init(namespace="test")
-@ray.remote(num_cpus=1)
+@ray.remote(num_cpus=1, max_restarts=-1)
 class Holder:
     pass
 Holder.options(name="{name}", lifetime="detached").remote()
@@ -30,7 +30,10 @@ VERSIONS = ("v1", "v2")
 def test_both_scale_up_and_down_through_a_restart_and_a_lost_lease(sandbox, kube, start_operator):
     operator = start_operator()
     for version in VERSIONS:
-        options = {"version": version, "idleTimeoutSeconds": 10}
+        options = {
+            "version": version,
+            "idleTimeoutSeconds": 25,
+        }  # Longer than the freeze, which stalls it too.
         head, groups = {"rayStartParams": {"num-cpus": "0"}}, [group(replicas=0, maxReplicas=2)]
         kube.create(
             ray_cluster(version, groups, head=head, enableInTreeAutoscaling=True, autoscalerOptions=options)

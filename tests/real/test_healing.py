@@ -63,21 +63,22 @@ def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(s
         assert pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster))
 
 
-def test_successors_are_made_within_2_seconds_of_a_drains_evictions(sandbox, kube, operator):
-    start_with_a_head_and_a_worker_on_node3(kube)
-    victims = [pod for pod in kube.list("pods") if pod["spec"]["nodeName"] == "node3"]
-    kube.kubectl("cordon", "node3")
+def test_successors_are_made_within_2_seconds_of_a_drain(sandbox, kube, operator):
+    before = start_with_a_head_and_a_worker_on_node3(kube)
+    victims = [name for name, pod in before.items() if pod["spec"]["nodeName"] == "node3"]
+    audit, drained_at = Audit(sandbox), time.time()
+    kube.patch("nodes", "node3", {"spec": {"unschedulable": True}})
     try:
-        for victim in (pod["metadata"] for pod in victims):
-            audit, evicted_at = Audit(sandbox), time.time()
-            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": victim["name"]}}
-            kube.request("POST", "pods", f"{victim['name']}/eviction", json=eviction)
+        for name in victims:  # As `kubectl drain` does. The cordon alone may already have moved the worker.
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+            kube.request("POST", "pods", f"{name}/eviction", json=eviction)
+        for prefix in (name[:-5] for name in victims):
 
-            def successor(audit=audit, prefix=victim["name"][:-5]):
+            def successor(prefix=prefix):
                 return next(call for call in audit.matching("create", "pods") if call.name.startswith(prefix))
 
-            delay = eventually(successor).at - evicted_at
-            print(f"{victim['name']}: successor after {delay:.2f} s")
+            delay = eventually(successor).at - drained_at
+            print(f"{prefix}*: successor after {delay:.2f} s")
             assert delay < 2
     finally:
         kube.kubectl("uncordon", "node3")

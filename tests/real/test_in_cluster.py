@@ -13,6 +13,7 @@ def test_it_finds_its_credentials_and_its_namespace_by_itself(sandbox, kube):
     container = {
         "name": "trimtab",
         "image": "busybox",
+        "env": [{"name": "PYTHONPATH", "value": str(ROOT / "src")}],
         "command": [*TRIMTAB, "run", f"--watch-namespace={kube.namespace}"],
         "volumeMounts": [
             {"name": f"v{n}", "mountPath": path, "readOnly": True} for n, path in enumerate(folders)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
+from trimtab.kube import nesting
 from trimtab.kube.errors import ApiError, Unreachable
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import Reply, Request, Transport
@@ -154,7 +155,10 @@ def lingers(view: View) -> bool:
 
 def decode(body: bytes | Raw, type: type[T]) -> T:
     try:
-        return msgspec.json.decode(body, type=type)
+        try:
+            return msgspec.json.decode(body, type=type)
+        except RecursionError:
+            return msgspec.json.decode(nesting.flatten(bytes(body)), type=type)
     except msgspec.DecodeError as error:
         raise Unreachable(f"the API server's answer is not a {type.__name__}: {error}") from error
 

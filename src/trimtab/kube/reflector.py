@@ -17,6 +17,7 @@ from trimtab.model.meta import Resource, V
 
 MAX_RETRY_SECONDS = 5
 MAX_ABSENT_RETRY_SECONDS = 10
+PATIENCE = 3
 
 log = structlog.get_logger()
 
@@ -42,7 +43,6 @@ class Reflector(Generic[V]):
         self._api, self._store, self._scope, self._rng = api, store, scope, rng
         self._remedy, self._on_availability = remedy, on_availability
         self._query = {"labelSelector": store.label} if store.label else {}
-        self._decoder = msgspec.json.Decoder(resource.view)
         self._wanted = asyncio.Event()
         self._listed = False
         self._failures = 0
@@ -90,8 +90,8 @@ class Reflector(Generic[V]):
 
     def _decode(self, raw: msgspec.Raw) -> V | None:
         try:
-            return self._decoder.decode(raw)
-        except msgspec.DecodeError as error:
+            return decode(raw, self.resource.view)
+        except KubeError as error:
             self._log.error("skipped an object that cannot be read", error=str(error))
             return None
 
@@ -104,6 +104,9 @@ class Reflector(Generic[V]):
             self._set_absence(f"The operator may not list and watch {self.resource}: {error}")
         elif code == 404:
             self._set_absence(f"The cluster does not serve {self.resource}. {self._remedy}".strip())
+        elif code == 503 and self.optional and not self._listed and self._failures > PATIENCE:
+            # An aggregated API can be down on its own, and must not hold up clusters that do not use it.
+            self._set_absence(f"{self.resource} cannot be listed: {error}")
         elif code == 410:
             self._log.debug("the watch expired; listing again")
         elif self._failures % 12 == 1:

@@ -25,6 +25,10 @@ class Problem(NamedTuple):
         return f"{self.field}: {self.complaint}"
 
 
+MAX_DEPTH = 64
+TOO_DEEP = Problem("spec", f"is nested more than {MAX_DEPTH} deep")
+
+
 class InvalidSpec(Exception):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(some([str(problem) for problem in problems], separator="; "))
@@ -40,11 +44,13 @@ def convert(value: object, type: type[T], path: str) -> T:
         raise InvalidSpec([Problem(field, complaint[0].lower() + complaint[1:])]) from None
 
 
-def without_nulls(value: Any) -> Any:
+def without_nulls(value: Any, depth: int = 0) -> Any:
     """`env:` with nothing after it arrives as null, and means the same as leaving it out."""
+    if depth > MAX_DEPTH:
+        raise InvalidSpec([TOO_DEEP])
     if isinstance(value, dict):
-        return {name: without_nulls(item) for name, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {name: without_nulls(item, depth + 1) for name, item in value.items() if item is not None}
+    return [without_nulls(item, depth + 1) for item in value] if isinstance(value, list) else value
 
 
 def check_quantities(quantities: Mapping[str, quantity.Quantity], path: str) -> Iterator[Problem]:

@@ -17,8 +17,8 @@ from trimtab.ray.cluster.planner import plan
         ("rayproject/ray:2.55.0", "2.61.0", None, None, None, False),
         ("corp.example/app:3.1.0", "2.46.0", None, None, None, False),
         ("corp.example/app:3.1.0", "2.61.0", None, "token", "demo", True),
-        ("corp.example/app:3.1.0", "", None, None, "demo", True),
-        ("rayproject/ray:nightly", "2.46.0", None, None, "demo", True),
+        ("corp.example/app:3.1.0", "", None, None, "demo-ray-token", True),
+        ("rayproject/ray:nightly", "2.46.0", None, None, "demo-ray-token", True),
         ("rayproject/ray:2.55.0", "2.55.0", {}, None, None, True),
         ("rayproject/ray:2.55.0", "2.55.0", {"mode": "token"}, "token", "demo", True),
         ("rayproject/ray:2.55.0", "2.55.0", {"mode": "token", "secretName": "own"}, "token", "own", False),
@@ -49,6 +49,15 @@ def test_a_manifest_that_sets_up_auth_by_hand_is_left_to_it():
     decided = Scene(ray_cluster(head={"template": own})).plan()
     assert created(decided, "Secret") == []
     assert "RAY_AUTH_TOKEN" not in env(created(decided)[0]["spec"]["containers"][0])
+
+
+def test_what_the_user_brings_through_env_from_overrides_the_generated_token():
+    own = {"secretRef": {"name": "own"}}
+    decided = Scene(ray_cluster(head={"template": template(container={"envFrom": [own]})})).plan()
+    head = created(decided)[0]["spec"]["containers"][0]
+    assert head["envFrom"] == [{"secretRef": {"name": "demo"}}, own]
+    assert not {"RAY_AUTH_TOKEN", "RAY_AUTH_MODE"} & set(env(head))
+    assert "RAY_AUTH_TOKEN" in created(decided, "Secret")[0]["stringData"]
 
 
 def test_the_token_is_32_bytes_that_follow_from_nothing_but_the_seed():

@@ -6,7 +6,7 @@ from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env
 from trimtab.model.observed import Setback
 from trimtab.model.plan import Strike
-from trimtab.ray.cluster.autoscaler import ROLE
+from trimtab.ray.cluster.autoscaler import ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 
 
 def autoscaled(**spec):
@@ -23,7 +23,7 @@ def test_the_sidecar_comes_after_ray_with_its_token_its_logs_and_the_users_optio
         "env": [{"name": "A", "value": "b"}],
         "resources": {"limits": {}},
     }
-    head, worker, _ = created(autoscaled(head={"template": own}, autoscalerOptions=options).plan())
+    head, worker, _ = autoscaled(head={"template": own}, autoscalerOptions=options).settle().pods.values()
     ray, sidecar = head["spec"]["containers"]
     assert "--no-monitor" in ray["args"][0]
     assert env(ray)["RAY_enable_autoscaler_v2"] == "true"
@@ -34,9 +34,15 @@ def test_the_sidecar_comes_after_ray_with_its_token_its_logs_and_the_users_optio
 
 
 def test_the_users_own_account_is_bound_and_not_made():
-    decided = autoscaled(head={"template": template(serviceAccountName="own")}).plan()
-    assert created(decided, "ServiceAccount") == []
-    assert created(decided, "RoleBinding")[0]["subjects"][0]["name"] == "own"
+    children = autoscaled(head={"template": template(serviceAccountName="own")}).settle().children
+    assert SERVICE_ACCOUNT not in children
+    assert children[ROLE_BINDING]["demo"]["subjects"][0]["name"] == "own"
+
+
+def test_nothing_is_bound_or_started_until_the_role_is_known_to_be_ours():
+    decided = autoscaled().plan()
+    assert created(decided, "Role")
+    assert created(decided, "RoleBinding") == created(decided, "Pod") == []
 
 
 @pytest.mark.parametrize("resizes", [False, True])

@@ -140,3 +140,10 @@ def test_only_an_explicit_false_resumes():
     assert scene.settle().pods == {}
     scene.cluster["spec"]["suspend"] = False
     assert len(scene.settle().pods) == 3
+
+
+def test_a_paused_cluster_does_not_commit_to_a_suspension():
+    scene = Scene().settle()
+    scene.cluster["metadata"]["annotations"]["trimtab/paused"] = "true"
+    scene.cluster["spec"]["suspend"] = True
+    assert condition(scene.plan(), "RayClusterSuspending")["status"] == "False"

@@ -33,7 +33,9 @@ def cut_off(scene, *victims, seconds=30, knock=SILENT, roll_call=UNLISTED, witne
     ("knock", "roll_call", "witness", "lost"),
     [
         (SILENT, UNLISTED, OK, True),
-        (REFUSED, REFUSED, REFUSED, True),
+        (REFUSED, REFUSED, OK, True),
+        (SILENT, REFUSED, REFUSED, True),
+        (REFUSED, REFUSED, REFUSED, False),
         (SILENT, SILENT, OK, True),
         (SILENT, LISTED, OK, False),
         (OK, UNLISTED, OK, False),

@@ -135,3 +135,11 @@ def test_a_worker_waits_for_the_head_on_its_port_and_with_its_token():
     (wait,) = worker["spec"]["initContainers"]
     assert "ray health-check --address demo-head-svc.team.svc.cluster.local:7000" in wait["args"][0]
     assert env(wait)["RAY_AUTH_TOKEN"] == env(ray(head))["RAY_AUTH_TOKEN"]
+
+
+def test_a_moved_metrics_port_is_followed():
+    decided = Scene(ray_cluster(head={"rayStartParams": {"metrics-export-port": "9090"}})).plan()
+    assert ray(created(decided)[0])["ports"] == [{"name": "metrics", "containerPort": 9090}]
+    assert {port["name"]: port["port"] for port in created(decided, "Service")[0]["spec"]["ports"]}[
+        "metrics"
+    ] == 9090

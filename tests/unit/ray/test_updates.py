@@ -1,9 +1,11 @@
 """Which edits make pods outdated, and what each strategy does about that."""
 
+from copy import deepcopy
+
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, merged
+from tests.unit.ray.scene import NOW, Scene, actions, condition, deleted, merged
 from trimtab.model.conditions import Cause, timestamp
 from trimtab.model.observed import Setback
 from trimtab.model.plan import Recheck
@@ -28,7 +30,7 @@ def edit(scene, group=None, head=None, annotations=None, **spec):
 
 def stamps(scene):
     """What the head, a worker and the whole cluster would be stamped with."""
-    head, worker, *_ = (pod["metadata"]["annotations"] for pod in created(scene.plan()))
+    head, worker, *_ = (pod["metadata"]["annotations"] for pod in deepcopy(scene).settle().pods.values())
     return head[STAMP], worker[STAMP], head[RECREATE_HASH]
 
 

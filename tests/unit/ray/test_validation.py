@@ -1,5 +1,7 @@
 """An invalid spec gets a condition that names the field, and nothing else happens."""
 
+import json
+
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
@@ -36,6 +38,8 @@ def with_container(**fields):
         ),
         (ray_cluster(groups=[group(), group()]), "spec.workerGroupSpecs[1].groupName"),
         (with_group(name="a b"), f"{GROUP}.groupName"),
+        (ray_cluster(groups=[group(f"g{number}") for number in range(1001)]), "spec.workerGroupSpecs"),
+        (with_container(deep=json.loads("[" * 100 + "]" * 100)), "spec"),
         (with_group(name=""), f"{GROUP}.groupName"),
         (with_group(minReplicas=-1), f"{GROUP}.minReplicas"),
         (with_group(minReplicas=2, maxReplicas=1), f"{GROUP}.maxReplicas"),

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted
+from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
 from trimtab.model.conditions import Cause, timestamp
 from trimtab.model.observed import Setback
 from trimtab.model.plan import Create, Delete, Strike
@@ -147,3 +147,57 @@ def test_a_replica_whose_making_was_refused_halfway_is_completed_not_torn_down()
     )
     decided = scene.plan()
     assert (deleted(decided), [pod["metadata"]["name"] for pod in created(decided)]) == ([], [missing])
+
+
+def test_many_large_groups_share_one_pass():
+    manifest = ray_cluster(groups=[group(f"g{number}", 500) for number in range(100)])
+    assert len(created(Scene(manifest).plan())) == 1 + 128 + 99
+
+
+def test_the_unlabelled_hosts_of_an_older_kuberay_are_kept_and_topped_up():
+    scene = settled(group(replicas=2, numOfHosts=2))
+    unlabelled = dict.fromkeys(["ray.io/worker-group-replica-name", "ray.io/replica-host-index"])
+    for name in scene.workers:
+        scene.edit_pod(name, {"metadata": {"labels": unlabelled, "annotations": None}})
+    del scene.pods[scene.workers[0]]
+    survivors = scene.workers
+    assert scene.settle().workers[:3] == survivors
+    assert len(scene.workers) == 4
+
+
+def test_a_template_that_was_copied_from_a_pod_still_makes_separate_replicas():
+    copied = template(metadata={"labels": {"ray.io/worker-group-replica-name": "small-abcde"}})
+    assert len(settled(group(replicas=3, template=copied)).workers) == 3
+
+
+def test_a_refused_deletion_holds_back_only_its_own_group():
+    scene = settled(group("stuck"), group("other", 0))
+    edit(scene, scaleStrategy={"workersToDelete": scene.workers[:1]})
+    scene.cluster["spec"]["workerGroupSpecs"][1]["replicas"] = 1
+    (delete,) = actions(scene.plan(), Delete)
+    assert delete.blocking
+
+    scene.setbacks[delete.topic] = Setback(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
+    decided = scene.plan()
+    assert not actions(decided, Delete)[0].blocking
+    assert [label(pod, "group") for pod in created(decided)] == ["other"]
+
+
+def test_an_old_pod_that_is_evicted_without_a_trace_did_not_die_young():
+    scene = settled(group(replicas=1))
+    ended = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(NOW)}
+    scene.edit_pod(scene.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
+    decided = scene.plan()
+    assert (deleted(decided), actions(decided, Strike)) == (scene.workers, [])
+
+
+def test_successors_that_keep_landing_on_a_cordoned_node_are_moved_ever_more_slowly():
+    scene = settled(group(replicas=1))
+    (worker,) = scene.workers
+    fresh = {"metadata": {"creationTimestamp": timestamp(NOW)}, "status": {"containerStatuses": []}}
+    scene.edit_pod(worker, fresh)
+    scene.nodes[scene.node_of(worker)] = node(scene.node_of(worker), unschedulable=True)
+    (strike,) = actions(scene.plan(), Strike)
+    assert deleted(scene.plan()) == [worker]
+    scene.setbacks[strike.topic] = Setback(strike.cause, 3, NOW, NOW + 5, strike.fingerprint)
+    assert deleted(scene.plan()) == []

@@ -40,6 +40,12 @@ def shape(pod: PodDraft) -> None:
             default_env(container, "RAY_ENABLE_K8S_TOKEN_AUTH", "true")
             path = "/var/run/secrets/ray.io/serviceaccount"
             pod.mount(container, "ray-token", path, _PROJECTED_TOKEN, readOnly=True)
+        elif _yields_to_env_from(cluster):
+            # Of several sources the last wins, so a token or a mode of the user's own overrides ours.
+            container["envFrom"] = [
+                {"secretRef": {"name": _our_token(cluster).name}},
+                *container.get("envFrom", ()),
+            ]
         elif _supplies_token(cluster):
             default_env(container, _TOKEN, {"secretKeyRef": _our_token(cluster)._asdict()})
 
@@ -49,7 +55,8 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     prepared = cluster.spec.auth_options is not None and options.mode is None
     if (_supplies_token(cluster) or prepared) and not options.secret_name:
         token = b64encode(digest(f"{observed.seed:x}", "token")).decode()
-        content = {"stringData": {TOKEN_KEY: token}}
+        keys = [TOKEN_KEY] if cluster.spec.auth_options else [TOKEN_KEY, _TOKEN]
+        content = {"stringData": dict.fromkeys(keys, token)}
         name, why = _our_token(cluster).name, "it holds the token that Ray's clients must present"
         yield Companion(SECRET, name, content, why, labels={labels.CLUSTER: cluster.name})
 
@@ -73,7 +80,15 @@ def _options(cluster: Cluster) -> AuthOptions:
 
 
 def _our_token(cluster: Cluster) -> SecretKey:
-    return SecretKey(_options(cluster).secret_name or names.short(cluster.name), TOKEN_KEY)
+    # A token that may not be needed at all keeps out of the way of the user's own Secrets.
+    only_a_guess = cluster.spec.auth_options is None and cluster.ray_version is None
+    generated = f"{cluster.name}-ray-token" if only_a_guess else names.short(cluster.name)
+    return SecretKey(_options(cluster).secret_name or generated, TOKEN_KEY)
+
+
+def _yields_to_env_from(cluster: Cluster) -> bool:
+    """We cannot see what `envFrom` brings, and it may be the user's own way to set up auth."""
+    return cluster.spec.auth_options is None and bool(cluster.head.ray.env_from) and _supplies_token(cluster)
 
 
 def _may_default_to_token(cluster: Cluster) -> bool:
@@ -95,7 +110,8 @@ def _mode(cluster: Cluster) -> str | None:
             return "token"
         case "disabled":
             return "disabled" if _may_default_to_token(cluster) else None
-    return "token" if _supplies_token(cluster) and cluster.ray_version else None
+    certain = cluster.ray_version and not _yields_to_env_from(cluster)
+    return "token" if certain and _supplies_token(cluster) else None
 
 
 # By label, not by owner, so that the Secrets that cert-manager makes for a cluster are seen too.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
-from trimtab.model.companions import Companion, watch
+from trimtab.model.companions import Companion, find, watch
 from trimtab.model.conditions import Cause, Condition
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.observed import Observed
@@ -63,6 +63,8 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     if not cluster.head.template.spec.service_account_name:
         yield Companion(SERVICE_ACCOUNT, name, {}, why, marks)
     yield Companion(ROLE, name, {"rules": _rules(cluster, observed)}, why, marks, updatable=True)
+    if not _has_role(cluster, observed):
+        return  # A binding to somebody else's Role of that name would hand its rights to the tenant.
     binding = {
         "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": _account(cluster), "namespace": cluster.namespace}],
@@ -70,11 +72,19 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     yield Companion(ROLE_BINDING, name, binding, why, marks, updatable=True)
 
 
-def notice_resets(work: Work) -> None:
+def prepare(work: Work) -> None:
+    if work.cluster.autoscaled:
+        work.pods_must_wait |= not _has_role(work.cluster, work.observed)
+        _notice_resets(work)
+
+
+def _has_role(cluster: Cluster, observed: Observed) -> bool:
+    return find(observed, ROLE, names.short(cluster.name)) is not None
+
+
+def _notice_resets(work: Work) -> None:
     """Counts the edits of `replicas` that were not the autoscaler's. A few in a row are a tug of war."""
     cluster, subject = work.cluster, work.cluster.subject
-    if not cluster.autoscaled:
-        return
     desired = sum(group.replicas * group.hosts for group in cluster.workers)
     changed = subject.stored_status().get("desiredWorkerReplicas", desired) != desired
     writer, setback = subject.last_writer_of("workerGroupSpecs"), work.observed.setback(RESETS_TOPIC)
@@ -180,6 +190,6 @@ FEATURE = Feature(
     problems=problems,
     shape=shape,
     companions=companions,
-    prepare=notice_resets,
+    prepare=prepare,
     watches=[watch(SERVICE_ACCOUNT), watch(ROLE), watch(ROLE_BINDING)],
 )

@@ -79,5 +79,8 @@ def _died_young(work: Work, pod: Pod) -> bool:
         return main is None and work.observed.now - pod.created_at < INFANCY_SECONDS
     stop = main.state.terminated if main else None
     if stop is None or stop.started_at is None:
-        return True
+        # An eviction may leave no times. Readiness last changed at the end, and is not moved by our waiting.
+        readiness = pod.condition("Ready")
+        ended_at = seconds(readiness.last_transition_time) if readiness else 0
+        return ended_at - pod.created_at < INFANCY_SECONDS
     return seconds(stop.finished_at) - seconds(stop.started_at) < INFANCY_SECONDS

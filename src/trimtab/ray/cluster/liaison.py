@@ -30,6 +30,7 @@ class Liaison:
 
     def __init__(self, work: Work, head: Pod) -> None:
         self._work, self._now, self._head = work, work.observed.now, PodId.of(head)
+        self._head_ip = head.status.pod_ip
         self._port = work.cluster.head.port("dashboard-port", DASHBOARD_PORT)
         self._token = auth.token_location(work.cluster)
         self._deliveries: dict[str, str] = {}
@@ -54,7 +55,8 @@ class Liaison:
         roll = self._roll_call
         if roll is None or roll.outcome is not Outcome.ANSWERED or roll.at < order.since:
             return False
-        return pod.status.pod_ip not in roll.value
+        # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
+        return self._head_ip in roll.value and pod.status.pod_ip not in roll.value
 
     def deliver(self, order: Order) -> str:
         """Sees that Ray gets the order. Returns what has gone wrong with that, if anything."""

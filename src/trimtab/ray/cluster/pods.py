@@ -6,7 +6,7 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import command, probes
+from trimtab.ray.cluster import command, drain_order, probes
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
@@ -19,6 +19,7 @@ def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
     """What all of a group's pods share. `named` makes one pod of it."""
     pod = PodDraft(cluster, group)
     _set_labels(pod)
+    pod.annotations.pop(drain_order.ANNOTATION, None)
     probes.add_wait_for_head(pod)
     for feature in FEATURES:
         feature.shape(pod)
@@ -52,6 +53,9 @@ def _set_labels(pod: PodDraft) -> None:
     }
     fixed = {labels.CLUSTER: cluster, labels.NODE_TYPE: node_type, labels.GROUP: pod.group.name}
     pod.labels |= defaults | pod.labels | pod.group.spec.labels | fixed
+    # In a template that was copied from a running pod, these would make all its pods one replica.
+    for key in (labels.REPLICA_NAME, labels.REPLICA_INDEX, labels.HOST_INDEX):
+        pod.labels.pop(key, None)
 
 
 def _add_shared_memory(pod: PodDraft) -> None:
@@ -64,7 +68,8 @@ def _add_shared_memory(pod: PodDraft) -> None:
 
 def _add_metrics_port(pod: PodDraft) -> None:
     if all(port.name != "metrics" for port in pod.group.ray.ports):
-        pod.ray.setdefault("ports", []).append({"name": "metrics", "containerPort": METRICS_PORT})
+        number = pod.group.port("metrics-export-port", METRICS_PORT)
+        pod.ray.setdefault("ports", []).append({"name": "metrics", "containerPort": number})
 
 
 def _set_environment(pod: PodDraft) -> None:

@@ -49,8 +49,8 @@ def head_ports(cluster: Cluster) -> dict[str, int]:
         "dashboard": head.port("dashboard-port", DASHBOARD_PORT),
         "serve": 8000,
     }
-    if METRICS_PORT not in ports.values():
-        ports.setdefault("metrics", METRICS_PORT)
+    if (metrics := head.port("metrics-export-port", METRICS_PORT)) not in ports.values():
+        ports.setdefault("metrics", metrics)
     return dict(sorted(ports.items()))
 
 

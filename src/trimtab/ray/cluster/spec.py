@@ -16,6 +16,7 @@ from trimtab.ray.settings import Settings
 
 GCS_PORT, DASHBOARD_PORT, AGENT_PORT, METRICS_PORT = 6379, 8265, 52365, 8080
 HEAD_PATH = "spec.headGroupSpec"
+MAX_GROUPS = 1000
 
 _SWITCHES = (labels.FT_ENABLED, labels.OVERWRITE_COMMAND)
 """The annotations that shape pods."""
@@ -141,6 +142,8 @@ def _parse(
 ) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate, str]:
     written = without_nulls(msgspec.json.decode(raw))
     spec = convert(written, RayClusterSpec, "spec")
+    if len(spec.worker_group_specs) > MAX_GROUPS:
+        raise InvalidSpec([Problem("spec.workerGroupSpecs", f"may have at most {MAX_GROUPS} groups")])
     path, template = HEAD_PATH, _template(spec.head_group_spec, HEAD_PATH)
     head = Group(
         labels.HEAD_GROUP, path, spec.head_group_spec, template, fingerprints.of_head(written, switches)

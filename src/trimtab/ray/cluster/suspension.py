@@ -17,6 +17,8 @@ class Phase(Enum):
 
 def phase_of(work: Work) -> Phase:
     stored, wish = work.cluster.subject.stored_status(), work.cluster.spec.suspend
+    if work.observed.paused:
+        wish = None  # Status is the record of intent, and a pause must commit to nothing.
     was_suspended = conditions.holds(stored, SUSPENDED)
     if not (wish or conditions.holds(stored, SUSPENDING) or (was_suspended and wish is None)):
         return Phase.ACTIVE

@@ -55,16 +55,16 @@ class Inquiry:
             return Testimony.PENDING
         if knock.at - knock.unheard_since < UNHEARD_SECONDS:
             return Testimony.PENDING
-        if knock.outcome is Outcome.REFUSED or (roll_call and roll_call.outcome is Outcome.ANSWERED):
+        if roll_call and roll_call.outcome is Outcome.ANSWERED:
             return Testimony.DEAD
-        return self._meaning_of_silence()
+        return self._meaning_of(knock)
 
     def _vouches(self, roll_call: Answer, pod: Pod) -> bool:
         if pod is self._head:
             return roll_call.outcome in _LISTENS
         return roll_call.outcome is Outcome.ANSWERED and pod.status.pod_ip in roll_call.value
 
-    def _meaning_of_silence(self) -> Testimony:
+    def _meaning_of(self, knock: Answer) -> Testimony:
         if self._witness is None:
             policy = self._cluster.spec.network_policy
             walled_off = policy is not None and policy.mode != "DenyAllEgress"
@@ -72,7 +72,9 @@ class Inquiry:
         witness = self._answer(self._witness)
         if witness is None or witness.outcome is Outcome.UNASKED:
             return Testimony.PENDING
-        return Testimony.UNOBTAINABLE if witness.outcome is Outcome.SILENT else Testimony.DEAD
+        # Some firewalls drop and some reject. Either way, a healthy pod looks just like this one.
+        blind = witness.outcome in (Outcome.SILENT, knock.outcome)
+        return Testimony.UNOBTAINABLE if blind else Testimony.DEAD
 
     def _knock(self, pod: Pod) -> HttpGet:
         group = self.group_of(pod)

@@ -13,7 +13,7 @@ from trimtab.ray.cluster.lineage import Lineage
 from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 
 MAX_PODS_PER_PASS = 128
-"""For each group. A longer pass would leave its own cluster's status and head waiting."""
+"""A longer pass would leave its own cluster's status and head waiting."""
 
 Replica = list[Pod]
 """One pod, or several that stand together."""
@@ -75,17 +75,31 @@ class Work:
             self.rechecks.append(check)
 
     def remove(self, pod: Pod, why: str) -> None:
-        is_worker = pod.metadata.labels.get(labels.NODE_TYPE) == labels.WORKER
-        if pod.metadata.labels.get(labels.NODE_TYPE) == labels.HEAD and pod.uid not in self.removed:
+        if pod.uid in self.removed:
+            return
+        node_type = pod.metadata.labels.get(labels.NODE_TYPE)
+        if node_type == labels.HEAD:
             self.unlistings.append(unlist(pod))
-        if not pod.terminating and pod.uid not in self.removed:
-            noun = "WorkerPod" if is_worker else "HeadPod"
-            self.removals.append(Delete(resource=POD, target=pod, noun=noun, topic=f"delete/{noun}", why=why))
+        if node_type != labels.WORKER and not pod.terminating:
+            self.removals.append(
+                Delete(resource=POD, target=pod, noun="HeadPod", topic="delete/head", why=why)
+            )
+        elif not pod.terminating:
+            topic = delete_topic(pod.metadata.labels.get(labels.GROUP, ""))
+            # Once it has been refused, it holds back its own group's new pods and nothing else.
+            blocking = topic not in self.observed.setbacks
+            self.removals.append(
+                Delete(resource=POD, target=pod, noun="WorkerPod", topic=topic, why=why, blocking=blocking)
+            )
         self.removed.add(pod.uid)
 
 
 def create_topic(group: WorkerGroup) -> str:
     return f"create/workers/{group.name}"
+
+
+def delete_topic(group_name: str) -> str:
+    return f"delete/workers/{group_name}"
 
 
 def unlist(head: Pod) -> Patch:

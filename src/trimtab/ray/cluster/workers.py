@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
 
+from msgspec import structs
+
+from trimtab.model.conditions import Cause
 from trimtab.model.digest import name_suffix
 from trimtab.model.meta import Json, seconds
-from trimtab.model.plan import Create
+from trimtab.model.plan import Create, Strike
 from trimtab.model.pod import POD, Pod
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import casualties, pods, rolling, updates
@@ -16,7 +20,7 @@ from trimtab.ray.cluster.notices import notice
 from trimtab.ray.cluster.policy import ROLLING
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.stamps import is_outdated
-from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Replica, Work, create_topic
+from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Replica, Work, create_topic, delete_topic
 
 NewPod = tuple[str, dict[str, str]]
 """A name, and the labels that are its alone."""
@@ -26,8 +30,20 @@ def plan_workers(work: Work) -> None:
     drains = Drains(work)
     _remove_unwanted(work, drains)
     for group in work.cluster.workers:
-        _plan_group(work, drains, group)
+        _plan_group(work, drains, _as_it_runs(work, group))
     drains.report()
+
+
+def _as_it_runs(work: Work, group: WorkerGroup) -> WorkerGroup:
+    """An older KubeRay does not label the hosts of a replica. While its pods last, each stands alone."""
+    members = work.census.workers.get(group.name, ())
+    if group.hosts == 1 or any(labels.REPLICA_NAME in pod.metadata.labels for pod in members):
+        return group
+    if all(pod.terminating or generation_of(pod) is not None for pod in members):
+        return group
+    size = group.replicas * group.hosts
+    spec = structs.replace(group.spec, num_of_hosts=1, replicas=size, min_replicas=size, max_replicas=size)
+    return replace(group, spec=spec)
 
 
 def _remove_unwanted(work: Work, drains: Drains) -> None:
@@ -54,7 +70,8 @@ def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
     _replace(work, drains, group, _whole_replicas(work, group, replicas))
     replicas = _whole_replicas(work, group, replicas)
     work.workers += (pod for replica in replicas for pod in replica if work.census.is_alive(pod))
-    if (work.head is not None or work.new_head) and not work.pods_must_wait:
+    held = work.pods_must_wait or delete_topic(group.name) in work.observed.setbacks
+    if (work.head is not None or work.new_head) and not held:
         _create(work, group, _missing_pods(work, group, replicas))
 
 
@@ -93,7 +110,24 @@ def _replace(work: Work, drains: Drains, group: WorkerGroup, replicas: Sequence[
         if is_draining(replica):
             drains.carry_on(replica)
         elif why := _reason_to_move(work, group, replica):
-            drains.evacuate(replica, why)
+            _evacuate(work, drains, group, replica, why)
+
+
+def _evacuate(work: Work, drains: Drains, group: WorkerGroup, replica: Replica, why: str) -> None:
+    """Admission may pin pods to a node, or let them tolerate it. Then each successor lands there too."""
+    topic, now = f"evacuations/{group.name}", work.observed.now
+    young = now - max(pod.created_at for pod in replica) < casualties.INFANCY_SECONDS
+    setback = work.observed.setback(topic, group.fingerprint)
+    if young and setback and setback.retry_at > now:
+        work.wake(setback.retry_at)
+        return
+    drains.evacuate(replica, why)
+    strike = Strike(
+        topic, Cause("Evacuated", f"Workers were moved because {why}."), group.fingerprint, free=2
+    )
+    struck = any(isinstance(action, Strike) and action.topic == topic for action in work.removals)
+    if young and replica[0].uid in work.removed and not struck:
+        work.removals.append(strike)
 
 
 def _reason_to_move(work: Work, group: WorkerGroup, replica: Replica) -> str:
@@ -209,7 +243,10 @@ def _pod_name(work: Work, group: WorkerGroup, suffix: str) -> str:
 
 def _create(work: Work, group: WorkerGroup, missing: Iterator[list[NewPod]]) -> None:
     shared: Json | None = None
-    for replica in islice(missing, max(MAX_PODS_PER_PASS // group.hosts, 1)):
+    room = MAX_PODS_PER_PASS - len(work.new_workers)
+    refused = work.observed.setback(create_topic(group), group.fingerprint)
+    # A refused group needs only its probe. Every group gets a replica, so that none waits behind another.
+    for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
         shared = shared or pods.blueprint(work.cluster, group, work.lineage.generation)
         work.new_workers += (
             Create(

@@ -38,7 +38,7 @@ class Cluster:
         self._servers: list[asyncio.Server] = []  # uvloop closes a Unix server that nothing refers to.
         self._one_at_a_time = asyncio.Lock()
         self._nodes: Nodes = (
-            SimulatedNodes(blueprint, api, tasks)
+            SimulatedNodes(blueprint, api, tasks, self._daemons)
             if blueprint.simulated
             else RealNodes(blueprint, api, tasks, self._daemons)
         )

@@ -15,6 +15,7 @@ class Fleet:
         self._turns = deque(names)
         self._pods_addressed = 0
         self.addresses = {name: str(self._range[number]) for number, name in enumerate(names, 1)}
+        self.pod_addresses: dict[str, list[str]] = {name: [] for name in names}
         self.registered: dict[str, Node] = {}
         self.cut: set[str] = set()
         self.stopped: set[str] = set()
@@ -34,8 +35,10 @@ class Fleet:
                 return name
         return None
 
-    def new_pod_address(self) -> str:
+    def new_pod_address(self, node: str) -> str:
         # Two million pods go by before an address is used again.
         offset = self._pods_addressed % (self._range.num_addresses - _NODE_ADDRESSES - 2)
         self._pods_addressed += 1
-        return str(IPv4Address(int(self._range.network_address) + _NODE_ADDRESSES + 1 + offset))
+        address = str(IPv4Address(int(self._range.network_address) + _NODE_ADDRESSES + 1 + offset))
+        self.pod_addresses[node].append(address)
+        return address

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from trimtab.sandbox import addresses
 from trimtab.sandbox.api import APPLY, MERGE, Api, Unanswered
+from trimtab.sandbox.inside.daemons import Daemons
 from trimtab.sandbox.layout import Blueprint
 from trimtab.sandbox.simulated import rules
 from trimtab.sandbox.simulated.fleet import Fleet
@@ -17,10 +18,11 @@ _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
 class SimulatedNodes:
-    def __init__(self, blueprint: Blueprint, api: Api, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, blueprint: Blueprint, api: Api, tasks: asyncio.TaskGroup, daemons: Daemons) -> None:
         pod_range = addresses.SIMULATED_PODS if blueprint.sealed else addresses.SIMULATED_PODS_ON_HOST
         self._api = api
         self._tasks = tasks
+        self._daemons = daemons if blueprint.sealed else None  # The host's routes are never ours to change.
         self._fleet = Fleet(blueprint.nodes, pod_range)
         self._pods = Pods(api, self._fleet)
         self._period = rules.heartbeat_seconds(blueprint.controller_manager_flags)
@@ -36,6 +38,10 @@ class SimulatedNodes:
             self._tasks.create_task(self._be_kubelet(name))
 
     async def set_cable(self, node: str, *, plugged: bool) -> None:
+        if self._daemons and plugged == (node in self._fleet.cut):
+            verb, pods = "delete" if plugged else "add", self._fleet.pod_addresses[node]
+            routes = [f"route {verb} unreachable {address}/32 table local" for address in pods]
+            await self._daemons.run(["ip", "-batch", "-"], routes)
         if plugged:
             self._fleet.cut.discard(node)
             self._resume(node)

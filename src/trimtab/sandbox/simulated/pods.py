@@ -82,7 +82,8 @@ class Pods:
             return False
         if step is Step.START:
             host = self._fleet.addresses[pod.spec.node_name]
-            status = rules.running_pod(pod, self._fleet.new_pod_address(), host, datetime.now(UTC))
+            address = self._fleet.new_pod_address(pod.spec.node_name)
+            status = rules.running_pod(pod, address, host, datetime.now(UTC))
             if await self._report(pod, status, MERGE):
                 self._started.add(pod.metadata.uid)
         elif step is Step.REMOVE:
