@@ -10,8 +10,9 @@ from trimtab.ray import dashboard
 FETCH_NODES = """
 import os, urllib.error, urllib.request
 headers = {{"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]}} if {with_token} else {{}}
+request = urllib.request.Request("http://127.0.0.1:8265{path}", headers=headers)
 try:
-    print(urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:8265{path}", headers=headers)).read().decode())
+    print(urllib.request.urlopen(request).read().decode())
 except urllib.error.HTTPError as error:
     print(error.code)
 """
