@@ -61,7 +61,7 @@ rules:
   # Fault tolerance: the embedded store's volume, and the Job that cleans Redis.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete] # Only who may delete a claim may change its owner.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch]
