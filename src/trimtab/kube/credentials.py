@@ -85,17 +85,21 @@ class Credentials:
 
     def _load_kubeconfig(self, settings: Configuration) -> str:
         paths = self._kubeconfig or "~/.kube/config"
-        merged = KubeConfigMerger(paths).config
+        merger = KubeConfigMerger(paths)
+        merged = merger.config
         if merged is None:
             raise CredentialsError(f"no kubeconfig at {paths}: set KUBECONFIG, or run inside a pod")
-        loader = KubeConfigLoader(merged, active_context=self._context, config_base_path=None)
+        # Of several files, kubectl obeys the first that names a context. The library would take the last.
+        named = (file.get("current-context") for file in merger.config_files.values())
+        active = self._context or next(filter(None, named), None)
+        loader = KubeConfigLoader(merged, active_context=active, config_base_path=None)
         loader.load_and_set(settings)
         context = loader.current_context["context"]
         user = merged["users"].get_with_name(context.get("user"), safe=True) if "users" in merged else None
         if user and "exec" in user["user"] and not (settings.api_key or settings.cert_file):
             # The library only logs a plugin's failure, and would carry on anonymously.
             raise CredentialsError(f"the exec plugin {user['user']['exec']['command']!r} gave no credentials")
-        return str(context.get("namespace", "default"))
+        return str(context.get("namespace") or "default")
 
     def _tls_context(self, settings: Configuration) -> ssl.SSLContext:
         """Connections are pooled by context, so the same one is kept until a certificate changes."""
