@@ -61,6 +61,17 @@ THEMES = {
         [s.hold_watch(0, "pods", 25), s.delay_write],
         MOMENTS + SECONDS,
     ),
+    "a head's namesake": _theme(
+        [s.swap_in_namesake(0, True), s.swap_in_namesake(0, False), s.delete_head],
+        [s.hold_watch(0, "pods", 180), s.delay_write(0, 20)],
+        SECONDS,
+        operators=[2],
+    ),
+    "lost lease": _theme(
+        [s.stop_kubelet, s.cut_cable, s.scale],
+        [s.partition(0, 80), s.freeze_api_server, s.suspend_after_write],
+        (8, 55),
+    ),
     "stale views": _theme(
         [s.scale, s.scale, s.set_paused, s.name_worker_to_delete, s.fail_pod, s.set_quota],
         [s.hold_watch, s.hold_watch, s.lose_reply, s.break_watches, s.suspend_after_write],
