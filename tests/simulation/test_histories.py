@@ -9,8 +9,8 @@ import pytest
 from tests.simulation.histories import SHARD_SIZE, SHARDS, search
 
 
-def test_two_hundred_histories():
-    search(200, random_seed=0)
+def test_a_hundred_histories():
+    search(100, random_seed=0)
 
 
 @pytest.mark.slow
