@@ -118,7 +118,8 @@ def test_actors_outlive_deleted_heads_a_pulled_cable_and_its_mending(
     sandbox, kube, redis, place_heads, operator
 ):
     trusting = {"env": [{"name": "RAY_REDIS_CA_CERT", "value": "/tls/tls.crt"}], **TLS_MOUNT}
-    own = 'python3 -c "$TRIMTAB_FENCE" guard && eval "exec $KUBERAY_GEN_RAY_START_CMD" # ray start'
+    guard = 'python3 -c "$TRIMTAB_FENCE" guard'
+    own = f'sleep 36 && {guard} && eval "exec $KUBERAY_GEN_RAY_START_CMD" # ray start'
     manifests = [
         cluster("plain", REDIS),
         cluster("older", REDIS, ray="2.55.0"),
@@ -126,6 +127,10 @@ def test_actors_outlive_deleted_heads_a_pulled_cable_and_its_mending(
         cluster("cluster-ip", REDIS, head={"headService": {"spec": {"type": "ClusterIP"}}}),
         cluster("own-command", REDIS, container={"command": ["bash", "-c", own]}),
     ]
+    # Ray gives itself 30 s to start, which five heads at once on two cores do not meet.
+    for turn, manifest in enumerate(manifests[:-1]):
+        ray = manifest["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+        ray["command"] = ["sleep", str(9 * turn)]
     place_heads(DOOMED)
     names = [kube.create(manifest)["metadata"]["name"] for manifest in manifests]
     for name in names:
