@@ -111,7 +111,7 @@ class NodeJudge:
 
 
 _TESTIMONY_DETAILS = {
-    Testimony.ALIVE: "The pod itself is still alive, so it is kept until Kubernetes evicts it.",
+    Testimony.ALIVE: "By the latest word it is still alive, and it is kept while that lasts.",
     Testimony.PENDING: "It is kept while we find out whether it is alive.",
     Testimony.UNOBTAINABLE: "The operator cannot reach any pod to ask, so it is kept until its eviction.",
 }
