@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.simulation.conformance", "tests.simulation.stories")
 
 from tests.support.kube import Kube  # noqa: E402
 from tests.support.operator import LEASE, NAMESPACE, Operator  # noqa: E402

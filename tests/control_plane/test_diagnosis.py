@@ -34,6 +34,7 @@ def named(kube, reason):
     return message
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_outlasts_later_kills_and_a_restart_of_the_operator(kube, start_operator):
     first = start_operator()
     head = held_head(kube)
@@ -48,6 +49,7 @@ def test_running_out_of_memory_outlasts_later_kills_and_a_restart_of_the_operato
     throughout(lambda: kube.condition()["message"] == message, 2)
 
 
+@pytest.mark.slow
 def test_a_volume_that_is_attached_elsewhere_is_found_in_events(kube, operator):
     meta = held_head(kube)["metadata"]
     event = {

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+import pytest
 import yaml
 
 from tests.support.manifests import group, ray_cluster, template
@@ -59,6 +60,7 @@ def test_explain_names_what_does_not_exist(kube):
     assert result.returncode == 1 and "there is no RayCluster nothing" in result.stderr
 
 
+@pytest.mark.slow
 def test_status_lists_and_then_follows(kube, operator, tmp_path):
     kube.create(ray_cluster("good"))
     kube.create(ray_cluster("bad", groups=[NOWHERE]))

@@ -61,6 +61,7 @@ def test_a_frozen_api_server_stops_the_writes_and_not_the_process(
         assert operator.log("error") == []
 
 
+@pytest.mark.slow
 def test_a_standby_writes_nothing_and_takes_over_without_listing(sandbox, kube, start_operator):
     leader = start_operator(*QUICK)
     eventually(lambda: leader.logged("leading"))

@@ -61,6 +61,7 @@ def test_a_lost_worker_is_replaced_and_blocks_neither_scaling_suspension_nor_del
     assert kube.get("pods", victim)["metadata"]["deletionTimestamp"]  # It was never forced.
 
 
+@pytest.mark.slow
 def test_a_lost_head_is_succeeded_and_its_return_leaves_one(sandbox, kube, operator):
     before, head = five_pods(kube), kube.head()
     node = before[head]["spec"]["nodeName"]
@@ -88,6 +89,7 @@ def test_a_toleration_is_honoured_and_named(sandbox, kube, operator):
     throughout(lambda: kube.pods().keys() == before.keys(), 8)
 
 
+@pytest.mark.slow
 def test_mass_silence_deletes_nothing_and_deleted_nodes_are_replaced_at_once(sandbox, kube, operator):
     before = five_pods(kube)
     silent, audit = sorted(nodes_of(kube.workers()))[:3], Audit(sandbox)

@@ -4,6 +4,8 @@ import json
 import sys
 import time
 
+import pytest
+
 from tests.support.audit import Audit
 from tests.support.kube import Kube
 from tests.support.manifests import ray_cluster
@@ -80,6 +82,7 @@ def test_a_missing_crd_gets_the_command_that_installs_it(kube, start_operator):
     kube.wait_ready()
 
 
+@pytest.mark.slow
 def test_a_revoked_token_is_replaced_from_the_exec_plugin(sandbox, kube, start_operator, tmp_path):
     accounts, credential = Kube(sandbox, NAMESPACE), tmp_path / "credential.json"
     api_version = "client.authentication.k8s.io/v1"

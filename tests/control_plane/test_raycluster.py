@@ -35,7 +35,7 @@ def test_a_cluster_gets_its_pods_service_status_and_events(kube, operator):
     assert "workersToDelete" in kube.kubectl("explain", "raycluster.spec.workerGroupSpecs.scaleStrategy")
 
 
-@pytest.mark.parametrize("watch_delay", [0, 5])
+@pytest.mark.parametrize("watch_delay", [0, pytest.param(5, marks=pytest.mark.slow)])
 def test_scaling_makes_no_more_requests_than_it_needs(sandbox, kube, start_operator, watch_delay):
     with Proxy(sandbox, watch_delay) as proxy:
         kube.create(ray_cluster())
@@ -57,14 +57,14 @@ def test_scaling_makes_no_more_requests_than_it_needs(sandbox, kube, start_opera
         assert first < set(kube.workers())
 
 
-@pytest.mark.parametrize("seconds", [7, pytest.param(60, marks=pytest.mark.slow)])
-def test_a_ready_cluster_costs_no_request_even_across_a_restart(sandbox, kube, start_operator, seconds):
+@pytest.mark.slow
+def test_a_ready_cluster_costs_no_request_even_across_a_restart(sandbox, kube, start_operator):
     first = start_operator()
     kube.create(ray_cluster())
     kube.wait_ready()
     eventually(lambda: len(kube.list("events")) >= 4)
     audit = Audit(sandbox)
-    time.sleep(seconds)
+    time.sleep(60)
     assert [call for call in audit.calls() if call.resource != "leases"] == []
 
     first.stop()

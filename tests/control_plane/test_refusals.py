@@ -26,14 +26,14 @@ def seconds_to_first_pod(audit, since):
     return min(call.at for call in audit.matching("create", "pods") if call.code == 201) - since
 
 
-@pytest.mark.parametrize("seconds", [10, pytest.param(45, marks=pytest.mark.slow)])
-def test_a_full_quota_is_probed_gently_and_used_as_soon_as_it_rises(sandbox, kube, operator, seconds):
+@pytest.mark.slow
+def test_a_full_quota_is_probed_gently_and_used_as_soon_as_it_rises(sandbox, kube, operator):
     make_quota(kube, pods="8")
     audit = Audit(sandbox)
     kube.create(ray_cluster(groups=[group(replicas=20)]))
     assert "exceeded quota: limits" in kube.wait_reason("QuotaExceeded")
     assert kube.condition("ReplicaFailure")["reason"] == "FailedCreateWorkerPod"
-    for turn in range(seconds * 2):  # None of these is a reason to try again.
+    for turn in range(90):  # 45 s of changes, none of which is a reason to try again.
         kube.patch("pods", kube.head(), {"metadata": {"labels": {"turn": str(turn)}}})
         kube.scale(20 + turn % 2)
         time.sleep(0.5)
