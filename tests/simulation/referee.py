@@ -65,7 +65,13 @@ class Referee:
             return
         if causes.overtaken_by_a_replacement(self._storage, change):
             return
-        ours = {uid_of(each.new) for each in self._storage.log["pods"] if each.author and not each.old}
+        # The stated exception: a create that a replacement overtook, whichever of the two lands first.
+        births = (each for each in self._storage.log["pods"] if each.author and not each.old)
+        ours = {
+            uid_of(each.new)
+            for each in births
+            if is_head(each.new) and not causes.overtaken_by_a_replacement(self._storage, each)
+        }
         heads = [
             name_of(pod)
             for pod in live_heads(self._storage.all("pods"), owner_of(head))

@@ -62,8 +62,8 @@ def _remove_unwanted(work: Work, drains: Drains) -> None:
 
 
 def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
-    replicas = _whole_replicas(work, group, _by_replica(work.census.workers.get(group.name, [])))
-    replicas = _scale_down(work, drains, group, replicas)
+    present = _whole_replicas(work, group, _by_replica(work.census.workers.get(group.name, [])))
+    replicas = _scale_down(work, drains, group, present)
     # A drained host stops, which is no death while the others of its replica finish their work.
     undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
     casualties.clear_away(work, group, [pod for pod in undrained if not work.census.is_alive(pod)])
@@ -72,7 +72,7 @@ def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
     work.workers += (pod for replica in replicas for pod in replica if work.census.is_alive(pod))
     held = work.pods_must_wait or delete_topic(group.name) in work.observed.setbacks
     if (work.head is not None or work.new_head) and not held:
-        _create(work, group, _missing_pods(work, group, replicas))
+        _create(work, group, _missing_pods(work, group, replicas, _whole_replicas(work, group, present)))
 
 
 def _scale_down(work: Work, drains: Drains, group: WorkerGroup, replicas: list[Replica]) -> list[Replica]:
@@ -208,13 +208,16 @@ def _index(replica: Replica) -> int:
     return int(index) if index.isdecimal() else -1
 
 
-def _missing_pods(work: Work, group: WorkerGroup, replicas: Sequence[Replica]) -> Iterator[list[NewPod]]:
-    for replica in replicas:
+def _missing_pods(
+    work: Work, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
+) -> Iterator[list[NewPod]]:
+    """A surplus replica that is still draining is present, and so the group never exceeds its size."""
+    for replica in staying:
         if len(replica) < group.hosts:
             yield _hosts_to_add(work, group, replica)
-    used = set(map(_index, replicas))
+    used = set(map(_index, present))
     free = (index for index in count() if index not in used)
-    for index in islice(free, max(group.replicas - len(replicas), 0)):
+    for index in islice(free, max(group.replicas - len(present), 0)):
         suffix = name_suffix(f"{work.observed.seed:x}", group.name, index)
         if group.hosts == 1:
             yield [(_pod_name(work, group, suffix), {labels.REPLICA_INDEX: str(index)})]
