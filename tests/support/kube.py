@@ -8,6 +8,7 @@ import subprocess
 
 import requests
 import yaml
+from requests.adapters import HTTPAdapter, Retry
 
 from tests.support.waiting import eventually
 from trimtab.model import conditions
@@ -30,6 +31,8 @@ class Kube:
         self._authority = box.directory / "test-ca.crt"
         self._authority.write_bytes(base64.b64decode(cluster["certificate-authority-data"]))
         self._session = requests.Session()
+        # An API server that thaws or restarts closes idle connections, perhaps just as we use one.
+        self._session.mount("https://", HTTPAdapter(max_retries=Retry(2, allowed_methods=["GET"])))
         self._session.trust_env, self._session.verify = False, str(self._authority)
         self._session.headers["Authorization"] = f"Bearer {config['users'][0]['user']['token']}"
 
