@@ -153,6 +153,7 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(safeguard, monkey
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(3600)  # A rare race may not come up before the last shard.
 @pytest.mark.parametrize("safeguard", REMOVALS)
 def test_the_ten_thousand_histories_notice_that_it_is_gone(safeguard, monkeypatch):
     REMOVALS[safeguard](monkeypatch.setattr)
