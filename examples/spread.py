@@ -13,6 +13,6 @@ def where() -> str:
     return os.environ["RAY_CLOUD_INSTANCE_ID"]
 
 
-ray.init(logging_level="error")
+ray.init(logging_level="error", log_to_driver=False)
 for pod, tasks in sorted(Counter(ray.get([where.remote() for _ in range(16)])).items()):
     print(f"{tasks} tasks ran on {pod}")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+from collections import Counter
 from datetime import UTC, datetime
 
 from trimtab.sandbox import addresses
@@ -28,7 +29,7 @@ class SimulatedNodes:
         self._period = rules.heartbeat_seconds(blueprint.controller_manager_flags)
         self._wake = {name: asyncio.Event() for name in blueprint.nodes}
         self._to_register = set(blueprint.nodes)
-        self._to_revive: set[str] = set()
+        self._revivals_left: Counter[str] = Counter()
         self._in_flight = asyncio.Semaphore(32)
 
     async def start(self) -> None:
@@ -101,10 +102,11 @@ class SimulatedNodes:
         await self._api.write("PATCH", renewal, rules.lease(node, now), APPLY)
         # Unknown is the node controller's word for silence. A test that sets False is left to it.
         if node.readiness == "Unknown":
-            self._to_revive.add(name)
+            # The controller may mark the pods unready just after we have restored them, so we look again.
+            self._revivals_left[name] = 3
             await self._api.write(
                 "PATCH", f"/api/v1/nodes/{name}/status", {"status": rules.healthy_node(now)}, MERGE
             )
-        if name in self._to_revive:
+        if self._revivals_left[name]:
             await self._pods.restore_readiness(name)
-            self._to_revive.discard(name)
+            self._revivals_left[name] -= 1
