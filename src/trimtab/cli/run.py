@@ -69,6 +69,9 @@ def command(
     batch_scheduler: Annotated[str, Option(help=f"One of {', '.join(BatchScheduler)}.")] = "",
     enable_batch_scheduler: Annotated[bool, Option(help="The old way to choose volcano.")] = False,
     log_level: Annotated[logs.Level, Option(help="The least severe lines to log.")] = logs.Level.INFO,
+    unique_replica_indices: Annotated[
+        bool, Option(help="Let a deleted worker stop before its successor takes its index.")
+    ] = False,
 ) -> None:
     """Run the operator."""
     logs.configure(log_level)
@@ -92,6 +95,7 @@ def command(
         cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,
         node_loss_grace=node_loss_grace,
         force_delete_lost_pods=force_delete_lost_pods,
+        unique_replica_indices=unique_replica_indices,
         batch_scheduler=_batch_scheduler(batch_scheduler, enable_batch_scheduler),
     ).switched_by(os.environ)
     probes = goflags.address(health_probe_bind_address, "--health-probe-bind-address")

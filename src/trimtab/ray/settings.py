@@ -39,6 +39,8 @@ class Settings:
     scale_down_autoscaled: bool = False
     """Choose which workers go when `replicas` falls, even though only the autoscaler knows the idle ones."""
     ingress_on_openshift: bool = False
+    unique_replica_indices: bool = False
+    """A single-host worker's successor waits for it to stop, as a multi-host replica's always does."""
 
     def switched_by(self, environment: Mapping[str, str]) -> Self:
         """As in KubeRay, a value other than true or false leaves a switch as it is."""

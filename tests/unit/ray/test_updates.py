@@ -8,7 +8,7 @@ from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, deleted, merged
 from trimtab.model.conditions import Cause, timestamp
 from trimtab.model.observed import Setback
-from trimtab.model.plan import Recheck
+from trimtab.model.plan import Delete, Recheck
 from trimtab.ray.settings import Settings
 
 STAMP, RECREATE_HASH = "trimtab/template-hash", "ray.io/upgrade-strategy-recreate-hash"
@@ -177,6 +177,22 @@ def test_recreate_takes_the_workers_then_the_head_and_makes_nothing_meanwhile():
     assert (scene.head != head, up_to_date(scene)["status"]) == (True, "True")
 
 
+def test_recreate_lets_the_workers_stop_before_the_head_goes():
+    scene = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    edit(scene, group={"template": NEW})
+    for name in scene.workers:
+        scene.terminate(name)
+    scene.now -= 30
+    assert (actions(scene.plan(), Delete), scene.plan().wake_at) == ([], scene.now + 30)
+    scene.now += 30
+    assert deleted(scene.plan()) == [scene.head]
+
+
+def test_a_roll_takes_a_multi_host_replica_whole_and_then_makes_its_successor():
+    scene = edit(rolling(group(replicas=2, numOfHosts=3)), group={"template": NEW})
+    assert [tuple(map(len, step(scene))) for _ in range(4)] == [(3, 0), (0, 3)] * 2
+
+
 def made_by_kuberay(**options):
     scene = Scene(ray_cluster(**options)).settle()
     for pod in scene.pods.values():
@@ -220,7 +236,6 @@ def test_an_image_edited_during_the_take_over_is_not_hidden(options):
         ({"replicas": 20}, {}, [1, *[2] * 9, 1]),
         ({"replicas": 6}, {"trimtab/update-max-unavailable": "3"}, [1, 3, 2]),
         ({"replicas": 4}, {"trimtab/update-max-unavailable": "100%"}, [1, 3]),
-        ({"replicas": 2, "numOfHosts": 3}, {}, [3, 3]),
     ],
 )
 @pytest.mark.parametrize("spec", [{}, AUTOSCALED])

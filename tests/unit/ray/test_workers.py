@@ -7,6 +7,7 @@ from tests.unit.ray.scene import NOW, Scene, actions, condition, created, delete
 from trimtab.model.conditions import Cause, timestamp
 from trimtab.model.observed import Setback
 from trimtab.model.plan import Create, Delete, Strike
+from trimtab.ray.settings import Settings
 
 UNREADY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
 EVICTED = {"status": {"phase": "Failed", "reason": "Evicted", "containerStatuses": []}}
@@ -59,6 +60,26 @@ def test_a_terminating_worker_does_not_count_and_gives_up_its_index():
     scene.terminate(scene.workers[1])
     (successor,) = created(scene.plan())
     assert label(successor, "worker-group-replica-index") == "1"
+
+
+@pytest.mark.parametrize(("hosts", "unique"), [(2, False), (1, True)])
+@pytest.mark.parametrize("release", ["its grace ends", "its node is silent", "its node is cordoned"])
+def test_a_stopping_replica_keeps_its_index_until(release, hosts, unique):
+    manifest = ray_cluster(groups=[group(replicas=1, numOfHosts=hosts)])
+    scene = Scene(manifest, Settings(unique_replica_indices=unique)).settle()
+    for name in scene.workers:
+        scene.terminate(name)
+    scene.now -= 30
+    assert (created(scene.plan()), scene.plan().wake_at) == ([], NOW)
+    for name in scene.workers:
+        match release:
+            case "its grace ends":
+                scene.now = NOW
+            case "its node is silent":
+                scene.silence(name, 1)
+            case "its node is cordoned":
+                scene.nodes[scene.node_of(name)] = node(scene.node_of(name), unschedulable=True)
+    assert len(created(scene.plan())) == hosts
 
 
 def test_a_listed_worker_goes_before_its_replacement_comes():
@@ -135,6 +156,10 @@ def test_a_replica_that_loses_one_host_is_replaced_whole(fate):
     decided = scene.plan()
     assert mate in deleted(decided)
     assert not set(others) & set(deleted(decided))
+    assert created(decided) == []
+    for name in (victim, mate):
+        scene.pods.pop(name, None)
+    decided = scene.plan()
     assert [label(pod, "replica-host-index") for pod in created(decided)] == ["0", "1"]
     assert {label(pod, "worker-group-replica-index") for pod in created(decided)} == {"0"}
 

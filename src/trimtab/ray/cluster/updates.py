@@ -8,7 +8,7 @@ from trimtab.model.pod import Pod
 from trimtab.model.text import some
 from trimtab.model.validation import Problem
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import stamps
+from trimtab.ray.cluster import handover, stamps
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.policy import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
 from trimtab.ray.cluster.spec import Cluster
@@ -33,10 +33,13 @@ def recreate(work: Work) -> bool:
     if head is None or not _recreates(work.cluster) or not stamps.predates_spec(head, work.cluster):
         return False
     confirm_spec(work)
-    workers = [pod for members in work.census.workers.values() for pod in members if not pod.terminating]
+    why = "the spec changed, and its upgrade strategy is Recreate"
+    workers = [pod for members in work.census.workers.values() for pod in members]
+    for pod in workers:
+        work.remove(pod, why)
     # The head goes last: its stamp is the only record that the others must go.
-    for pod in workers or [head]:
-        work.remove(pod, "the spec changed, and its upgrade strategy is Recreate")
+    if all(pod.terminating for pod in workers) and not handover.awaits(work, workers):
+        work.remove(head, why)
     work.causes.append(Cause("Recreating", "The spec changed, so every pod is replaced.", transient=True))
     return True
 

@@ -1,29 +1,25 @@
 """Brings each worker group to its size. The unit is the replica: one pod, or several that stand together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count, islice
 
 from msgspec import structs
 
 from trimtab.model.conditions import Cause
-from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Json, seconds
-from trimtab.model.plan import Create, Strike
-from trimtab.model.pod import POD, Pod
-from trimtab.ray import labels, names
-from trimtab.ray.cluster import casualties, pods, rolling, updates
+from trimtab.model.meta import seconds
+from trimtab.model.plan import Strike
+from trimtab.model.pod import Pod
+from trimtab.ray import labels
+from trimtab.ray.cluster import casualties, handover, rolling, updates
 from trimtab.ray.cluster.drain import Drains, is_draining
 from trimtab.ray.cluster.lineage import generation_of
 from trimtab.ray.cluster.notices import notice
 from trimtab.ray.cluster.policy import ROLLING
+from trimtab.ray.cluster.replicas import create_pods, hosts_to_add, index_of, missing_pods
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.stamps import is_outdated
 from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, Replica, Work, create_topic, delete_topic
-
-NewPod = tuple[str, dict[str, str]]
-"""A name, and the labels that are its alone."""
 
 
 def plan_workers(work: Work) -> None:
@@ -62,7 +58,8 @@ def _remove_unwanted(work: Work, drains: Drains) -> None:
 
 
 def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
-    present = _whole_replicas(work, group, _by_replica(work.census.workers.get(group.name, [])))
+    known = _by_replica(work.census.workers.get(group.name, []))
+    present = _whole_replicas(work, group, known)
     replicas = _scale_down(work, drains, group, present)
     # A drained host stops, which is no death while the others of its replica finish their work.
     undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
@@ -72,7 +69,8 @@ def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:
     work.workers += (pod for replica in replicas for pod in replica if work.census.is_alive(pod))
     held = work.pods_must_wait or delete_topic(group.name) in work.observed.setbacks
     if (work.head is not None or work.new_head) and not held:
-        _create(work, group, _missing_pods(work, group, replicas, _whole_replicas(work, group, present)))
+        placed = _whole_replicas(work, group, present) + handover.held_places(work, group, known)
+        create_pods(work, group, missing_pods(work, group, replicas, placed))
 
 
 def _scale_down(work: Work, drains: Drains, group: WorkerGroup, replicas: list[Replica]) -> list[Replica]:
@@ -181,7 +179,7 @@ def _is_being_made(work: Work, group: WorkerGroup, replica: Replica) -> bool:
     if any(pod.metadata.annotations.get(labels.TEMPLATE_HASH) != group.fingerprint for pod in replica):
         return False
     listed = group.spec.scale_strategy.workers_to_delete
-    if any(name in listed for name, _ in _hosts_to_add(work, group, replica)):
+    if any(name in listed for name, _ in hosts_to_add(work, group, replica)):
         return False
     return create_topic(group) in work.observed.setbacks or not any(pod.ready for pod in replica)
 
@@ -199,66 +197,5 @@ def _worth(work: Work, group: WorkerGroup, replica: Replica) -> tuple[object, ..
         all(pod.ready for pod in replica),
         not any(is_outdated(pod, group) for pod in replica),
         -max(pod.created_at for pod in replica),
-        -_index(replica),
+        -index_of(replica),
     )
-
-
-def _index(replica: Replica) -> int:
-    index = replica[0].metadata.labels.get(labels.REPLICA_INDEX, "")
-    return int(index) if index.isdecimal() else -1
-
-
-def _missing_pods(
-    work: Work, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
-) -> Iterator[list[NewPod]]:
-    """A surplus replica that is still draining is present, and so the group never exceeds its size."""
-    for replica in staying:
-        if len(replica) < group.hosts:
-            yield _hosts_to_add(work, group, replica)
-    used = set(map(_index, present))
-    free = (index for index in count() if index not in used)
-    for index in islice(free, max(group.replicas - len(present), 0)):
-        suffix = name_suffix(f"{work.observed.seed:x}", group.name, index)
-        if group.hosts == 1:
-            yield [(_pod_name(work, group, suffix), {labels.REPLICA_INDEX: str(index)})]
-        else:
-            yield _hosts(work, group, f"{group.name[:57]}-{suffix}", index)
-
-
-def _hosts(work: Work, group: WorkerGroup, replica_name: str, index: int) -> list[NewPod]:
-    """Their names follow from the replica's, so that no host can be made twice."""
-    shared = {labels.REPLICA_NAME: replica_name, labels.REPLICA_INDEX: str(index)}
-    return [
-        (_pod_name(work, group, name_suffix(replica_name, host)), shared | {labels.HOST_INDEX: str(host)})
-        for host in range(group.hosts)
-    ]
-
-
-def _hosts_to_add(work: Work, group: WorkerGroup, replica: Replica) -> list[NewPod]:
-    present = {pod.metadata.labels.get(labels.HOST_INDEX) for pod in replica}
-    hosts = _hosts(work, group, replica[0].metadata.labels[labels.REPLICA_NAME], _index(replica))
-    return [(name, own) for name, own in hosts if own[labels.HOST_INDEX] not in present]
-
-
-def _pod_name(work: Work, group: WorkerGroup, suffix: str) -> str:
-    return names.pod(f"{work.cluster.name}-{group.name}", labels.WORKER, suffix)
-
-
-def _create(work: Work, group: WorkerGroup, missing: Iterator[list[NewPod]]) -> None:
-    shared: Json | None = None
-    room = MAX_PODS_PER_PASS - len(work.new_workers)
-    refused = work.observed.setback(create_topic(group), group.fingerprint)
-    # A refused group needs only its probe. Every group gets a replica, so that none waits behind another.
-    for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
-        shared = shared or pods.blueprint(work.cluster, group, work.lineage.generation)
-        work.new_workers += (
-            Create(
-                resource=POD,
-                body=pods.named(shared, name, own_labels),
-                noun="WorkerPod",
-                topic=create_topic(group),
-                fingerprint=group.fingerprint,
-                why=f"group {group.name} needs {group.replicas * group.hosts}",
-            )
-            for name, own_labels in replica
-        )
