@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without bytecode, each of the many operators that the tests start costs seconds of CPU.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow lint fleet constraints
 

@@ -16,14 +16,17 @@ metadata:
   name: trimtab
 rules:
   - apiGroups: [ray.io]
-    resources: [rayclusters]
-    verbs: [get, list, watch, patch]
+    resources: [rayclusters, rayjobs]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ray.io]
-    resources: [rayclusters/status]
+    resources: [raycronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [ray.io]
+    resources: [rayclusters/status, rayjobs/status, raycronjobs/status]
     verbs: [patch]
   # Needed to set blockOwnerDeletion on children.
   - apiGroups: [ray.io]
-    resources: [rayclusters/finalizers]
+    resources: [rayclusters/finalizers, rayjobs/finalizers, raycronjobs/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [pods, services]
@@ -58,13 +61,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/resize]
     verbs: [patch]
-  # Fault tolerance: the embedded store's volume, and the Job that cleans Redis.
+  # The embedded store's volume.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete] # Only who may delete a claim may change its owner.
+  # A RayJob's submitter, and the Job that cleans Redis.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # Each of these serves one optional feature. Without it, only clusters that use the feature wait.
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

@@ -15,7 +15,8 @@ def kube(sandbox):
     """A client in a new namespace. Its pods go afterwards, so that they slow no later test."""
     client = Kube(sandbox).in_new_namespace()
     yield client
-    client.request("DELETE", "rayclusters")
+    for plural in ("raycronjobs", "rayjobs", "rayservices", "rayclusters", "jobs"):
+        client.request("DELETE", plural, json={"propagationPolicy": "Background"})
     client.request("DELETE", "pods", json={"gracePeriodSeconds": 1})
 
 

@@ -14,7 +14,8 @@ from tests.support.waiting import eventually
 from trimtab.model import conditions
 
 _API_VERSIONS = {
-    "rayclusters": "ray.io/v1",
+    **dict.fromkeys(("rayclusters", "rayjobs", "raycronjobs", "rayservices"), "ray.io/v1"),
+    "jobs": "batch/v1",
     "certificates": "cert-manager.io/v1",
     "leases": "coordination.k8s.io/v1",
     "endpointslices": "discovery.k8s.io/v1",
@@ -134,6 +135,24 @@ class Kube:
         """Runs it on the head, and returns the last line that it prints."""
         output = self.kubectl("exec", "-i", self.head(cluster), "--", "python", "-", input=program)
         return output.strip().splitlines()[-1]
+
+    # Ray jobs.
+
+    def job(self, name="job"):
+        return self.get("rayjobs", name).get("status", {})
+
+    def wait_job(self, name="job", seconds=180, **fields):
+        """Returns the status once it has these fields. An end that they do not describe fails at once."""
+
+        def status():
+            found = self.job(name)
+            matches = fields.items() <= found.items()
+            if not matches and found.get("jobDeploymentStatus") in ("Complete", "Failed", "ValidationFailed"):
+                raise RuntimeError(f"RayJob {name} has ended otherwise: {found | {'rayClusterStatus': '…'}}")
+            assert matches, found.get("conditions")
+            return found
+
+        return eventually(status, seconds, every=0.5)
 
 
 def is_ready(pod):

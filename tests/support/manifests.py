@@ -1,4 +1,4 @@
-"""RayCluster manifests for tests."""
+"""Manifests for tests."""
 
 from trimtab.sandbox.options import DEFAULT_RAY
 
@@ -24,4 +24,28 @@ def ray_cluster(name="demo", groups=None, ray=DEFAULT_RAY, head=None, annotation
             "workerGroupSpecs": [group(ray=ray)] if groups is None else groups,
             **spec,
         },
+    }
+
+
+def ray_job(name="job", entrypoint="true", cluster=None, on=None, annotations=None, **spec):
+    """On a head-only cluster of its own, unless `cluster` is a manifest for another, or `on` names one."""
+    own = {"rayClusterSpec": (cluster or ray_cluster(groups=[]))["spec"]}
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayJob",
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": {
+            "entrypoint": entrypoint,
+            **({"clusterSelector": {"ray.io/cluster": on}} if on else own),
+            **spec,
+        },
+    }
+
+
+def ray_cron_job(name="cron", schedule="* * * * *", job=None, annotations=None, **spec):
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayCronJob",
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": {"schedule": schedule, "jobTemplate": (job or ray_job())["spec"], **spec},
     }

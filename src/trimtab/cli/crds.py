@@ -4,14 +4,15 @@ import sys
 
 import yaml
 
-from trimtab.ray.api import cluster
+from trimtab.cli.catalogue import KINDS
 
 
-class _WithoutAnchors(yaml.SafeDumper):
+class _WithoutAnchors(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
 
 def command() -> None:
     """Print the CRDs. Install them with: trimtab crds | kubectl apply -f -"""
-    yaml.dump_all([cluster.crd()], sys.stdout, _WithoutAnchors, sort_keys=False, explicit_start=True)
+    crds = [entry.crd() for entry in KINDS]
+    yaml.dump_all(crds, sys.stdout, _WithoutAnchors, sort_keys=False, explicit_start=True)

@@ -67,7 +67,7 @@ class Report(_Part, frozen=True):
 
 async def compile_report(survey: Survey, log_lines: int) -> Report:
     subject, observed = survey.subject, await survey.observe()
-    plan = await survey.rehearse(observed) if POD in observed.children else Plan()
+    plan = await survey.rehearse(observed) if survey.can_judge(observed) else Plan()
     stored = subject.stored_status()
     in_status, seen_now = verdict_in(stored), verdict_in(plan.status or {})
     current = stored.get("observedGeneration") == subject.metadata.generation
@@ -119,9 +119,16 @@ def _verdict(condition: Json, ready: bool) -> Verdict:
     return Verdict(ready, clean(condition.get("reason", ""), 100), summary, advice)
 
 
+def _family(observed: Observed) -> set[str]:
+    """The UIDs of the subject and of its own children, whose pods are its pods too."""
+    children = (view for views in observed.children.values() for view in views)
+    return {observed.subject.uid, *(each.uid for each in children if each.is_owned_by(observed.subject))}
+
+
 def _children(observed: Observed) -> list[Child]:
+    family = _family(observed)
     found = [
-        _child(resource.kind, view, view.is_owned_by(observed.subject))
+        _child(resource.kind, view, view.controller is not None and view.controller.uid in family)
         for resource, views in observed.children.items()
         for view in views
     ]
@@ -155,8 +162,9 @@ async def _evidence(
 ) -> list[Evidence]:
     words = {word for each in verdicts if each for word in re.findall(r"[\w.-]*\w", each.summary)}
     found = []
-    for pod in observed.owned(POD):
-        if pod.name in words and not pod.ready:
+    pods = (view for views in observed.children.values() for view in views if isinstance(view, Pod))
+    for pod in pods:
+        if pod.name in words and not pod.ready and pod.controller and pod.controller.uid in _family(observed):
             found += await _about_pod(survey, pod, words, log_lines)
     found.append(_events(f"Warnings about {survey.subject.name}", await survey.warnings(survey.subject.uid)))
     return [each for each in found if each.lines]

@@ -17,6 +17,7 @@ import uvloop
 from typer import Option
 
 from trimtab.cli import goflags, logs
+from trimtab.cli.catalogue import catalogue
 from trimtab.cli.connection import Context, Kubeconfig, connect, fail
 from trimtab.engine import endpoints
 from trimtab.engine.dialer import HttpDialer
@@ -24,7 +25,6 @@ from trimtab.engine.leadership import LeaseTimings
 from trimtab.engine.operator import EngineOptions, Operator
 from trimtab.kube.errors import CredentialsError
 from trimtab.model.meta import Key
-from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.settings import BatchScheduler, Settings
 
 LEASE_NAME = "ray-operator-leader"
@@ -135,7 +135,8 @@ async def _serve(launch: _Launch) -> None:
         options = launch.engine
         if options.lease and not options.lease.namespace:
             options = replace(options, lease=Key(connection.namespace, LEASE_NAME))
-        operator = Operator([ray_cluster_kind(launch.settings)], connection.api.transport, dialer, options)
+        kinds = [entry.kind for entry in catalogue(launch.settings)]
+        operator = Operator(kinds, connection.api.transport, dialer, options)
         try:
             await stack.enter_async_context(endpoints.serve(operator, launch.probes, launch.metrics))
         except OSError as error:

@@ -12,10 +12,10 @@ from typing import TypeVar
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.transport import Request
-from trimtab.model.asks import Answer, Ask, Outcome, PodId, ReadEvents, ReadLog
+from trimtab.model.asks import Answer, Ask, Outcome, PodId, ReadChildEvents, ReadEvents, ReadLog
 from trimtab.model.core import EVENT, NODE, Custom, Event
 from trimtab.model.meta import Resource, View
-from trimtab.model.observed import Kind, Observed, Watch
+from trimtab.model.observed import Delegates, Kind, Observed, Watch
 from trimtab.model.plan import Plan
 from trimtab.model.pod import POD
 
@@ -39,12 +39,20 @@ class Survey:
         watches = self.kind.watches
         lists = await asyncio.gather(*map(self._children, watches))
         children = {w.resource: found for w, found in zip(watches, lists, strict=True) if found is not None}
+        if self.kind.delegates is not None:
+            await self._add_delegates(self.kind.delegates, children)
         observed = Observed(self.subject, self.now, children=children, unavailable=self._absent)
         # Nodes are many, and matter only when a pod is in trouble.
         if all(pod.ready and not pod.terminating for pod in observed.related(POD)):
             return observed
         nodes = await self._attempt("nodes", self._api.list(NODE))
         return replace(observed, nodes=None if nodes is None else {node.name: node for node in nodes})
+
+    def can_judge(self, observed: Observed) -> bool:
+        """Whether the caller could list what the planner cannot do without."""
+        delegates = self.kind.delegates
+        essential = [delegates.resource, POD] if delegates else [self.kind.watches[0].resource]
+        return all(resource in observed.children for resource in essential)
 
     async def rehearse(self, observed: Observed) -> Plan:
         answers: dict[Ask, Answer] = {}
@@ -68,19 +76,32 @@ class Survey:
         events = await self._attempt("events", self._api.list(EVENT, self.subject.key.namespace, query))
         return None if events is None else tuple(sorted(events, key=lambda event: event.last_seen))
 
+    async def _add_delegates(self, delegates: Delegates, children: dict[Resource[View], list[View]]) -> None:
+        if (candidates := await self._list(delegates.resource, "")) is None:
+            return
+        named = set(delegates.named_by(self.subject))
+        found = [each for each in candidates if each.name in named or each.is_owned_by(self.subject)]
+        children[delegates.resource] = found
+        for watch in delegates.watches:
+            selector = f"{watch.label} in ({','.join(each.name for each in found)})"
+            if (theirs := await self._list(watch.resource, selector) if found else []) is not None:
+                children.setdefault(watch.resource, []).extend(theirs)
+
     async def _children(self, watch: Watch) -> list[View] | None:
         selector = f"{watch.label}={self.subject.name}" if watch.label_names_parent else watch.label
-        try:
-            found = await self._api.list(
-                watch.resource, self.subject.key.namespace, {"labelSelector": selector}
-            )
-        except ApiError as error:
-            if error.code == 404:
-                self._absent[watch.resource] = error.message
-            else:
-                self.unread[str(watch.resource)] = _why(error)
+        if (found := await self._list(watch.resource, selector)) is None:
             return None
         return [child for child in found if watch.label_names_parent or child.is_owned_by(self.subject)]
+
+    async def _list(self, resource: Resource[View], selector: str) -> list[View] | None:
+        try:
+            return await self._api.list(resource, self.subject.key.namespace, {"labelSelector": selector})
+        except ApiError as error:
+            if error.code == 404:
+                self._absent[resource] = error.message
+            else:
+                self.unread[str(resource)] = _why(error)
+            return None
 
     async def _answer(self, ask: Ask) -> Answer:
         match ask:
@@ -90,6 +111,9 @@ class Survey:
                     return Answer(Outcome.ANSWERED, self.now, ask.digest(text))
             case ReadEvents():
                 if (events := await self.warnings(ask.pod.uid)) is not None:
+                    return Answer(Outcome.ANSWERED, self.now, events)
+            case ReadChildEvents():
+                if (events := await self.warnings(ask.uid)) is not None:
                     return Answer(Outcome.ANSWERED, self.now, events)
             case _:
                 self.unread["what the pods say of themselves"] = "only the operator dials pods"

@@ -7,8 +7,9 @@ from typing import Any, cast
 
 from trimtab.kube.api import Api
 from trimtab.kube.reflector import Reflector
-from trimtab.kube.store import Store
+from trimtab.kube.store import Index, Store
 from trimtab.model.meta import Key, Resource, V, View
+from trimtab.model.pod import Pod
 
 
 class Caches:
@@ -18,12 +19,14 @@ class Caches:
         self.unavailable: dict[Resource[View], str] = {}
         self._api, self._namespaces, self._rng = api, tuple(namespaces) or ("",), rng
         self._stores: dict[Resource[View], Store[Any]] = {}
+        self._pods_by_node: dict[Resource[View], Index[Pod]] = {}
         self._reflectors: list[Reflector[Any]] = []
         self._availability_listeners: list[Callable[[], None]] = []
 
     def watch(
         self, resource: Resource[V], label: str = "", *, optional: bool = False, remedy: str = ""
     ) -> Store[V]:
+        """An API with a `remedy` is one that the user is expected to install, so we keep looking for it."""
         if resource not in self._stores:
             store = self._stores[resource] = Store[V](label)
             self._reflectors += [
@@ -35,6 +38,7 @@ class Caches:
                     self._rng,
                     optional=optional,
                     remedy=remedy,
+                    persistent=bool(remedy),
                     on_availability=self._note_availability,
                 )
                 for scope in (self._namespaces if resource.namespaced else ("",))
@@ -45,6 +49,12 @@ class Caches:
 
     def store(self, resource: Resource[V]) -> Store[V]:
         return cast("Store[V]", self._stores[resource])
+
+    def pods_by_node(self, resource: Resource[View]) -> Index[Pod]:
+        if resource not in self._pods_by_node:
+            pods: Store[Pod] = self._stores[resource]
+            self._pods_by_node[resource] = pods.index(lambda pod: pod.spec.node_name or None)
+        return self._pods_by_node[resource]
 
     async def refresh(self, api: Api, resource: Resource[V], key: Key) -> V | None:
         """Read one object past the cache, and let the cache learn from it."""

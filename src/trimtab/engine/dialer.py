@@ -10,6 +10,7 @@ from yarl import URL
 
 TIMEOUT_SECONDS = 4
 MAX_REPLY_BYTES = 16 * 2**20
+MAX_COMPLAINT_BYTES = 8192
 
 
 class Refused(Exception):
@@ -23,9 +24,9 @@ class Silent(Exception):
 class BadReply(Exception):
     """Something listens, but did not give a usable answer."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, complaint: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.complaint = status, complaint
 
 
 class Call(NamedTuple):
@@ -35,6 +36,7 @@ class Call(NamedTuple):
     path: str
     headers: Mapping[str, str]
     body: bytes | None = None
+    timeout: float | None = None
 
 
 class Dialer(Protocol):
@@ -57,14 +59,22 @@ class HttpDialer:
         await self._session.close()
 
     async def send(self, call: Call) -> bytes:
-        url = URL.build(scheme="http", host=call.ip, port=call.port).join(URL(call.path))
+        path, _, query = call.path.partition("?")
+        origin = URL.build(scheme="http", host=call.ip, port=call.port)
+        # Taken as it is: a job's id may be "..", which must not become a step up the path.
+        url = URL.build(
+            scheme="http", authority=origin.raw_authority, path=path, query_string=query, encoded=True
+        )
         try:
             async with (
-                asyncio.timeout(TIMEOUT_SECONDS),
+                asyncio.timeout(call.timeout or TIMEOUT_SECONDS),
                 self._session.request(
                     call.method, url, headers=call.headers, data=call.body, allow_redirects=False
                 ) as response,
             ):
+                if response.status == 400:
+                    complaint = (await _read_bounded(response))[-MAX_COMPLAINT_BYTES:]
+                    raise BadReply("HTTP 400", 400, complaint.decode(errors="replace"))
                 if not 200 <= response.status < 300:
                     raise BadReply(f"HTTP {response.status}", response.status)
                 return await _read_bounded(response)

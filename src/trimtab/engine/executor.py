@@ -40,6 +40,8 @@ class Execution:
     acted: bool = False
     stale: bool = False
     retry_times: list[float] = field(default_factory=list)
+    last_patched: View | None = None
+    """The reply to the latest write, if that was a patch."""
 
     async def run(self, stages: Sequence[Stage]) -> None:
         for stage in stages:
@@ -107,7 +109,7 @@ class Execution:
 
     async def _attempt(self, change: Change) -> Exception | None:
         try:
-            await self.writer.write(self.subject, self.account, change)
+            self.last_patched = await self.writer.write(self.subject, self.account, change)
         except (Stale, NameTaken, KubeError) as error:
             return error
         return None

@@ -5,14 +5,15 @@ from functools import partial
 
 from trimtab.engine import backoff
 from trimtab.engine.caches import Caches
+from trimtab.engine.family import Concerned, Families
 from trimtab.engine.ledger import Ledger
 from trimtab.engine.queue import WorkQueue
 from trimtab.kube.store import Index, Store
 from trimtab.model.core import LIMIT_RANGE, NODE, QUOTA, Custom, Node, Quota
 from trimtab.model.meta import Key, Resource, View
-from trimtab.model.observed import Kind, Setback, Watch
+from trimtab.model.observed import Kind, Setback
 from trimtab.model.plan import topic_for
-from trimtab.model.pod import POD
+from trimtab.model.pod import POD, Pod
 
 CRD_REMEDY = "Install it with: trimtab crds | kubectl apply -f -"
 STATUS_REVIEW_SECONDS = 5
@@ -24,15 +25,14 @@ class Observer:
     ) -> None:
         self._kind, self._caches, self._queue, self._ledger, self._clock = kind, caches, queue, ledger, clock
         self.leading = False
-        self.subjects = caches.watch(kind.resource, remedy=CRD_REMEDY)
+        self.subjects = caches.watch(kind.resource, optional=kind.optional, remedy=CRD_REMEDY)
         self.subjects.listen(self._subject_changed)
-        self._children: dict[Resource[View], Index[View]] = {}
-        for watch in kind.watches:
-            store = caches.watch(watch.resource, watch.label, optional=watch.optional)
-            self._children[watch.resource] = store.index(partial(self._parent, watch))
-            store.listen(partial(self._child_changed, watch))
-        self._pod_watch = next(watch for watch in kind.watches if watch.resource == POD)
-        self._pods_by_node = caches.store(POD).index(lambda pod: pod.spec.node_name or None)
+        self.families = Families(kind, caches, self.subjects)
+        self._pods_by_node: list[tuple[Index[Pod], Concerned]] = []
+        for resource, concerned in self.families.relatives:
+            caches.store(resource).listen(partial(self._relative_changed, resource, concerned))
+            if resource.kind == POD.kind:
+                self._pods_by_node.append((caches.pods_by_node(resource), concerned))
         nodes = caches.watch(NODE, optional=True)
         nodes.listen(self._node_changed)
         self._nodes = _ByName(nodes)
@@ -41,43 +41,44 @@ class Observer:
         caches.on_availability(self._availability_changed)
 
     def children(self, key: Key) -> dict[Resource[View], list[View]]:
-        return {resource: index[key] for resource, index in self._children.items()}
+        return self.families.of(self.subjects.objects[key])
 
     @property
     def nodes(self) -> Mapping[str, Node] | None:
         return None if NODE in self._caches.unavailable else self._nodes
 
-    def _add(self, key: Key | None) -> None:
+    def _add(self, *keys: Key) -> None:
         # A term begins with a pass over everything, so a standby need not keep count.
-        if self.leading and key is not None:
-            self._queue.add(key)
-
-    def _parent(self, watch: Watch, child: View) -> Key | None:
-        if watch.label_names_parent:
-            return Key(child.metadata.namespace, child.metadata.labels.get(watch.label, ""))
-        owner = child.controller
-        is_ours = owner is not None and owner.kind == self._kind.resource.kind
-        return Key(child.metadata.namespace, owner.name) if owner and is_ours else None
+        if self.leading:
+            for key in keys:
+                if key in self.subjects.objects:
+                    self._queue.add(key)
 
     def _subject_changed(self, old: Custom | None, new: Custom | None) -> None:
+        if not self.leading:
+            return
         if old is None or new is None or _intent(old) != _intent(new):
-            self._add(next(view.key for view in (new, old) if view))
-        elif self.leading:
+            self._queue.add(next(view.key for view in (new, old) if view))
+        else:
             # Only the status changed. If that was a late write or a rival's, a later pass corrects it,
             # too slowly for it to become a fight. If it was our own, that pass finds nothing to do.
             self._queue.add_after(new.key, STATUS_REVIEW_SECONDS)
 
-    def _child_changed(self, watch: Watch, old: View | None, new: View | None) -> None:
-        for child in filter(None, (old, new)):
-            self._add(self._parent(watch, child))
-        if old is not None and new is None and watch.resource != POD:
-            freed, namespace = topic_for(watch.resource, old.name), old.metadata.namespace
+    def _relative_changed(
+        self, resource: Resource[View], concerned: Concerned, old: View | None, new: View | None
+    ) -> None:
+        for relative in filter(None, (old, new)):
+            self._add(*concerned(relative))
+        if old is not None and new is None and resource.kind != POD.kind:
+            freed, namespace = topic_for(resource, old.name), old.metadata.namespace
             self._relieve(lambda key, topic, _: key.namespace == namespace and topic == freed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or (old.spec, old.status) != (new.spec, new.status):
-            for pod in self._pods_by_node[next(node.name for node in (new, old) if node)]:
-                self._add(self._parent(self._pod_watch, pod))
+            name = next(node.name for node in (new, old) if node)
+            for pods, concerned in self._pods_by_node:
+                for pod in pods[name]:
+                    self._add(*concerned(pod))
 
     def _quota_changed(self, old: Quota | None, new: Quota | None) -> None:
         if old is not None:
@@ -93,8 +94,7 @@ class Observer:
         self._relieve(lambda key, _, __: key.namespace == namespace)
 
     def _availability_changed(self) -> None:
-        for key in self.subjects.objects:
-            self._add(key)
+        self._add(*self.subjects.objects)
 
     def _relieve(self, eased: Callable[[Key, str, Setback], bool]) -> None:
         for key in self._ledger.relieve(self._clock(), eased):

@@ -10,7 +10,6 @@ from trimtab.engine import backoff
 from trimtab.engine.dialer import BadReply, Call, Dialer, Refused, Silent
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
-from trimtab.kube.store import Store
 from trimtab.kube.transport import Request
 from trimtab.model.asks import (
     Answer,
@@ -19,9 +18,12 @@ from trimtab.model.asks import (
     HttpGet,
     HttpSend,
     Outcome,
+    PlainToken,
+    PodId,
+    ReadChildEvents,
     ReadEvents,
     ReadLog,
-    SecretKey,
+    Token,
 )
 from trimtab.model.core import EVENT, SECRET, Event
 from trimtab.model.meta import Key, Part, View, seconds
@@ -49,6 +51,8 @@ class _Poll:
     ask: Ask
     answer: Answer | None = None
     task: asyncio.Task[None] | None = None
+    bearer: str = ""
+    """Kept until the pod refuses it, so that polling Ray is not polling the API server too."""
 
 
 class Poller:
@@ -58,7 +62,7 @@ class Poller:
         self,
         api: Api,
         dialer: Dialer,
-        pods: Store[Pod],
+        pods: Callable[[View, PodId], Pod | None],
         clock: Callable[[], float],
         tasks: asyncio.TaskGroup,
         on_answer: Callable[[Key], None],
@@ -90,34 +94,41 @@ class Poller:
     async def _repeat(self, subject: View, poll: _Poll) -> None:
         tries = 0
         while True:
-            poll.answer = _in_sequence(poll.answer, await self._answer(subject, poll.ask))
+            poll.answer = _in_sequence(poll.answer, await self._answer(subject, poll))
             self._on_answer(subject.key)
             if poll.ask.every is None and poll.answer.outcome is Outcome.ANSWERED:
                 return
             tries += 1
             await asyncio.sleep(poll.ask.every or backoff.delay(tries, backoff.FAILURE_DELAYS, 0))
 
-    async def _answer(self, subject: View, ask: Ask) -> Answer:
+    async def _answer(self, subject: View, poll: _Poll) -> Answer:
+        ask = poll.ask
         async with self._dials if isinstance(ask, HttpGet | HttpSend) else self._api_reads:
             at = self._clock()
             try:
-                return Answer(Outcome.ANSWERED, at, await self._read(subject, ask))
+                return Answer(Outcome.ANSWERED, at, await self._read(subject, poll))
             except (Refused, Silent) as error:
                 outcome = Outcome.REFUSED if isinstance(error, Refused) else Outcome.SILENT
                 return Answer(outcome, at, error=str(error), unheard_since=at)
             except BadReply as error:
-                return Answer(Outcome.FAILED, at, error=str(error), http_status=error.status)
+                if error.status in (401, 403):
+                    poll.bearer = ""
+                return Answer(
+                    Outcome.FAILED, at, error=str(error), http_status=error.status, complaint=error.complaint
+                )
             except KubeError as error:
                 return Answer(Outcome.FAILED, at, error=str(error))
             except _Unaskable as error:
                 return Answer(Outcome.UNASKED, at, error=str(error))
             except Exception as error:  # A digest met something that it cannot read.
-                log.debug("cannot digest an answer", pod=str(ask.pod.key), exc_info=True)
+                log.debug("cannot digest an answer", object=str(subject.key), exc_info=True)
                 return Answer(Outcome.FAILED, at, error=f"unreadable answer ({type(error).__name__})")
 
-    async def _read(self, subject: View, ask: Ask) -> object:
-        pod = self._pods.objects.get(ask.pod.key)
-        if pod is None or pod.uid != ask.pod.uid or not pod.is_owned_by(subject):
+    async def _read(self, subject: View, poll: _Poll) -> object:
+        ask = poll.ask
+        if isinstance(ask, ReadChildEvents):
+            return await self._warnings(subject.metadata.namespace, ask.uid)
+        if (pod := self._pods(subject, ask.pod)) is None:
             raise _Unaskable("the pod is gone, or is not ours")
         match ask:
             case ReadLog():
@@ -125,32 +136,48 @@ class Poller:
                 text = await self._api.send(Request("GET", POD.path(*pod.key, "log"), query))
                 return ask.digest(text.decode(errors="replace"))
             case ReadEvents():
-                return await self._warnings(pod)
+                return await self._warnings(pod.metadata.namespace, pod.uid)
             case HttpGet():
-                call = Call("GET", _address(pod), ask.port, ask.path, await self._credentials(pod, ask))
-                return ask.digest(await self._dialer.send(call))
+                return await self._get(pod, ask, await self._credentials(pod, ask, poll))
             case HttpSend():
-                headers = {"Content-Type": "application/json"} | await self._credentials(pod, ask)
-                self._api.guard()
-                await self._dialer.send(
-                    Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body)
-                )
+                await self._send(pod, ask, await self._credentials(pod, ask, poll))
                 log.info(f"Called pod {pod.name}: {ask.why}", object=str(subject.key))
                 return None
 
-    async def _credentials(self, pod: Pod, ask: HttpGet | HttpSend) -> dict[str, str]:
-        return {ask.token_header: await self._bearer(pod, ask.token)} if ask.token else {}
+    async def _get(self, pod: Pod, ask: HttpGet, credentials: dict[str, str]) -> object:
+        return ask.digest(
+            await self._dialer.send(Call("GET", _address(pod), ask.port, ask.path, credentials))
+        )
 
-    async def _warnings(self, pod: Pod) -> tuple[Event, ...]:
-        query = {"fieldSelector": f"involvedObject.uid={pod.uid},type=Warning"}
-        events = await self._api.list(EVENT, pod.metadata.namespace, query)
+    async def _send(self, pod: Pod, ask: HttpSend, credentials: dict[str, str]) -> None:
+        if ask.provided is not None:
+            question, expected = ask.provided
+            if await self._get(pod, question, credentials) != expected:
+                raise _Unaskable("the program in the pod has restarted")
+        headers = {"Content-Type": "application/json"} | credentials
+        self._api.guard()
+        await self._dialer.send(
+            Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body, ask.timeout)
+        )
+
+    async def _credentials(self, pod: Pod, ask: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
+        if ask.token is None:
+            return {}
+        poll.bearer = poll.bearer or f"Bearer {await self._token(pod, ask.token)}"
+        return {ask.token_header: poll.bearer}
+
+    async def _warnings(self, namespace: str, uid: str) -> tuple[Event, ...]:
+        query = {"fieldSelector": f"involvedObject.uid={uid},type=Warning"}
+        events = await self._api.list(EVENT, namespace, query)
         events.sort(key=lambda event: seconds(event.last_timestamp) or event.created_at)
         return tuple(events[-EVENTS_KEPT:])
 
-    async def _bearer(self, pod: Pod, token: SecretKey) -> str:
+    async def _token(self, pod: Pod, token: Token) -> str:
+        if isinstance(token, PlainToken):
+            return token.value.strip()
         try:
             reply = await self._api.send(Request("GET", SECRET.path(pod.metadata.namespace, token.name)))
-            return "Bearer " + decode(reply, _SecretData).data[token.key].decode().strip()
+            return decode(reply, _SecretData).data[token.key].decode().strip()
         except (KubeError, KeyError, UnicodeDecodeError) as error:
             raise _Unaskable(f"cannot read key {token.key} of Secret {token.name}") from error
 

@@ -17,16 +17,16 @@ from trimtab.engine.ledger import Account, Ledger
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.observer import Observer
 from trimtab.engine.poller import Poller
+from trimtab.engine.pruning import Pruning
 from trimtab.engine.queue import WorkQueue
 from trimtab.engine.writer import Writer
 from trimtab.kube.errors import KubeError
 from trimtab.model.asks import HttpSend
-from trimtab.model.conditions import READY, Cause, Condition, render
+from trimtab.model.conditions import Cause, unready
 from trimtab.model.core import Custom
 from trimtab.model.meta import Key
 from trimtab.model.observed import Kind, Observed
 from trimtab.model.plan import STATUS_TOPIC, Create, Delete, Patch, Plan, earliest, topic_of, write_status
-from trimtab.model.pod import POD
 
 MISSING_API_SECONDS = 3
 STATUS_DELAY_SECONDS = 1.0
@@ -53,6 +53,7 @@ class Reconciler:
     def __init__(self, kind: Kind, services: Services) -> None:
         self._kind, self._services, self._clock = kind, services, services.clock
         self._queue, self._ledger = WorkQueue(), Ledger()
+        self._pruning = Pruning()
         self._observer = Observer(kind, services.caches, self._queue, self._ledger, services.clock)
         services.metrics.queue_depth.labels(kind.resource.kind).set_function(self._queue.__len__)
 
@@ -66,7 +67,7 @@ class Reconciler:
         self._observer.leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
-                pods = services.caches.store(POD)
+                pods = self._observer.families.pod
                 poller = Poller(
                     services.writer.api, services.dialer, pods, self._clock, tasks, self._queue.add
                 )
@@ -161,6 +162,8 @@ class Reconciler:
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
         account = execution.account
         write = None if plan.status is None else write_status(self._kind.resource, subject, plan.status)
+        if write is not None and self._pruning.is_futile(write.changes["status"]):
+            write = None
         if write is None:
             account.setbacks.pop(STATUS_TOPIC, None)
         elif not plan.urgent:
@@ -169,19 +172,23 @@ class Reconciler:
                 return
         account.status_due_at = None
         if write is not None:
-            await execution.run([[write]])
-            if plan.warning and not execution.stale and STATUS_TOPIC not in account.setbacks:
-                reason, message = plan.warning.reason, plan.warning.message
-                self._services.events.emit(self._kind.resource, subject, "Warning", reason, message)
+            await self._send_status(write, plan.warning, execution)
+
+    async def _send_status(self, write: Patch, warning: Cause | None, execution: Execution) -> None:
+        execution.last_patched = None
+        await execution.run([[write]])
+        if isinstance(stored := execution.last_patched, Custom):
+            self._pruning.learn(write.changes["status"], stored.stored_status())
+            if warning:
+                kind, events = self._kind.resource, self._services.events
+                events.emit(kind, stored, "Warning", warning.reason, warning.message)
 
     def _plan_for_a_bug(self, subject: Custom, error: Exception) -> Plan:
         """Ready must not go on claiming what we can no longer check."""
         summary = f"Trimtab cannot handle this object ({type(error).__name__})."
         cause = Cause("InternalError", summary, "Report it, with the traceback from the operator's log.")
-        stored, generation = subject.stored_status(), subject.metadata.generation
-        ready = render([Condition.because(READY, False, cause)], stored, generation, self._clock())
-        others = [each for each in stored.get("conditions", ()) if each["type"] != READY]
-        return Plan(status=stored | {"conditions": ready + others}, urgent=True, warning=cause)
+        status = unready(subject.stored_status(), cause, subject.metadata.generation, self._clock())
+        return Plan(status=status, urgent=True, warning=cause)
 
     def _execution(self, subject: Custom, account: Account) -> Execution:
         services = self._services

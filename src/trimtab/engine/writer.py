@@ -25,16 +25,17 @@ class Writer:
     api: Api
     caches: Caches
 
-    async def write(self, subject: View, account: Account, change: Change) -> None:
+    async def write(self, subject: View, account: Account, change: Change) -> View | None:
+        """Returns what a patch made of its target."""
         # Noted first, so that it stays noted if the reply is lost or our term ends meanwhile.
-        entry = (change.resource, change.key)
+        entry, patched = (change.resource, change.key), None
         account.unsure[entry] = None
         try:
             match change:
                 case Create():
                     await self._create(subject, change)
                 case Patch():
-                    await self._patch(change)
+                    patched = await self._patch(change)
                 case Delete():
                     await self._delete(change)
         except (Stale, NameTaken, ApiError) as error:
@@ -42,6 +43,7 @@ class Writer:
                 account.unsure.pop(entry, None)
             raise
         account.unsure.pop(entry, None)
+        return patched
 
     async def read_back(self, account: Account) -> None:
         """Find out what became of unanswered writes, so that the next plan does not repeat them."""
@@ -84,7 +86,7 @@ class Writer:
             await self._patch(Patch(resource=create.resource, target=existing, changes=changes, why=""))
         raise Stale
 
-    async def _patch(self, patch: Patch) -> None:
+    async def _patch(self, patch: Patch) -> View:
         store, target = self.caches.store(patch.resource), patch.target
         preconditions: Json = {"uid": target.uid}
         if patch.if_unchanged:
@@ -103,6 +105,7 @@ class Writer:
             store.bury(view)
         else:
             store.learn(view)
+        return view
 
     async def _delete(self, delete: Delete) -> None:
         store = self.caches.store(delete.resource)

@@ -33,6 +33,7 @@ class Reflector(Generic[V]):
         *,
         optional: bool = False,
         remedy: str = "",
+        persistent: bool = False,
         on_availability: Callable[[], None] = lambda: None,
     ) -> None:
         self.resource, self.optional = resource, optional
@@ -43,13 +44,13 @@ class Reflector(Generic[V]):
         self._api, self._store, self._scope, self._rng = api, store, scope, rng
         self._remedy, self._on_availability = remedy, on_availability
         self._query = {"labelSelector": store.label} if store.label else {}
-        self._wanted = asyncio.Event()
+        self._wanted, self._persistent = asyncio.Event(), persistent
         self._listed = False
         self._failures = 0
         self._log = log.bind(resource=str(resource), **({"namespace": scope} if scope else {}))
 
     def want(self) -> None:
-        """Look for an absent optional API again. Unless somebody wants it, we do not keep asking."""
+        """Look for an absent optional API again. Unless it is `persistent`, we do not keep asking."""
         self._wanted.set()
 
     async def run(self) -> None:
@@ -114,7 +115,7 @@ class Reflector(Generic[V]):
         cap = MAX_ABSENT_RETRY_SECONDS if self.absence else MAX_RETRY_SECONDS
         await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), cap) * self._rng.uniform(0.5, 1))
         # A denial can be a passing one, while an API server that has just started loads its roles.
-        if self.optional and code == 404:
+        if self.optional and code == 404 and not self._persistent:
             await self._wanted.wait()
             self._wanted.clear()
 

@@ -30,6 +30,16 @@ class SecretKey(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class PlainToken:
+    """A token that stands in the pod's own spec."""
+
+    value: str = field(repr=False)
+
+
+Token = SecretKey | PlainToken
+
+
+@dataclass(frozen=True, slots=True)
 class ReadLog:
     """The end of one container's log. The answer's value is what `digest` makes of that text."""
 
@@ -51,6 +61,14 @@ class ReadEvents:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadChildEvents:
+    """The same for a child that is no pod. It is looked for in the subject's own namespace."""
+
+    uid: str
+    every: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class HttpGet:
     """A GET to a pod that the object owns. The value is what `digest` makes of a 2xx reply's body."""
 
@@ -58,7 +76,7 @@ class HttpGet:
     port: int
     path: str
     digest: Callable[[bytes], object] = len
-    token: SecretKey | None = None
+    token: Token | None = None
     token_header: str = "Authorization"
     every: float | None = field(default=None, compare=False)
 
@@ -79,12 +97,16 @@ class HttpSend:
     why: str = field(compare=False)
     """For people: it is logged when the call succeeds."""
     method: str = "POST"
-    token: SecretKey | None = None
+    token: Token | None = None
     token_header: str = "Authorization"
     every: None = None
+    provided: tuple[HttpGet, object] | None = None
+    """A question that is put right before each try, and the answer without which nothing is sent."""
+    timeout: float | None = None
+    """For a call that takes longer than the dialer's usual limit."""
 
 
-Ask = ReadLog | ReadEvents | HttpGet | HttpSend
+Ask = ReadLog | ReadEvents | ReadChildEvents | HttpGet | HttpSend
 
 
 class Outcome(Enum):
@@ -111,6 +133,8 @@ class Answer:
     """When the present run of outcomes other than ANSWERED began."""
     http_status: int = 0
     """Of a reply that was not a 2xx."""
+    complaint: str = ""
+    """The body of a 400, as the pod sent it."""
 
 
 Answers = Mapping[Ask, Answer]

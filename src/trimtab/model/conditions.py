@@ -68,3 +68,20 @@ def render(conditions: Iterable[Condition], stored: Json, generation: int, now: 
             }
         )
     return rendered
+
+
+def unready(stored: Json, cause: Cause, generation: int, now: float) -> Json:
+    """A stored status with only Ready changed. For when there is no spec to derive the rest from."""
+    ready = render([Condition.because(READY, False, cause)], stored, generation, now)
+    others = [each for each in stored.get("conditions", ()) if each["type"] != READY]
+    return stored | {"conditions": ready + others}
+
+
+def cause_in(condition: Json) -> Cause:
+    summary, _, advice = condition.get("message", "").partition(ADVICE_MARK)
+    return Cause(condition.get("reason", ""), summary, advice)
+
+
+def moment(text: str | None) -> float | None:
+    """The reverse of `timestamp`."""
+    return datetime.fromisoformat(text).timestamp() if text else None

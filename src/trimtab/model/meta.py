@@ -106,6 +106,8 @@ class Resource(Generic[V_co]):
     plural: str
     view: type[V_co] = field(compare=False)
     namespaced: bool = True
+    role: str = ""
+    """Gives these objects a cache of their own, so that it can select on another label."""
 
     @property
     def group(self) -> str:

@@ -1,6 +1,6 @@
 """Everything that a planner may know, and how a kind tells the engine what to watch for it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -8,9 +8,10 @@ from trimtab.model.asks import Answers
 from trimtab.model.conditions import Cause
 from trimtab.model.core import Custom, Node
 from trimtab.model.meta import Resource, V, View
-from trimtab.model.plan import Plan
+from trimtab.model.plan import STATUS_TOPIC, Plan
 
 PAUSED = "trimtab/paused"
+PAUSE = Cause("Paused", f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,10 @@ class Observed:
         return setback if setback and setback.fingerprint == fingerprint else None
 
     @property
+    def failed_writes(self) -> list[Setback]:
+        return [each for topic, each in sorted(self.setbacks.items()) if each.event and topic != STATUS_TOPIC]
+
+    @property
     def paused(self) -> bool:
         """Deletion overrides a pause, or our finalizers might never end."""
         wish = self.subject.metadata.annotations.get(PAUSED, "false")
@@ -73,9 +78,24 @@ class Watch:
 
 
 @dataclass(frozen=True, slots=True)
+class Delegates:
+    """The objects that do a kind's work for it: those that it owns, and those that it names."""
+
+    resource: Resource[Custom]
+    watches: Sequence[Watch]
+    """Their children, which the kind sees beside its own. Each label's value is a delegate's name."""
+    named_by: Callable[[Custom], Iterable[str]] = lambda _: ()
+    matters: Callable[[View], bool] = lambda _: True
+    """Which of those children the kind needs to see."""
+
+
+@dataclass(frozen=True, slots=True)
 class Kind:
     """One of our custom resources. Adding a kind to the operator means making one of these."""
 
     resource: Resource[Custom]
     watches: Sequence[Watch]
     plan: Callable[[Observed], Plan]
+    delegates: Delegates | None = None
+    optional: bool = False
+    """The other kinds run without this one's CRD, and it starts when that appears."""

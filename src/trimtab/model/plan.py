@@ -124,6 +124,14 @@ def annotate(resource: Resource[View], target: View, annotations: dict[str, str 
     return Patch(resource=resource, target=target, changes=changes, if_unchanged=True, why=why)
 
 
+def set_finalizer(
+    resource: Resource[View], target: View, finalizer: str, present: bool, why: str = "", noun: str = ""
+) -> Patch:
+    others = [each for each in target.metadata.finalizers if each != finalizer]
+    changes = {"metadata": {"finalizers": [*others, finalizer] if present else others}}
+    return Patch(resource=resource, target=target, changes=changes, if_unchanged=True, noun=noun, why=why)
+
+
 def write_status(resource: Resource[View], subject: Custom, status: Json) -> Patch | None:
     """The write that makes the stored status equal `status`, if they differ."""
     changes = merge_patch(subject.stored_status(), status)

@@ -13,6 +13,7 @@ _SCALARS: dict[type[inspect.Type], Json] = {
     inspect.StrType: {"type": "string"},
     inspect.BoolType: {"type": "boolean"},
     inspect.IntType: {"type": "integer", "format": "int32"},
+    inspect.FloatType: {"type": "number"},
     inspect.DateTimeType: {"type": "string", "format": "date-time"},
 }
 

@@ -24,6 +24,11 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         return f"{self.field}: {self.complaint}"
 
+    def moved_to(self, path: str) -> "Problem":
+        """For a spec that stands at `path` inside another."""
+        inside = self.field.partition(".")[0] == "spec"
+        return self._replace(field=path + self.field.removeprefix("spec")) if inside else self
+
 
 MAX_DEPTH = 64
 TOO_DEEP = Problem("spec", f"is nested more than {MAX_DEPTH} deep")

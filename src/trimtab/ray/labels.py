@@ -11,6 +11,7 @@ HOST_INDEX = "ray.io/replica-host-index"
 ORIGIN_NAME = "ray.io/originated-from-cr-name"
 ORIGIN_KIND = "ray.io/originated-from-crd"
 SERVE = "ray.io/serve"
+SUBMISSION_MODE = "ray.io/job-submission-mode"
 APPLICATION = {"app.kubernetes.io/name": "kuberay", "app.kubernetes.io/created-by": "kuberay-operator"}
 
 HEAD, WORKER = "head", "worker"

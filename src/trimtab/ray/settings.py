@@ -14,6 +14,12 @@ _SWITCHES = {
     "ENABLE_LOGIN_SHELL": "login_shell",
     "ENABLE_RANDOM_POD_DELETE": "scale_down_autoscaled",
     "USE_INGRESS_ON_OPENSHIFT": "ingress_on_openshift",
+    "DELETE_RAYJOB_CR_AFTER_JOB_FINISHES": "shutdown_deletes_job",
+    "ENABLE_ZERO_DOWNTIME": "zero_downtime",
+}
+_DURATIONS = {
+    "RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS": "job_silence_limit",
+    "RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS": "submitter_grace",
 }
 
 
@@ -41,11 +47,21 @@ class Settings:
     ingress_on_openshift: bool = False
     unique_replica_indices: bool = False
     """A single-host worker's successor waits for it to stop, as a multi-host replica's always does."""
+    shutdown_deletes_job: bool = False
+    job_silence_limit: float = 300
+    """How long Ray's dashboard may fail to answer before a job is given up."""
+    submitter_grace: float = 300
+    """How long a job that has ended in Ray waits for its submitter to finish."""
+    zero_downtime: bool = True
+    time_zone: str = "UTC"
+    """For a RayCronJob that names none."""
 
     def switched_by(self, environment: Mapping[str, str]) -> Self:
-        """As in KubeRay, a value other than true or false leaves a switch as it is."""
+        """As in KubeRay, a value that makes no sense leaves its setting as it is."""
         values = {field: environment.get(variable, "").lower() for variable, field in _SWITCHES.items()}
         changes: dict[str, Any] = {
             field: value == "true" for field, value in values.items() if value in ("true", "false")
         }
-        return replace(self, **changes)
+        lengths = {field: environment.get(variable, "") for variable, field in _DURATIONS.items()}
+        changes |= {field: int(text) for field, text in lengths.items() if text.isdecimal() and int(text)}
+        return replace(self, time_zone=environment.get("TZ", "").lstrip(":") or self.time_zone, **changes)

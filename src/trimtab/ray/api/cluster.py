@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import field
 
 from trimtab.model.core import Custom
@@ -160,6 +161,15 @@ _COLUMNS = (
     Column("head pod IP", ".status.head.podIP", wide=True),
     Column("head service IP", ".status.head.serviceIP", wide=True),
 )
+
+
+class _Managed(Part, frozen=True):
+    managed_by: object = None
+
+
+def is_ours(subject: Custom) -> bool:
+    """For any of the kinds that have `spec.managedBy`."""
+    return msgspec.json.decode(subject.spec, type=_Managed).managed_by in (None, OUR_MANAGER)
 
 
 def crd() -> Json:

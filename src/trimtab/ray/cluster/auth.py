@@ -3,10 +3,11 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
-from trimtab.model.asks import SecretKey
+from trimtab.model.asks import PlainToken, SecretKey, Token
 from trimtab.model.companions import Companion
 from trimtab.model.core import SECRET
 from trimtab.model.digest import digest
+from trimtab.model.meta import Json
 from trimtab.model.observed import Observed, Watch
 from trimtab.model.validation import Problem
 from trimtab.ray import labels, names, version
@@ -22,42 +23,61 @@ _MODE, _TOKEN = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN"
 _PROJECTED_TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
 
-def token_location(cluster: Cluster) -> SecretKey | None:
-    """Where the token that the head accepts is kept, if that is in a Secret."""
+def token_location(cluster: Cluster) -> Token | None:
+    """Where the token that the head accepts is kept, if that is in a Secret or in the spec."""
     if own := cluster.head.ray.variable(_TOKEN):
         source = own.value_from and own.value_from.secret_key_ref
-        return SecretKey(source.name, source.key) if source else None
+        return SecretKey(source.name, source.key) if source else PlainToken(own.value) if own.value else None
     return _our_token(cluster) if _supplies_token(cluster) else None
 
 
 def shape(pod: PodDraft) -> None:
-    cluster, options = pod.cluster, _options(pod.cluster)
-    mode = _mode(cluster)
     for container in pod.ray_clients:
-        if mode:
-            default_env(container, _MODE, mode)
-        if options.enable_k8s_token_auth:
+        _equip(container, pod.cluster)
+        if _options(pod.cluster).enable_k8s_token_auth:
             default_env(container, "RAY_ENABLE_K8S_TOKEN_AUTH", "true")
             path = "/var/run/secrets/ray.io/serviceaccount"
             pod.mount(container, "ray-token", path, _PROJECTED_TOKEN, readOnly=True)
-        elif _yields_to_env_from(cluster):
-            # Of several sources the last wins, so a token or a mode of the user's own overrides ours.
-            container["envFrom"] = [
-                {"secretRef": {"name": _our_token(cluster).name}},
-                *container.get("envFrom", ()),
-            ]
-        elif _supplies_token(cluster):
-            default_env(container, _TOKEN, {"secretKeyRef": _our_token(cluster)._asdict()})
+
+
+def equip_outsider(container: Json, cluster: Cluster) -> None:
+    """Gives a client that is not made from the cluster's templates the head's credentials."""
+    ray = cluster.head.spec.template["spec"]["containers"][0]
+    for variable in reversed(ray.get("env", ())):
+        if variable["name"] in (_MODE, _TOKEN):
+            default_env(container, variable["name"], variable.get("valueFrom") or variable.get("value", ""))
+    if _yields_to_env_from(cluster):
+        container["envFrom"] = [*ray["envFrom"], *container.get("envFrom", ())]
+    _equip(container, cluster)
+
+
+def generated_secret(cluster: Cluster) -> str:
+    """The name of the Secret that we make for the cluster. Empty if we make none."""
+    options = _options(cluster)
+    prepared = cluster.spec.auth_options is not None and options.mode is None
+    wanted = (_supplies_token(cluster) or prepared) and not options.secret_name
+    return _our_token(cluster).name if wanted else ""
+
+
+def _equip(container: Json, cluster: Cluster) -> None:
+    if mode := _mode(cluster):
+        default_env(container, _MODE, mode)
+    if _yields_to_env_from(cluster):
+        # Of several sources the last wins, so a token or a mode of the user's own overrides ours.
+        container["envFrom"] = [
+            {"secretRef": {"name": _our_token(cluster).name}},
+            *container.get("envFrom", ()),
+        ]
+    elif _supplies_token(cluster):
+        default_env(container, _TOKEN, {"secretKeyRef": _our_token(cluster)._asdict()})
 
 
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
-    options = _options(cluster)
-    prepared = cluster.spec.auth_options is not None and options.mode is None
-    if (_supplies_token(cluster) or prepared) and not options.secret_name:
+    if name := generated_secret(cluster):
         token = b64encode(digest(f"{observed.seed:x}", "token")).decode()
         keys = [TOKEN_KEY] if cluster.spec.auth_options else [TOKEN_KEY, _TOKEN]
         content = {"stringData": dict.fromkeys(keys, token)}
-        name, why = _our_token(cluster).name, "it holds the token that Ray's clients must present"
+        why = "it holds the token that Ray's clients must present"
         yield Companion(SECRET, name, content, why, labels={labels.CLUSTER: cluster.name})
 
 

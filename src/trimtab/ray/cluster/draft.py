@@ -4,6 +4,7 @@ from copy import deepcopy
 
 from trimtab.model.meta import Json
 from trimtab.ray.cluster.spec import Cluster, Group
+from trimtab.ray.settings import Settings
 
 SHELL = ["/bin/bash", "-c", "--"]
 RAY_FOLDER = "/tmp/ray"
@@ -28,8 +29,7 @@ class PodDraft:
 
     @property
     def shell(self) -> list[str]:
-        """For scripts that run `ray`, which some images put on the PATH only in a login shell."""
-        return ["/bin/bash", "-cl", "--"] if self.cluster.settings.login_shell else list(SHELL)
+        return shell_for(self.cluster.settings)
 
     def add_volume(self, name: str, source: Json) -> None:
         volumes = self.spec.setdefault("volumes", [])
@@ -49,6 +49,11 @@ class PodDraft:
         name = next(own, {"name": "ray-logs"})["name"]
         for container in (self.ray, sidecar):
             self.mount(container, name, RAY_FOLDER, {"emptyDir": {}})
+
+
+def shell_for(settings: Settings) -> list[str]:
+    """For scripts that run `ray`, which some images put on the PATH only in a login shell."""
+    return ["/bin/bash", "-cl", "--"] if settings.login_shell else list(SHELL)
 
 
 def default_env(container: Json, name: str, value: str | Json) -> None:

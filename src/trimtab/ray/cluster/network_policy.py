@@ -14,7 +14,7 @@ from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
 
 NETWORK_POLICY = Resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", View)
 
-SUBMISSION_MODE = "ray.io/job-submission-mode"
+SUBMISSION_MODE = labels.SUBMISSION_MODE
 _PATH = "spec.networkPolicy"
 _DENIED = {"DenyAll": ("Ingress", "Egress"), "DenyAllIngress": ("Ingress",), "DenyAllEgress": ("Egress",)}
 

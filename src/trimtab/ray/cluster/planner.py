@@ -1,16 +1,14 @@
 """From what is observed of one RayCluster to what should be done about it."""
 
-import msgspec
-
 from trimtab.model import companions, conditions
 from trimtab.model.conditions import Cause
 from trimtab.model.core import SERVICE
-from trimtab.model.meta import Part, Resource, View
+from trimtab.model.meta import Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Plan, write_status
 from trimtab.model.validation import InvalidSpec
 from trimtab.ray import labels
-from trimtab.ray.api.cluster import OUR_MANAGER, RAY_CLUSTER
+from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.cluster import casualties, head, stamps, status, suspension, updates, workers
 from trimtab.ray.cluster.census import take_census
 from trimtab.ray.cluster.features import FEATURES
@@ -22,13 +20,9 @@ from trimtab.ray.cluster.work import Work
 from trimtab.ray.settings import Settings
 
 
-class _Managed(Part, frozen=True):
-    managed_by: object = None
-
-
 def plan(observed: Observed, settings: Settings) -> Plan:
     subject = observed.subject
-    if msgspec.json.decode(subject.spec, type=_Managed).managed_by not in (None, OUR_MANAGER):
+    if not is_ours(subject):
         return Plan()
     if subject.terminating:
         return plan_teardown(observed, settings)

@@ -5,18 +5,14 @@ from datetime import datetime
 
 from trimtab.model import conditions
 from trimtab.model.conditions import READY, Cause, Condition
-from trimtab.model.observed import PAUSED, Setback
-from trimtab.model.plan import STATUS_TOPIC
+from trimtab.model.observed import PAUSE, Setback
 from trimtab.ray.cluster import casualties
 from trimtab.ray.cluster.diagnosis import diagnose
 from trimtab.ray.cluster.work import Work
 
-PAUSE = Cause("Paused", f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
-
 
 def failed_writes(work: Work) -> list[Setback]:
-    setbacks = work.observed.setbacks.items()
-    return [setback for topic, setback in sorted(setbacks) if setback.event and topic != STATUS_TOPIC]
+    return work.observed.failed_writes
 
 
 def ready_condition(work: Work) -> Condition:

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from trimtab.model import companions
+from trimtab.model.batch import JOB as JOB
 from trimtab.model.companions import Companion
 from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Json, Part, Resource, View, seconds
+from trimtab.model.meta import Json, View, seconds
 from trimtab.model.observed import Observed
-from trimtab.model.plan import Action, Patch, topic_for
+from trimtab.model.plan import Action, Patch, set_finalizer, topic_for
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import InvalidSpec, Problem
 from trimtab.ray import labels, names
@@ -25,25 +26,6 @@ TIMEOUT_SECONDS = 300
 NODE_TYPE = "redis-cleanup"
 
 _ONLY_FOR_A_HEAD = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "ports")
-
-
-class JobCondition(Part, frozen=True):
-    type: str
-    status: str
-
-
-class JobStatus(Part, frozen=True):
-    conditions: tuple[JobCondition, ...] = ()
-
-
-class Job(View, frozen=True):
-    status: JobStatus = JobStatus()
-
-    def has(self, condition: str) -> bool:
-        return JobCondition(condition, "True") in self.status.conditions
-
-
-JOB = Resource("batch/v1", "Job", "jobs", Job)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +54,11 @@ def deadline(subject: View) -> float:
 
 
 def add_finalizer(subject: View) -> Patch:
-    return _set_finalizers(subject, [*subject.metadata.finalizers, FINALIZER], why="")
+    return set_finalizer(RAY_CLUSTER, subject, FINALIZER, True)
 
 
 def remove_finalizer(subject: View, why: str) -> Patch:
-    return _set_finalizers(subject, [each for each in subject.metadata.finalizers if each != FINALIZER], why)
+    return set_finalizer(RAY_CLUSTER, subject, FINALIZER, False, why, noun="RedisCleanupFinalizer")
 
 
 def progress(observed: Observed, settings: Settings, heads: Sequence[Pod]) -> Finished | Waiting:
@@ -127,11 +109,6 @@ def _lost_heads(observed: Observed) -> list[str]:
     return [
         each.uid for each in tenures.read(observed.subject) if each.node in nodes and nodes[each.node].silent
     ]
-
-
-def _set_finalizers(subject: View, finalizers: list[str], why: str) -> Patch:
-    changes, noun = {"metadata": {"finalizers": finalizers}}, "RedisCleanupFinalizer" if why else ""
-    return Patch(resource=RAY_CLUSTER, target=subject, changes=changes, if_unchanged=True, noun=noun, why=why)
 
 
 def _labels(cluster: Cluster) -> dict[str, str]:

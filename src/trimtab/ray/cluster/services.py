@@ -19,7 +19,7 @@ ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 
 
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
-    head = _head_service(cluster)
+    head = head_service(cluster)
     yield replace(head, updatable=_obstacle(cluster, observed, head) is None)
     if cluster.flag(ENABLE_SERVE_SERVICE):
         yield _serve_service(cluster)
@@ -28,7 +28,7 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
 
 
 def report_held_edits(work: Work) -> None:
-    if cause := _obstacle(work.cluster, work.observed, _head_service(work.cluster)):
+    if cause := _obstacle(work.cluster, work.observed, head_service(work.cluster)):
         work.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
 
 
@@ -36,7 +36,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     name = cluster.head_service.metadata.name
     if name and not DNS_1035_LABEL.fullmatch(name):
         yield Problem("spec.headGroupSpec.headService.metadata.name", f"{name!r} is not a valid Service name")
-    if cluster.flag(ENABLE_SERVE_SERVICE) and not _serve_ports(cluster):
+    if cluster.flag(ENABLE_SERVE_SERVICE) and not serve_ports(cluster):
         field = "spec.headGroupSpec.template.spec.containers[0].ports"
         yield Problem(field, f"{ENABLE_SERVE_SERVICE} needs a port named serve or serve-*")
 
@@ -61,7 +61,7 @@ def head_selector(cluster: Cluster) -> dict[str, str]:
     return {key: own.get(key, value) for key, value in overridable.items()} | fixed
 
 
-def _head_service(cluster: Cluster) -> Companion:
+def head_service(cluster: Cluster) -> Companion:
     group, given = cluster.spec.head_group_spec, cluster.head_service
     selector = head_selector(cluster)
     taken = [value for port in given.spec.ports for value in (port.get("name"), port.get("port"))]
@@ -123,7 +123,7 @@ def _needs_old_service(cluster: Cluster, head: Pod, drops_port: bool) -> bool:
     return (outdated and drops_port) or not head_selector(cluster).items() <= head.metadata.labels.items()
 
 
-def _serve_ports(cluster: Cluster) -> list[Json]:
+def serve_ports(cluster: Cluster) -> list[Json]:
     ports = head_ports(cluster).items()
     return [{"name": name, "port": port} for name, port in ports if f"{name}-".startswith("serve-")]
 
@@ -132,7 +132,7 @@ def _serve_service(cluster: Cluster) -> Companion:
     spec = {
         "type": cluster.spec.head_group_spec.service_type or "ClusterIP",
         "selector": {labels.CLUSTER: cluster.name},
-        "ports": _serve_ports(cluster),
+        "ports": serve_ports(cluster),
     }
     marks = {
         labels.ORIGIN_NAME: cluster.name,

@@ -8,7 +8,7 @@ from trimtab.model import conditions, quantity
 from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.core import SERVICE
 from trimtab.model.meta import Json
-from trimtab.model.observed import Observed
+from trimtab.model.observed import PAUSE, Observed
 from trimtab.model.pod import Pod
 from trimtab.ray.api.cluster import MAX_INT32
 from trimtab.ray.cluster import command, head, readiness, suspension
@@ -57,7 +57,7 @@ def with_cause(observed: Observed, cause: Cause) -> Json:
     others = [
         Condition(each["type"], each["status"] == "True", each["reason"], each["message"])
         for each in stored.get("conditions", ())
-        if each["type"] not in (READY, readiness.PAUSE.reason)
+        if each["type"] not in (READY, PAUSE.reason)
     ]
     return _finish(observed, stored, [Condition.because(READY, False, cause), *others])
 
@@ -80,7 +80,7 @@ def is_urgent(stored: Json, status: Json) -> bool:
 def _finish(observed: Observed, status: Json, facts: Sequence[Condition]) -> Json:
     stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
     if observed.paused:
-        facts = [*facts, Condition.because(readiness.PAUSE.reason, True, readiness.PAUSE)]
+        facts = [*facts, Condition.because(PAUSE.reason, True, PAUSE)]
     status = status | {
         "observedGeneration": generation,
         "conditions": conditions.render(facts, stored, generation, observed.now),

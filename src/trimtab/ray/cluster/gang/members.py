@@ -25,13 +25,17 @@ def hand_over(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, str]) -
             pod.labels[target] = value
 
 
-def minimum(cluster: Cluster) -> Json:
-    """A PodGroup's size. The workers that an autoscaler adds are welcome, but not waited for."""
+def minimum(cluster: Cluster, latecomers: Iterable[Group] = ()) -> Json:
+    """A PodGroup's size. The workers that an autoscaler adds are welcome, but not waited for.
+
+    A latecomer is one more pod, which starts only when the others run. Room is kept for it.
+    """
     members: list[tuple[Group, int]] = [(cluster.head, 1)]
     for group in cluster.workers:
         replicas = min(group.spec.min_replicas, group.replicas) if cluster.autoscaled else group.replicas
         members.append((group, replicas * group.hosts))
-    return {"minMember": sum(pods for _, pods in members), "minResources": demand(members)}
+    room = demand([*members, *((each, 1) for each in latecomers)])
+    return {"minMember": sum(pods for _, pods in members), "minResources": room}
 
 
 def demand(members: Iterable[tuple[Group, int]]) -> dict[str, str]:

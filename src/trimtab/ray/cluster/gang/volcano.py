@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trimtab.model.companions import Companion, inherited_annotations
-from trimtab.model.meta import Resource, View
+from trimtab.model.meta import Json, Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.validation import Problem
 from trimtab.ray import labels
@@ -26,9 +26,12 @@ def shape(pod: PodDraft) -> None:
 
 
 def companions(cluster: Cluster, _: Observed) -> Iterator[Companion]:
-    if cluster.origin == "RayJob":
-        return  # The job owns the PodGroup, which also covers its submitter.
-    marks, spec = cluster.subject.metadata.labels, minimum(cluster)
+    if cluster.origin != "RayJob":  # A job owns the PodGroup, which also covers its submitter.
+        yield pod_group(cluster, minimum(cluster))
+
+
+def pod_group(cluster: Cluster, size: Json) -> Companion:
+    marks, spec = cluster.subject.metadata.labels, dict(size)
     for field, label in (("queue", QUEUE), ("priorityClassName", PRIORITY_CLASS)):
         if marks.get(label):
             spec[field] = marks[label]
@@ -36,7 +39,7 @@ def companions(cluster: Cluster, _: Observed) -> Iterator[Companion]:
         tier = {"highestTierAllowed": int(marks[HIGHEST_TIER])} if HIGHEST_TIER in marks else {}
         spec["networkTopology"] = {"mode": marks[TOPOLOGY_MODE], **tier}
     why, annotations = "Volcano places the pods together", inherited_annotations(cluster.subject)
-    yield Companion(POD_GROUP, _group_name(cluster), {"spec": spec}, why, {}, annotations, updatable=True)
+    return Companion(POD_GROUP, _group_name(cluster), {"spec": spec}, why, {}, annotations, updatable=True)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:

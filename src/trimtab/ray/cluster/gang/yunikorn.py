@@ -18,13 +18,14 @@ def shape(pod: PodDraft) -> None:
     hand_over(pod, "yunikorn", _COPIED_LABELS)
     if is_gang(pod.cluster):
         given = pod.cluster.subject.metadata.annotations.get(TASK_GROUPS)
-        pod.annotations[TASK_GROUPS] = given or msgspec.json.encode(_task_groups(pod.cluster)).decode()
+        pod.annotations[TASK_GROUPS] = given or task_groups(pod.cluster)
         pod.annotations[TASK_GROUP_NAME] = pod.group.name
 
 
-def _task_groups(cluster: Cluster) -> list[Json]:
+def task_groups(cluster: Cluster, *others: Group) -> str:
     workers = (_task_group(group, group.spec.min_replicas * group.hosts) for group in cluster.workers)
-    return [_task_group(cluster.head, 1), *workers]
+    groups = [_task_group(cluster.head, 1), *workers, *(_task_group(each, 1) for each in others)]
+    return msgspec.json.encode(groups).decode()
 
 
 def _task_group(group: Group, pods: int) -> Json:

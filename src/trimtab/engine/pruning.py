@@ -1,0 +1,47 @@
+"""The status fields that an installed CRD drops, as upstream's do with our additions."""
+
+from collections.abc import Iterator
+
+from trimtab.model.meta import Json
+
+Path = tuple[str, ...]
+
+
+class Pruning:
+    """Learnt from the replies to one kind's status writes, so that it still comes to rest."""
+
+    def __init__(self) -> None:
+        self._dropped: set[Path] = set()
+
+    def is_futile(self, changes: Json) -> bool:
+        """Whether the API server would drop all of a merge patch."""
+        return bool(self._dropped) and all(map(self._is_dropped, _leaves(changes)))
+
+    def learn(self, sent: Json, stored: Json) -> None:
+        """Every write still carries those fields, so a CRD that gains them is noticed."""
+        self._dropped = {path for path in self._dropped if not _has(stored, path)} | set(
+            _absent(sent, stored)
+        )
+
+    def _is_dropped(self, path: Path) -> bool:
+        return any(path[:depth] in self._dropped for depth in range(1, len(path) + 1))
+
+
+def _leaves(fields: Json, above: Path = ()) -> Iterator[Path]:
+    for name, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, (*above, name))
+        else:
+            yield (*above, name)
+
+
+def _absent(sent: Json, stored: Json, above: Path = ()) -> Iterator[Path]:
+    for name, value in sent.items():
+        if value is not None and name not in stored:
+            yield (*above, name)
+        elif isinstance(value, dict) and isinstance(stored[name], dict):
+            yield from _absent(value, stored[name], (*above, name))
+
+
+def _has(fields: object, path: Path) -> bool:
+    return not path or (isinstance(fields, dict) and path[0] in fields and _has(fields[path[0]], path[1:]))

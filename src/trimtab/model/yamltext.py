@@ -1,0 +1,101 @@
+"""YAML that a user wrote inside a field, read into what JSON can hold, within limits."""
+
+import math
+import re
+from typing import Any
+
+import yaml
+
+from trimtab.model.text import clean
+
+MAX_CHARACTERS = 512 * 1024
+MAX_DEPTH = 48
+MAX_VALUES = 50_000
+"""After aliases are expanded. So is the limit on characters."""
+
+_TAG = "tag:yaml.org,2002:"
+_INTEGER = re.compile(r"[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*)$")
+_FLOAT = re.compile(r"[-+]?((\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?|\.(inf|Inf|nan|NaN))$")
+
+
+class _Loader(yaml.CSafeLoader):
+    """Reads scalars as Go's parser does: `1e-3` is a number, while dates and `12:30` stay text."""
+
+    yaml_implicit_resolvers = {
+        first: [each for each in resolvers if each[0].removeprefix(_TAG) in ("bool", "null", "merge")]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+for _name, _pattern in (("int", _INTEGER), ("float", _FLOAT)):
+    for _first in "-+.0123456789":
+        _Loader.yaml_implicit_resolvers.setdefault(_first, []).append((_TAG + _name, _pattern))
+
+
+def read_mapping(text: str) -> dict[str, Any]:
+    """Raises ValueError, which names the line where it can. An empty text is an empty mapping."""
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"is longer than {MAX_CHARACTERS} characters")
+    try:
+        _check_size(text)
+        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        raise ValueError(where + clean(error.problem or error.context or "is not YAML", 200)) from None
+    except (yaml.YAMLError, LookupError, AttributeError) as error:  # The last two: a value unfit for its tag.
+        raise ValueError(clean(str(error), 200)) from None
+    match documents:
+        case []:
+            return {}
+        case [dict() as mapping]:
+            return {_key(name): _plain(value) for name, value in mapping.items()}
+    raise ValueError("must be one YAML mapping, with a key and a value on each line")
+
+
+def _check_size(text: str) -> None:
+    """From the parser's events, before anything is built."""
+    values = characters = 0
+    anchors: dict[str | None, tuple[int, int, int]] = {}
+    """For each: its values, its characters and its depth."""
+    open_nodes: list[tuple[str | None, int, int]] = []
+    deepest = 0
+    for event in yaml.parse(text, _Loader):
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise ValueError(f"line {line}: the alias refers to no finished value")
+            more_values, more_characters, depth = anchors[event.anchor]
+            values, characters = values + more_values, characters + more_characters
+            deepest = max(deepest, len(open_nodes) + depth)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = (1, len(event.value), 0)
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, values, characters))
+            values, deepest = values + 1, max(deepest, len(open_nodes))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = open_nodes.pop()
+            anchors[anchor] = (
+                values - values_before,
+                characters - characters_before,
+                deepest - len(open_nodes),
+            )
+        if deepest > MAX_DEPTH:
+            raise ValueError(f"line {line}: is nested more than {MAX_DEPTH} deep")
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise ValueError(f"line {line}: has more than {MAX_VALUES} values or {MAX_CHARACTERS} characters")
+
+
+def _key(name: object) -> str:
+    return str(name).lower() if isinstance(name, bool) else str(name)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {_key(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise ValueError(f"has a value that JSON cannot hold: {clean(repr(value), 60)}")

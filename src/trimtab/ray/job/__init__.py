@@ -1,0 +1,1 @@
+"""RayJob: one attempt at a time, each with one submission."""

@@ -1,0 +1,134 @@
+"""What is deleted after a job has finished, and when. Each way of asking for that comes down to rules."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple, get_args
+
+import msgspec
+
+from trimtab.model.meta import seconds
+from trimtab.model.plan import Change, Delete, Patch
+from trimtab.model.validation import Problem
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.job import RAY_JOB, DeletionCondition, DeletionStrategy, Policy
+from trimtab.ray.embedded import Host
+from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.job.spec import Job
+
+_HARSHNESS = get_args(Policy).index
+_PATH = "spec.deletionStrategy"
+
+
+class Rule(NamedTuple):
+    field: str
+    policy: Policy
+    condition: DeletionCondition
+    """With neither status set, any end will do."""
+
+    def applies_to(self, job: Job) -> bool:
+        wanted, status = self.condition, job.status
+        return wanted.job_status in (None, status.job_status) and (
+            wanted.job_deployment_status in (None, status.job_deployment_status)
+        )
+
+
+def rules_of(job: Job) -> list[Rule]:
+    spec, ttl = job.spec, job.spec.ttl_seconds_after_finished
+    if (strategy := spec.deletion_strategy) is None:
+        policy: Policy = "DeleteSelf" if job.settings.shutdown_deletes_job else "DeleteCluster"
+        shutdown = Rule("spec.shutdownAfterJobFinishes", policy, DeletionCondition(ttl_seconds=ttl))
+        return [shutdown] if spec.shutdown_after_job_finishes else []
+    rules = [
+        Rule(f"{_PATH}.deletionRules[{index}]", each.policy, each.condition)
+        for index, each in enumerate(strategy.deletion_rules)
+    ]
+    if strategy.on_success and strategy.on_success.policy:
+        rules.append(
+            Rule(f"{_PATH}.onSuccess", strategy.on_success.policy, DeletionCondition("SUCCEEDED", None, ttl))
+        )
+    if strategy.on_failure and strategy.on_failure.policy:
+        # Not only Ray's FAILED: a job whose head was lost has no such word, and would keep its cluster.
+        rules.append(
+            Rule(f"{_PATH}.onFailure", strategy.on_failure.policy, DeletionCondition(None, "Failed", ttl))
+        )
+    return rules
+
+
+def due(attempt: Attempt) -> Iterator[Change]:
+    job, host = attempt.job, attempt.host
+    if job.selected_cluster:
+        return
+    ended_at = seconds(job.status.end_time)
+    rules = (rule for rule in rules_of(job) if rule.applies_to(job))
+    ripe = [rule for rule in rules if attempt.is_due(ended_at + rule.condition.ttl_seconds)]
+    if not ripe:
+        return
+    rule = max(ripe, key=lambda rule: _HARSHNESS(rule.policy))
+    why = f"the job has finished, and {rule.field} asks for it"
+    if rule.policy == "DeleteSelf":
+        yield Delete(resource=RAY_JOB, target=job.subject, why=why)
+    elif host is None or host.view.terminating:
+        return
+    elif rule.policy == "DeleteCluster":
+        yield Delete(resource=RAY_CLUSTER, target=host.view, noun="RayCluster", why=why)
+    elif rule.policy == "DeleteWorkers":
+        yield from _suspend_workers(host, why)
+
+
+def _suspend_workers(host: Host, why: str) -> Iterator[Patch]:
+    groups = msgspec.json.decode(host.view.spec).get("workerGroupSpecs") or []
+    if not all(group.get("suspend") for group in groups):
+        changes = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}
+        yield Patch(
+            resource=RAY_CLUSTER,
+            target=host.view,
+            changes=changes,
+            if_unchanged=True,
+            noun="RayCluster",
+            why=why,
+        )
+
+
+def problems(job: Job) -> Iterator[Problem]:
+    spec = job.spec
+    if spec.ttl_seconds_after_finished > 0 and not spec.shutdown_after_job_finishes:
+        yield Problem("spec.ttlSecondsAfterFinished", "needs spec.shutdownAfterJobFinishes")
+    if spec.deletion_strategy is None:
+        return
+    rules = rules_of(job)
+    yield from _form_problems(job, spec.deletion_strategy, rules)
+    autoscaled = spec.ray_cluster_spec is not None and spec.ray_cluster_spec.enable_in_tree_autoscaling
+    for rule in rules:
+        if spec.cluster_selector and rule.policy in ("DeleteCluster", "DeleteWorkers"):
+            yield Problem(f"{rule.field}.policy", f"{rule.policy} cannot apply to a selected cluster")
+        elif autoscaled and rule.policy == "DeleteWorkers":
+            yield Problem(f"{rule.field}.policy", "DeleteWorkers cannot apply to an autoscaled cluster")
+        elif spec.shutdown_after_job_finishes and rule.policy == "DeleteNone":
+            yield Problem(f"{rule.field}.policy", "DeleteNone contradicts spec.shutdownAfterJobFinishes")
+        if (rule.condition.job_status is None) == (rule.condition.job_deployment_status is None):
+            yield Problem(f"{rule.field}.condition", "needs one of jobStatus and jobDeploymentStatus")
+    yield from _order_problems(rules[:32])
+
+
+def _form_problems(job: Job, strategy: DeletionStrategy, rules: list[Rule]) -> Iterator[Problem]:
+    if not strategy.deletion_rules:
+        if len(rules) < 2:
+            yield Problem(_PATH, "needs both onSuccess.policy and onFailure.policy, or else deletionRules")
+    elif strategy.on_success or strategy.on_failure:
+        yield Problem(f"{_PATH}.deletionRules", "cannot be set together with onSuccess or onFailure")
+    elif job.spec.shutdown_after_job_finishes:
+        yield Problem(f"{_PATH}.deletionRules", "cannot be set together with spec.shutdownAfterJobFinishes")
+
+
+def _order_problems(rules: list[Rule]) -> Iterator[Problem]:
+    for mild, harsh in combinations(sorted(rules, key=lambda rule: _HARSHNESS(rule.policy)), 2):
+        first, second = mild.condition, harsh.condition
+        if (first.job_status, first.job_deployment_status) != (
+            second.job_status,
+            second.job_deployment_status,
+        ):
+            continue
+        if mild.policy == harsh.policy:
+            yield Problem(harsh.field, f"repeats {mild.field}")
+        elif mild.policy != "DeleteNone" and second.ttl_seconds < first.ttl_seconds:
+            yield Problem(f"{harsh.field}.condition.ttlSeconds", f"must not be less than {mild.policy}'s")

@@ -1,0 +1,56 @@
+"""What a batch scheduler must know of a job beyond its cluster: that a submitter will join the gang."""
+
+from collections.abc import Iterator
+
+from trimtab.model.companions import Companion
+from trimtab.model.meta import Json
+from trimtab.model.template import Template
+from trimtab.model.validation import Problem, convert
+from trimtab.ray.api.cluster import GroupSpec
+from trimtab.ray.cluster import gang
+from trimtab.ray.cluster.draft import PodDraft
+from trimtab.ray.cluster.gang import members, volcano, yunikorn
+from trimtab.ray.cluster.spec import Cluster, Group
+from trimtab.ray.job import submitter
+from trimtab.ray.job.spec import Job
+from trimtab.ray.settings import BatchScheduler
+
+_GROUP = "submittergroup"
+
+
+def problems(job: Job) -> Iterator[Problem]:
+    if job.settings.batch_scheduler is BatchScheduler.KAI and _has_latecomer(job):
+        complaint = (
+            "KAI cannot place a submitter that starts after its gang; choose a mode other than K8sJobMode"
+        )
+        yield Problem("spec.submissionMode", complaint)
+
+
+def pod_groups(job: Job, cluster: Cluster) -> Iterator[Companion]:
+    if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
+        latecomers = [_as_group(job, cluster)] if _has_latecomer(job) else []
+        yield volcano.pod_group(cluster, members.minimum(cluster, latecomers))
+
+
+def cluster_annotations(job: Job, cluster: Cluster) -> dict[str, str]:
+    wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and members.is_gang(cluster)
+    if not wanted or not _has_latecomer(job) or yunikorn.TASK_GROUPS in job.subject.metadata.annotations:
+        return {}
+    return {yunikorn.TASK_GROUPS: yunikorn.task_groups(cluster, _as_group(job, cluster))}
+
+
+def submitter_template(job: Job, cluster: Cluster) -> Json:
+    """Handed to the scheduler that placed the cluster."""
+    pod = PodDraft(cluster, _as_group(job, cluster))
+    if _has_latecomer(job):
+        gang.FEATURE.shape(pod)
+    return {"metadata": pod.metadata, "spec": pod.spec}
+
+
+def _has_latecomer(job: Job) -> bool:
+    return job.spec.submission_mode == "K8sJobMode" and not job.selected_cluster
+
+
+def _as_group(job: Job, cluster: Cluster) -> Group:
+    template, path = submitter.pod_template(job, cluster), "spec.submitterPodTemplate"
+    return Group(_GROUP, path, GroupSpec(template=template), convert(template, Template, path), "")

@@ -1,0 +1,110 @@
+"""A RayJob as the planner reads it: the user's spec, and what its status says of the attempt under way."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+
+import msgspec
+
+from trimtab.model import yamltext
+from trimtab.model.core import Custom
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json
+from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.ray import labels
+from trimtab.ray.api.job import RayJobSpec, RayJobStatus
+from trimtab.ray.settings import Settings
+
+ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
+
+
+class Phase(StrEnum):
+    """The values of `jobDeploymentStatus`."""
+
+    NEW = ""
+    INITIALIZING = "Initializing"
+    WAITING = "Waiting"
+    RUNNING = "Running"
+    SUSPENDING = "Suspending"
+    SUSPENDED = "Suspended"
+    RETRYING = "Retrying"
+    COMPLETE = "Complete"
+    FAILED = "Failed"
+    INVALID = "ValidationFailed"
+
+
+FINISHED = (Phase.COMPLETE, Phase.FAILED, Phase.INVALID)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    subject: Custom
+    settings: Settings
+    spec: RayJobSpec
+    written: Json
+    """The spec as the user wrote it. It is shared, so copy what you change."""
+    status: RayJobStatus
+
+    @classmethod
+    def read(cls, subject: Custom, settings: Settings) -> "Job":
+        """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
+        status = msgspec.convert(without_nulls(subject.stored_status()), RayJobStatus)
+        return cls(subject, settings, *_parse(bytes(subject.spec)), status)
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(self.status.job_deployment_status)
+
+    @property
+    def selected_cluster(self) -> str:
+        """Empty if each attempt gets a cluster of its own."""
+        return self.spec.cluster_selector.get(labels.CLUSTER, "")
+
+    @property
+    def attempt(self) -> str:
+        """Tells this attempt from the others, and from those of a job that this one was copied from."""
+        return fingerprint(self.subject.uid, self.status.ray_cluster_name)
+
+    def request(self) -> Json:
+        """What Ray is asked to run. Raises InvalidSpec."""
+        spec = self.spec
+        optional = {
+            "runtime_env": _runtime_env(spec),
+            "metadata": spec.metadata,
+            "entrypoint_num_cpus": spec.entrypoint_num_cpus,
+            "entrypoint_num_gpus": spec.entrypoint_num_gpus,
+            "entrypoint_resources": _resources(spec),
+        }
+        required = {"entrypoint": spec.entrypoint, "submission_id": self.status.job_id}
+        return required | {name: value for name, value in optional.items() if value}
+
+
+def phase_in(status: Json) -> str:
+    return str(status.get("jobDeploymentStatus", ""))
+
+
+@lru_cache(maxsize=256)
+def _parse(raw: bytes) -> tuple[RayJobSpec, Json]:
+    written = without_nulls(msgspec.json.decode(raw))
+    if not written.get("submissionMode"):
+        written.pop("submissionMode", None)
+    return convert(written, RayJobSpec, "spec"), written
+
+
+def _runtime_env(spec: RayJobSpec) -> Json:
+    try:
+        return yamltext.read_mapping(spec.runtime_env_yaml)
+    except ValueError as error:
+        raise InvalidSpec([Problem("spec.runtimeEnvYAML", str(error))]) from None
+
+
+def _resources(spec: RayJobSpec) -> dict[str, float]:
+    try:
+        return msgspec.json.decode(spec.entrypoint_resources.strip() or "{}", type=dict[str, float])
+    except msgspec.DecodeError:
+        complaint = 'must be a JSON object of numbers, such as {"disk": 1}'
+        raise InvalidSpec([Problem("spec.entrypointResources", complaint)]) from None

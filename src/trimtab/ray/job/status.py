@@ -1,0 +1,132 @@
+"""A RayJob's status. Its fields keep KubeRay's meanings, and `Ready` is ours."""
+
+from trimtab.model import conditions
+from trimtab.model.conditions import READY, Cause, Condition, timestamp
+from trimtab.model.digest import name_suffix
+from trimtab.model.meta import Json
+from trimtab.model.observed import PAUSE, Observed
+from trimtab.model.text import clean
+from trimtab.ray import embedded
+from trimtab.ray.job import waiting
+from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.job.lifecycle import Transition
+from trimtab.ray.job.spec import Phase
+
+SILENT_SINCE = "jobStatusCheckFailureStartTime"
+
+_OF_ONE_ATTEMPT = (
+    *("jobId", "jobStatus", "rayJobInfo", "reason", "message", SILENT_SINCE),
+    *("rayClusterName", "rayClusterStatus", "dashboardURL"),
+)
+
+
+def current(attempt: Attempt) -> Json:
+    """For a job that stays in its phase."""
+    status, phase = _with_news(attempt), attempt.job.phase
+    if phase in (Phase.COMPLETE, Phase.FAILED):
+        return _finish(attempt.observed, status, _final_verdict(attempt.observed, status))
+    cause = waiting.obstacle(attempt)
+    if phase is Phase.RUNNING and cause and cause.transient and not _is_informed(attempt):
+        return status  # A new leader has no answers yet, and its predecessor's word is the latest.
+    if phase is not Phase.RETRYING:  # There it still tells why the attempt failed.
+        # Ray's own message stays while only the cluster is in trouble.
+        keeps_rays = attempt.ray_status and not attempt.silence
+        status |= {"message": clean(cause.message, 2000)} if cause and not keeps_rays else {}
+    if cause is None:
+        ready = Condition(READY, True, "Running", f"Ray reports the job as {attempt.ray_status}.")
+    else:
+        ready = Condition.because(
+            READY, False, PAUSE if attempt.observed.paused and cause.transient else cause
+        )
+    return _finish(attempt.observed, status, ready)
+
+
+def after(attempt: Attempt, transition: Transition, cause: Cause) -> Json:
+    job, target, now = attempt.job, transition.target, timestamp(attempt.observed.now)
+    status = _with_news(attempt) | {"message": clean(cause.message, 2000)}
+    if target is Phase.FAILED:
+        status |= {"failed": job.status.failed + 1, "reason": transition.reason}
+        if transition.may_retry and job.status.failed < job.spec.backoff_limit:
+            target = Phase.RETRYING
+    match target:
+        case Phase.NEW | Phase.SUSPENDED:
+            status = {name: value for name, value in status.items() if name not in _OF_ONE_ATTEMPT}
+        case Phase.INITIALIZING:
+            status |= _identity(attempt) | {"startTime": now}
+        case Phase.WAITING | Phase.RUNNING:
+            status |= _address(attempt) | ({"jobId": job.spec.job_id} if job.phase is Phase.WAITING else {})
+        case Phase.COMPLETE | Phase.FAILED:
+            succeeded = target is Phase.COMPLETE and attempt.ray_status == "SUCCEEDED"
+            status |= {"endTime": now, "succeeded": job.status.succeeded + succeeded}
+    ready = Condition.because(READY, target is Phase.COMPLETE, cause)
+    return _finish(attempt.observed, status | {"jobDeploymentStatus": target.value}, ready)
+
+
+def invalid(observed: Observed, cause: Cause, *, for_good: bool) -> Json:
+    status = observed.subject.stored_status()
+    if for_good:
+        status |= {"jobDeploymentStatus": Phase.INVALID.value, "reason": Phase.INVALID.value}
+        status |= {"message": clean(cause.message, 2000)}
+    return _finish(observed, status, Condition.because(READY, False, cause))
+
+
+def is_urgent(stored: Json, status: Json) -> bool:
+    """That Ray has had the job is what keeps it from being submitted again."""
+    return stored.get("jobStatus") != status.get("jobStatus")
+
+
+def _is_informed(attempt: Attempt) -> bool:
+    return attempt.has_heard or attempt.record is None
+
+
+def _with_news(attempt: Attempt) -> Json:
+    status, phase = attempt.job.subject.stored_status(), attempt.job.phase
+    if phase in (Phase.INITIALIZING, Phase.WAITING, Phase.RUNNING) and attempt.host:
+        status["rayClusterStatus"] = attempt.host.status
+    if phase is not Phase.RUNNING:
+        return status
+    if report := attempt.report:
+        times = {"startTime": report.start_time, "endTime": report.end_time}
+        info = {name: timestamp(moment / 1000) for name, moment in times.items() if moment}
+        status |= {"jobStatus": report.status, "message": report.message, "rayJobInfo": info}
+    if attempt.silence:
+        status[SILENT_SINCE] = timestamp(attempt.silence[0])
+    elif attempt.has_heard:
+        status.pop(SILENT_SINCE, None)
+    return status
+
+
+def _identity(attempt: Attempt) -> Json:
+    job, seed = attempt.job, f"{attempt.observed.seed:x}"
+    identity = {"rayClusterName": job.selected_cluster or f"{job.name}-{name_suffix(seed, 'cluster')}"}
+    if job.spec.submission_mode != "InteractiveMode":
+        identity["jobId"] = job.spec.job_id or f"{job.name}-{name_suffix(seed, 'job')}"
+    return identity
+
+
+def _address(attempt: Attempt) -> Json:
+    cluster = attempt.host.cluster if attempt.host else None
+    return {"dashboardURL": f"{cluster.head_host}:{embedded.dashboard_port(cluster)}"} if cluster else {}
+
+
+def _final_verdict(observed: Observed, status: Json) -> Condition:
+    """The reason that the last transition gave is kept, where the CRD keeps conditions."""
+    complete = status["jobDeploymentStatus"] == Phase.COMPLETE
+    if failures := observed.failed_writes:
+        return Condition.because(READY, False, failures[0].cause)
+    stored, message = conditions.find(status, READY) or {}, status.get("message", "")
+    fallback = status.get("reason") or status.get("jobStatus", "").title() or status["jobDeploymentStatus"]
+    return Condition(
+        READY, complete, stored["reason"] if stored.get("message") == message else fallback, message
+    )
+
+
+def _finish(observed: Observed, status: Json, ready: Condition) -> Json:
+    stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
+    facts = [ready, *([Condition.because(PAUSE.reason, True, PAUSE)] if observed.paused else [])]
+    ours = {
+        "observedGeneration": generation,
+        "conditions": conditions.render(facts, stored, generation, observed.now),
+    }
+    present = {name: value for name, value in status.items() if value not in ("", {}, None)}
+    return {"succeeded": 0, "failed": 0} | present | ours

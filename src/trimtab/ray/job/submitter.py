@@ -1,0 +1,144 @@
+"""The submitter: a Job of its own, or a container beside the head. How it is made, and how it has fared."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from importlib.resources import files
+
+import msgspec
+
+from trimtab.model import batch, companions
+from trimtab.model.companions import Companion
+from trimtab.model.meta import Json, seconds
+from trimtab.model.observed import Observed
+from trimtab.model.pod import POD, Pod
+from trimtab.ray import embedded, labels
+from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.cluster import auth
+from trimtab.ray.cluster.draft import add_env, shell_for
+from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.embedded import Host
+from trimtab.ray.job import record
+from trimtab.ray.job.spec import Job
+
+SUBMITTER_JOB = replace(batch.JOB, role="submitter")
+SUBMITTER_POD = replace(POD, role="submitter")
+CONTAINER = "ray-job-submitter"
+SESSION = "trimtab/session"
+"""On our submitter's Job, or on the head that it runs beside: the one session that it may submit to."""
+MAX_REQUEST_BYTES = 120 * 1024
+"""Linux allows a variable 128 KiB."""
+PROGRAM = (files(__package__) / "programs" / "submit.py").read_text()
+
+_FINAL_EXIT_CODE = 3
+_FOLDER = "/var/run/trimtab-submitter"
+_RESOURCES = {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "500m", "memory": "200Mi"}}
+
+
+@dataclass(frozen=True, slots=True)
+class Submitter:
+    pods: Sequence[Pod]
+    is_ours: bool
+    """It runs our program, which never submits twice, and succeeds only after Ray has ended the job."""
+    ended_at: float | None = None
+    failure: str = ""
+    job: batch.Job | None = None
+
+
+def find_submitter(job: Job, observed: Observed, host: Host | None) -> Submitter | None:
+    if job.spec.submission_mode == "SidecarMode":
+        return _beside(host.head) if host and host.head else None
+    found = companions.find(observed, SUBMITTER_JOB, job.name)
+    if found is None or is_of_another_attempt(job, found):
+        return None
+    pods = [pod for pod in observed.related(SUBMITTER_POD) if pod.is_owned_by(found)]
+    submitter, end = Submitter(pods, SESSION in found.metadata.annotations, job=found), found.end
+    if end is None:
+        return submitter
+    failure = (end.message or "its Job failed") if end.type == "Failed" else ""
+    return replace(submitter, ended_at=seconds(end.last_transition_time), failure=failure)
+
+
+def is_of_another_attempt(job: Job, found: batch.Job) -> bool:
+    return found.metadata.annotations.get(record.ANNOTATION, job.attempt) != job.attempt
+
+
+def encoded_request(job: Job) -> str:
+    """Without a dollar sign, which Kubernetes would take for the start of a variable."""
+    return msgspec.json.encode(job.request()).decode().replace("$", "\\u0024")
+
+
+def pod_template(job: Job, cluster: Cluster) -> Json:
+    """As the user gave it, or the default, before we add to it."""
+    if job.spec.submitter_pod_template is not None:
+        return deepcopy(job.spec.submitter_pod_template)
+    head = cluster.head.spec.template["spec"]
+    # The head's image may be private.
+    pull_secrets = {"imagePullSecrets": head["imagePullSecrets"]} if "imagePullSecrets" in head else {}
+    return {"spec": {"containers": [_default_container(cluster)], **pull_secrets}}
+
+
+def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> Companion:
+    pod, container = template["spec"], template["spec"]["containers"][0]
+    marks = embedded.origin_labels(RAY_JOB, job.subject) | {
+        "app.kubernetes.io/created-by": "kuberay-operator"
+    }
+    metadata = template.setdefault("metadata", {})
+    metadata["labels"] = metadata.get("labels", {}) | marks
+    limit = job.spec.submitter_config.backoff_limit if job.spec.submitter_config else 2
+    spec: Json = {"backoffLimit": limit, "template": template}
+    annotations = {record.ANNOTATION: job.attempt}
+    restarts = pod.setdefault("restartPolicy", "Never") != "Never"
+    _equip(container, job, cluster, job.status.dashboard_url)
+    if not container.get("command"):
+        _run_our_program(container, job)
+        add_env(container, "TRIMTAB_SESSION", _literal(session))
+        annotations[SESSION] = session
+        if not restarts:
+            final = {"containerName": container.get("name"), "operator": "In", "values": [_FINAL_EXIT_CODE]}
+            spec["podFailurePolicy"] = {"rules": [{"action": "FailJob", "onExitCodes": final}]}
+    why = f"it submits job {job.status.job_id} and follows its log"
+    return Companion(SUBMITTER_JOB, job.name, {"spec": spec}, why, marks, annotations)
+
+
+def add_sidecar(job: Job, cluster: Cluster, head: Json) -> None:
+    """It waits for the annotation that names its session, so a head that is replaced early runs nothing."""
+    container = _default_container(cluster)
+    _equip(container, job, cluster, f"127.0.0.1:{embedded.dashboard_port(cluster)}")
+    _run_our_program(container, job)
+    add_env(container, "TRIMTAB_SESSION_FILE", f"{_FOLDER}/annotations")
+    container["volumeMounts"] = [{"name": "trimtab-submitter", "mountPath": _FOLDER, "readOnly": True}]
+    source = {"items": [{"path": "annotations", "fieldRef": {"fieldPath": "metadata.annotations"}}]}
+    head.setdefault("volumes", []).append({"name": "trimtab-submitter", "downwardAPI": source})
+    head["containers"].append(container)
+    head["restartPolicy"] = "Never"
+
+
+def _beside(head: Pod) -> Submitter:
+    status = next((each for each in head.status.container_statuses if each.name == CONTAINER), None)
+    submitter = Submitter([head], is_ours=labels.HEAD_GENERATION in head.metadata.annotations)
+    if status is None or (stop := status.state.terminated) is None:
+        return submitter
+    failure = f"container {CONTAINER} exited with code {stop.exit_code}" if stop.exit_code else ""
+    return replace(submitter, ended_at=seconds(stop.finished_at), failure=failure)
+
+
+def _default_container(cluster: Cluster) -> Json:
+    return {"name": CONTAINER, "image": cluster.head.ray.image, "resources": deepcopy(_RESOURCES)}
+
+
+def _equip(container: Json, job: Job, cluster: Cluster, address: str) -> None:
+    add_env(container, "PYTHONUNBUFFERED", "1")
+    add_env(container, "RAY_DASHBOARD_ADDRESS", address)
+    add_env(container, "RAY_JOB_SUBMISSION_ID", _literal(job.status.job_id))
+    auth.equip_outsider(container, cluster)
+
+
+def _run_our_program(container: Json, job: Job) -> None:
+    container |= {"command": shell_for(job.settings), "args": ['exec python -c "$TRIMTAB_SUBMITTER"']}
+    add_env(container, "TRIMTAB_SUBMITTER", PROGRAM)
+    add_env(container, "TRIMTAB_JOB", encoded_request(job))
+
+
+def _literal(text: str) -> str:
+    return text.replace("$", "$$")
