@@ -19,20 +19,23 @@ rules:
     resources: [rayclusters, rayjobs]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ray.io]
+    resources: [rayservices]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [ray.io]
     resources: [raycronjobs]
     verbs: [get, list, watch]
   - apiGroups: [ray.io]
-    resources: [rayclusters/status, rayjobs/status, raycronjobs/status]
+    resources: [rayclusters/status, rayjobs/status, rayservices/status, raycronjobs/status]
     verbs: [patch]
   # Needed to set blockOwnerDeletion on children.
   - apiGroups: [ray.io]
-    resources: [rayclusters/finalizers, rayjobs/finalizers, raycronjobs/finalizers]
+    resources: [rayclusters/finalizers, rayjobs/finalizers, rayservices/finalizers, raycronjobs/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [pods, services]
     verbs: [get, list, watch, create, patch, delete]
   # Auth tokens. Only Secrets with a cluster's label are listed, and only their metadata is kept.
-  # None is ever deleted, but giving cert-manager's Secrets an owner can require that right.
+  # None is ever deleted, but giving a Secret another owner can require that right.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
@@ -43,6 +46,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
+  # To count a RayService's endpoints.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
   # To notice a dead node.
   - apiGroups: [""]
     resources: [nodes]
@@ -75,6 +82,9 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses, networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [route.openshift.io]
     resources: [routes]

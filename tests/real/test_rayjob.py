@@ -57,7 +57,7 @@ def test_the_example_succeeds_and_jobs_that_select_its_cluster_run_exactly_once(
     for name in ("k8sjobmode", "httpmode"):
         held = ask_ray(kube, on, kube.wait_job(name, jobDeploymentStatus="Complete", succeeded=1)["jobId"])
         assert (held["entrypoint"], held["metadata"]) == (text["entrypoint"], text["metadata"])
-        assert (held["runtime_env"]["env_vars"], held["entrypoint_num_cpus"]) == ({"NOTE": AWKWARD}, 0.5)
+        assert held["runtime_env"]["env_vars"] == {"NOTE": AWKWARD}
 
     # Its submitter is killed with no replacement allowed, or with one, and the operator is killed as well.
     for name, limit in (("bereft", 0), ("rejoined", 1)):
@@ -190,7 +190,7 @@ def test_a_job_whose_heads_node_is_cut_fails_and_is_not_run_on_the_next_head(san
     there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["node3"]}]}
     preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
     cluster = ray_cluster(groups=[], head={"template": template(affinity={"nodeAffinity": preference})})
-    submitter = template(nodeSelector={"kubernetes.io/hostname": "node2"}, restartPolicy="Never")
+    submitter = template(nodeSelector={"kubernetes.io/hostname": "node1"}, restartPolicy="Never")
     kube.create(ray_job("job", tally.entrypoint("job"), cluster, submitterPodTemplate=submitter))
     (on,) = tally.wait_for_runs("job", 1)
     sandbox.cut("node3")

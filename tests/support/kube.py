@@ -5,6 +5,7 @@ import copy
 import os
 import secrets
 import subprocess
+import sys
 
 import requests
 import yaml
@@ -16,6 +17,7 @@ from trimtab.model import conditions
 _API_VERSIONS = {
     **dict.fromkeys(("rayclusters", "rayjobs", "raycronjobs", "rayservices"), "ray.io/v1"),
     "jobs": "batch/v1",
+    **dict.fromkeys(("gateways", "httproutes"), "gateway.networking.k8s.io/v1"),
     "certificates": "cert-manager.io/v1",
     "leases": "coordination.k8s.io/v1",
     "endpointslices": "discovery.k8s.io/v1",
@@ -74,8 +76,13 @@ class Kube:
     def delete(self, plural, name, **options):
         return self.request("DELETE", plural, name, json=options)
 
-    def kubectl(self, *arguments, input=None, check=True, timeout=180):
-        command = [self.box.program("kubectl"), "--namespace", self.namespace, *arguments]
+    def kubectl(self, *arguments, **options):
+        return self._run([self.box.program("kubectl"), "--namespace", self.namespace, *arguments], **options)
+
+    def trimtab(self, *arguments):
+        return self._run([sys.executable, "-m", "trimtab", *arguments, "--namespace", self.namespace])
+
+    def _run(self, command, input=None, check=True, timeout=180):
         env = os.environ | {
             "KUBECONFIG": str(self.box.kubeconfig),
             "KUBECACHEDIR": str(self.box.kubectl_cache),

@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+_FOR_A_KUBERNETES_GROUP = {"api-approved.kubernetes.io": "unapproved, a stand-in for tests"}
+
 
 @contextmanager
 def serving(kube, *resources):
@@ -27,10 +29,10 @@ def serving(kube, *resources):
             {
                 "apiVersion": "apiextensions.k8s.io/v1",
                 "kind": "CustomResourceDefinition",
-                "metadata": {"name": str(resource)},
+                "metadata": {"name": str(resource), "annotations": _FOR_A_KUBERNETES_GROUP},
                 "spec": {
                     "group": resource.group,
-                    "scope": "Namespaced",
+                    "scope": "Namespaced" if resource.namespaced else "Cluster",
                     "names": names,
                     "versions": [version],
                 },

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from trimtab.model.meta import Json
 from trimtab.model.observed import Kind
-from trimtab.ray.api import cluster, job
+from trimtab.ray.api import cluster, job, service
 from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
 from trimtab.ray.job.kind import ray_job_kind
 from trimtab.ray.job.spec import phase_in
+from trimtab.ray.service.kind import ray_service_kind
 from trimtab.ray.settings import Settings
 
 
@@ -33,11 +34,16 @@ def _last_run(status: Json) -> str:
     return f"last {status.get('lastScheduleTime', 'never')}"
 
 
+def _endpoints(status: Json) -> str:
+    return f"{status.get('numServeEndpoints', 0)} endpoints"
+
+
 def catalogue(settings: Settings) -> list[Entry]:
     return [
         Entry(ray_cluster_kind(settings), _workers, cluster.crd),
         Entry(ray_job_kind(settings), _phase, job.job_crd),
         Entry(ray_cron_job_kind(settings), _last_run, job.cron_job_crd),
+        Entry(ray_service_kind(settings), _endpoints, service.crd),
     ]
 
 

@@ -20,6 +20,7 @@ from trimtab.model.text import clean
 from trimtab.ray.cluster.drain import DRAINING
 from trimtab.ray.cluster.updates import UP_TO_DATE
 from trimtab.ray.log_errors import VERSION_SKEW
+from trimtab.ray.service.status import UP_TO_DATE as SERVICE_UP_TO_DATE
 
 EVENTS_SHOWN = 5
 WARNING_TYPES = (IMAGE_DRIFT, VERSION_SKEW, "Paused")
@@ -79,7 +80,10 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
         or in_status
         or Verdict(False, "NoStatus", "Nothing is known.", "")
     )
-    evidence = [] if cause.ready else await _evidence(survey, observed, [cause, seen_now], log_lines)
+    # Only the operator hears Ray, so a service's own word on its applications is the better one.
+    warnings = warnings_in(stored if current and survey.kind.delegates else plan.status or stored)
+    suspects = warnings if cause.ready else [cause, seen_now]
+    evidence = await _evidence(survey, observed, suspects, log_lines) if suspects else []
     notes = [f"Cannot read {what}: {why}." for what, why in sorted(survey.unread.items())]
     if in_status is None:
         notes.append(f"No operator has written a Ready condition. {CHECK_OPERATOR}")
@@ -94,7 +98,7 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
         cause=cause,
         in_status=in_status,
         seen_now=seen_now,
-        warnings=warnings_in(plan.status or stored),
+        warnings=warnings,
         children=_children(observed),
         evidence=evidence,
         notes=[clean(note) for note in notes],
@@ -109,9 +113,11 @@ def verdict_in(status: Json) -> Verdict | None:
 def warnings_in(status: Json) -> list[Verdict]:
     found = (conditions.find(status, type) for type in WARNING_TYPES)
     warnings = [each for each in found if each and each.get("status") == "True"]
-    updated, draining = (conditions.find(status, type) for type in (UP_TO_DATE, DRAINING))
-    outdated = updated if updated and updated.get("status") == "False" else None
-    return [_verdict(each, False) for each in (*warnings, outdated, draining) if each]
+    updated = (conditions.find(status, type) for type in (UP_TO_DATE, SERVICE_UP_TO_DATE))
+    outdated = [each for each in updated if each and each.get("status") == "False"]
+    return [
+        _verdict(each, False) for each in (*warnings, *outdated, conditions.find(status, DRAINING)) if each
+    ]
 
 
 def _verdict(condition: Json, ready: bool) -> Verdict:

@@ -29,7 +29,8 @@ class Cause:
 @dataclass(frozen=True, slots=True)
 class Condition:
     type: str
-    holds: bool
+    holds: bool | None
+    """None is Unknown."""
     reason: str
     message: str = ""
 
@@ -50,11 +51,19 @@ def holds(status: Json, type: str) -> bool:
     return (find(status, type) or {}).get("status") == "True"
 
 
+def stored_in(status: Json) -> list[Condition]:
+    truths = {"True": True, "False": False}
+    return [
+        Condition(each["type"], truths.get(each["status"]), each["reason"], each["message"])
+        for each in status.get("conditions") or ()
+    ]
+
+
 def render(conditions: Iterable[Condition], stored: Json, generation: int, now: float) -> list[Json]:
     """The stored form. A condition keeps its transition time for as long as it keeps its truth."""
     rendered = []
     for condition in conditions:
-        truth = str(condition.holds)
+        truth = "Unknown" if condition.holds is None else str(condition.holds)
         before = find(stored, condition.type) or {}
         since = before.get("lastTransitionTime") if before.get("status") == truth else None
         rendered.append(

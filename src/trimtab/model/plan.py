@@ -132,7 +132,9 @@ def set_finalizer(
     return Patch(resource=resource, target=target, changes=changes, if_unchanged=True, noun=noun, why=why)
 
 
-def write_status(resource: Resource[View], subject: Custom, status: Json) -> Patch | None:
+def write_status(
+    resource: Resource[View], subject: Custom, status: Json, why: str = "", noun: str = ""
+) -> Patch | None:
     """The write that makes the stored status equal `status`, if they differ."""
     changes = merge_patch(subject.stored_status(), status)
     if not changes:
@@ -144,7 +146,8 @@ def write_status(resource: Resource[View], subject: Custom, status: Json) -> Pat
         changes={"status": changes},
         if_unchanged=True,
         topic=STATUS_TOPIC,
-        why="",
+        why=why,
+        noun=noun,
     )
 
 

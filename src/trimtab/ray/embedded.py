@@ -170,6 +170,11 @@ class Host:
         summary = f"RayCluster {self.name}: {cause.summary}"
         return replace(cause, summary=summary, transient=cause.reason in _PROGRESS)
 
+    @property
+    def fault(self) -> Cause | None:
+        """Its trouble, unless that is ordinary progress."""
+        return self.trouble if self.trouble and not self.trouble.transient else None
+
     @cached_property
     def dashboard(self) -> "Dashboard | None":
         if self.cluster is None or self.head is None or not self.head.status.pod_ip:

@@ -75,7 +75,11 @@ def _equip(container: Json, cluster: Cluster) -> None:
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     if name := generated_secret(cluster):
         token = b64encode(digest(f"{observed.seed:x}", "token")).decode()
-        keys = [TOKEN_KEY] if cluster.spec.auth_options else [TOKEN_KEY, _TOKEN]
+        keys = (
+            [TOKEN_KEY]
+            if cluster.spec.auth_options and not _yields_to_env_from(cluster)
+            else [TOKEN_KEY, _TOKEN]
+        )
         content = {"stringData": dict.fromkeys(keys, token)}
         why = "it holds the token that Ray's clients must present"
         yield Companion(SECRET, name, content, why, labels={labels.CLUSTER: cluster.name})
@@ -108,7 +112,10 @@ def _our_token(cluster: Cluster) -> SecretKey:
 
 def _yields_to_env_from(cluster: Cluster) -> bool:
     """We cannot see what `envFrom` brings, and it may be the user's own way to set up auth."""
-    return cluster.spec.auth_options is None and bool(cluster.head.ray.env_from) and _supplies_token(cluster)
+    options = cluster.spec.auth_options
+    # A RayService names its first cluster's Secret in the later ones, and the user has still said nothing.
+    unasked = options is None or (cluster.origin == "RayService" and options.mode is None)
+    return unasked and bool(cluster.head.ray.env_from) and _supplies_token(cluster)
 
 
 def _may_default_to_token(cluster: Cluster) -> bool:

@@ -56,12 +56,18 @@ def _of_workers(workers: Sequence[Pod], ready_head: Pod | None, now: float) -> I
         if worker.ready:
             continue
         for symptom in symptoms_of(worker, now):
-            if ready_head is None and _needs_head(symptom):
+            if (ready_head is None and _needs_head(symptom)) or _has_no_proxy(symptom):
                 yield Symptom(Sign.STARTING, worker)
             elif ready_head and symptom.sign is Sign.INITIALISING and _needs_head(symptom):
                 yield _joining(symptom, ready_head, head_ready_at)
             else:
                 yield symptom
+
+
+def _has_no_proxy(symptom: Symptom) -> bool:
+    """A RayService's worker is ready only while it hosts a replica. The service says if that is a fault."""
+    main, serves = symptom.pod.main_container, labels.SERVE in symptom.pod.metadata.labels
+    return serves and symptom.sign is Sign.UNREADY and symptom.container is main
 
 
 def _needs_head(symptom: Symptom) -> bool:

@@ -10,6 +10,7 @@ from trimtab.ray.cluster import (
     ingress,
     network_policy,
     services,
+    serving,
     tls,
     updates,
 )
@@ -17,6 +18,7 @@ from trimtab.ray.cluster import (
 # In the order in which they shape a pod: those that add containers come before those that equip them.
 FEATURES = (
     services.FEATURE,
+    serving.FEATURE,
     autoscaler.FEATURE,
     history.FEATURE,
     fault_tolerance.FEATURE,

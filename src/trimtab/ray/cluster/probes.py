@@ -5,6 +5,7 @@ from copy import deepcopy
 from trimtab.model.meta import Json
 from trimtab.ray import dashboard, version
 from trimtab.ray.cluster.draft import PodDraft, fixed_resources
+from trimtab.ray.cluster.serving import serve_port
 from trimtab.ray.cluster.spec import AGENT_PORT, DASHBOARD_PORT
 
 WAIT_CONTAINER = "wait-gcs-ready"
@@ -46,12 +47,12 @@ def add_wait_for_head(pod: PodDraft) -> None:
 def add_probes(pod: PodDraft) -> None:
     if not pod.cluster.settings.add_probes:
         return
-    common = _check(pod) | {
-        "periodSeconds": 5,
-        "timeoutSeconds": 5 if pod.is_head else 2,
-        "successThreshold": 1,
-    }
+    timing = {"periodSeconds": 5, "timeoutSeconds": 5 if pod.is_head else 2, "successThreshold": 1}
+    common = _check(pod) | timing
     pod.ray.setdefault("livenessProbe", common | {"initialDelaySeconds": 30, "failureThreshold": 120})
+    if pod.cluster.origin == "RayService" and not pod.is_head:
+        serves = {"initialDelaySeconds": 10, "failureThreshold": 1, **_serving_check(pod)}
+        pod.ray.setdefault("readinessProbe", timing | serves)
     pod.ray.setdefault("readinessProbe", common | {"initialDelaySeconds": 10, "failureThreshold": 10})
 
 
@@ -66,6 +67,13 @@ def _check(pod: PodDraft) -> Json:
         dashboard_port = pod.group.port("dashboard-port", DASHBOARD_PORT)
         checks.append(_wget(dashboard_port, dashboard.GCS_HEALTH_PATH, timeout=10))
     return {"exec": {"command": ["bash", "-c", " && ".join(checks)]}}
+
+
+def _serving_check(pod: PodDraft) -> Json:
+    """A worker is an endpoint of the serve Service exactly while its proxy is healthy."""
+    raylet = _wget(pod.group.port("dashboard-agent-listen-port", AGENT_PORT), dashboard.RAYLET_HEALTH_PATH, 2)
+    proxy = _wget(serve_port(pod.group), dashboard.SERVE_HEALTH_PATH, timeout=10)
+    return {"exec": {"command": ["bash", "-c", f"{raylet} && {proxy}"]}}
 
 
 def _wget(port: int, path: str, timeout: int) -> str:

@@ -129,14 +129,15 @@ def serve_ports(cluster: Cluster) -> list[Json]:
 
 
 def _serve_service(cluster: Cluster) -> Companion:
+    of_a_service = cluster.origin == "RayService"
     spec = {
         "type": cluster.spec.head_group_spec.service_type or "ClusterIP",
-        "selector": {labels.CLUSTER: cluster.name},
+        "selector": {labels.CLUSTER: cluster.name} | ({labels.SERVE: "true"} if of_a_service else {}),
         "ports": serve_ports(cluster),
     }
     marks = {
         labels.ORIGIN_NAME: cluster.name,
-        labels.ORIGIN_KIND: "RayCluster",
+        labels.ORIGIN_KIND: "RayService" if of_a_service else "RayCluster",
         labels.SERVE: f"{cluster.name}-serve",
     }
     name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE} asks for it"

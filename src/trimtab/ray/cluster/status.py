@@ -54,11 +54,7 @@ def build(work: Work, phase: Phase) -> Json:
 def with_cause(observed: Observed, cause: Cause) -> Json:
     """The stored status, with only Ready changed. For when there is no spec to derive the rest from."""
     stored = observed.subject.stored_status()
-    others = [
-        Condition(each["type"], each["status"] == "True", each["reason"], each["message"])
-        for each in stored.get("conditions", ())
-        if each["type"] not in (READY, PAUSE.reason)
-    ]
+    others = [each for each in conditions.stored_in(stored) if each.type not in (READY, PAUSE.reason)]
     return _finish(observed, stored, [Condition.because(READY, False, cause), *others])
 
 

@@ -1,0 +1,1 @@
+"""RayService: one cluster serves while the next is on trial."""

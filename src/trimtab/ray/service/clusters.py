@@ -1,0 +1,162 @@
+"""A service's RayClusters: making one, telling whether one matches the spec, and edits in place."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from posixpath import join
+
+import msgspec
+
+from trimtab.model.core import SECRET, Custom
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create, Patch
+from trimtab.model.validation import without_nulls
+from trimtab.ray import embedded
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.cluster import auth, fingerprints
+from trimtab.ray.cluster.redis_store import STORAGE_NAMESPACE
+from trimtab.ray.cluster.services import ENABLE_SERVE_SERVICE
+from trimtab.ray.cluster.stamps import HASH_FORM, OUR_FORM
+from trimtab.ray.embedded import Host
+from trimtab.ray.service.spec import Service
+
+SPEC_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
+GROUP_COUNT = "ray.io/num-worker-groups"
+SIZES_HASH = "trimtab/sizes-hash"
+"""Sizes are handed down only when the spec's change, so a cluster that was scaled by hand stays so."""
+TOKEN = replace(SECRET, role="token of a service")
+
+_GROUPS = "workerGroupSpecs"
+_NAMESPACE_VARIABLE = "RAY_external_storage_namespace"
+
+
+def create(service: Service, observed: Observed, name: str, *, is_first: bool) -> Create:
+    spec = deepcopy(service.cluster_spec)
+    body = embedded.manifest(RAY_SERVICE, service.subject, name, spec)
+    annotations = body["metadata"]["annotations"]
+    annotations |= _stamps(service) | _for_the_gateway(service)
+    if service.increments and not is_first:  # The autoscaler adds workers as the capacity grows.
+        for group in spec.get(_GROUPS, ()):
+            group.pop("replicas", None)
+    if not is_first or observed.owned(RAY_CLUSTER):
+        _give_own_store(spec, annotations, name)
+    token = _kept_token(observed)
+    if token and auth.generated_secret(embedded.preview(body, service.settings)):
+        spec["authOptions"] = spec.get("authOptions", {}) | {"secretName": token}
+    why = "it is the first" if is_first else "spec.rayClusterConfig has changed"
+    return Create(resource=RAY_CLUSTER, body=body, noun="RayCluster", why=why)
+
+
+def is_stamped(cluster: Custom) -> bool:
+    stamps = cluster.metadata.annotations
+    return stamps.get(HASH_FORM) == OUR_FORM and SPEC_HASH in stamps and _group_count(cluster) is not None
+
+
+def matches(service: Service, cluster: Custom) -> bool:
+    """Whether the spec can be reached in place: it is the same, or has more groups at its end."""
+    groups, count = service.cluster_spec.get(_GROUPS, []), _group_count(cluster) or 0
+    same_start = service.cluster_spec | {_GROUPS: groups[:count]}
+    return len(groups) >= count and cluster.metadata.annotations.get(SPEC_HASH) == fingerprints.of_cluster(
+        same_start
+    )
+
+
+def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Patch:
+    """KubeRay's hash cannot be compared with ours. And a webhook may have changed the cluster's own spec."""
+    spec = service.cluster_spec if made_from_this_spec else without_nulls(msgspec.json.decode(cluster.spec))
+    why = "it is stamped, so that later edits of the spec are noticed"
+    return _patch(cluster, _stamps(replace(service, cluster_spec=spec)), {}, why)
+
+
+def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[Patch]:
+    present = cluster.metadata.annotations
+    wanted = _for_the_gateway(service) | embedded.settings_on(service.subject)
+    wanted |= _stamps(service) if is_current else {}
+    if not (changed := {key: text for key, text in wanted.items() if present.get(key) != text}):
+        return
+    resized = SIZES_HASH in changed or GROUP_COUNT in changed
+    why = "the spec's worker groups have changed" if resized else "the service's settings have changed"
+    yield _patch(cluster, changed, {_GROUPS: _resized(service, cluster)} if resized else {}, why)
+
+
+def keep_token(observed: Observed, host: Host) -> Iterator[Patch]:
+    """The service becomes a second owner of the first generated token, which then outlives its cluster."""
+    name = auth.generated_secret(host.cluster) if host.cluster and not _kept_token(observed) else ""
+    for secret in observed.related(SECRET):
+        if secret.name == name and secret.is_owned_by(host.view):
+            ours = RAY_SERVICE.owner_reference(observed.subject) | {"controller": False}
+            others = (each for each in secret.metadata.owner_references if each.uid != ours["uid"])
+            metadata = {
+                "labels": embedded.origin_labels(RAY_SERVICE, observed.subject),
+                "ownerReferences": [*map(msgspec.to_builtins, others), ours],
+            }
+            why = "later clusters keep its token"
+            yield Patch(
+                resource=TOKEN, target=secret, changes={"metadata": metadata}, if_unchanged=True, why=why
+            )
+
+
+def _kept_token(observed: Observed) -> str:
+    for secret in sorted(observed.related(TOKEN), key=lambda each: (each.created_at, each.name)):
+        if any(owner.uid == observed.subject.uid for owner in secret.metadata.owner_references):
+            return secret.name
+    return ""
+
+
+def _give_own_store(spec: Json, annotations: dict[str, str], name: str) -> None:
+    """Two heads on one store corrupt it, and the old cluster's clean-up would erase the new one's state."""
+    options, suffix = spec.get("gcsFaultToleranceOptions", {}), name.rpartition("-")[2]
+    for place, key in ((options, "externalStorageNamespace"), (annotations, STORAGE_NAMESPACE)):
+        if place.get(key):
+            place[key] += f"-{suffix}"
+    if (storage := options.get("storage", {})).get("claimName"):
+        storage["subPath"] = join(storage.get("subPath", ""), name)
+    variables = spec["headGroupSpec"]["template"]["spec"]["containers"][0].get("env", [])
+    if any(each["name"] == _NAMESPACE_VARIABLE for each in variables):
+        variables.append({"name": _NAMESPACE_VARIABLE, "value": f"$({_NAMESPACE_VARIABLE})-{suffix}"})
+
+
+def _stamps(service: Service) -> dict[str, str]:
+    groups = service.cluster_spec.get(_GROUPS, [])
+    return {
+        HASH_FORM: OUR_FORM,
+        SPEC_HASH: fingerprints.of_cluster(service.cluster_spec),
+        GROUP_COUNT: str(len(groups)),
+        SIZES_HASH: fingerprint([_sizes(service, group) for group in groups]),
+    }
+
+
+def _sizes(service: Service, group: Json) -> Json:
+    """Under autoscaling, `replicas` is the autoscaler's."""
+    autoscaled = service.spec.ray_cluster_config.enable_in_tree_autoscaling
+    names = ("minReplicas", "maxReplicas", *(() if autoscaled else ("replicas", "suspend")))
+    return {name: group.get(name) for name in names}
+
+
+def _resized(service: Service, cluster: Custom) -> list[Json]:
+    """The live groups, in their order and with all that others have put into them, and then the new ones."""
+    wanted = {group["groupName"]: group for group in service.cluster_spec.get(_GROUPS, [])}
+    groups = []
+    for live in msgspec.json.decode(cluster.spec).get(_GROUPS) or ():
+        group = wanted.pop(live["groupName"], None)
+        groups.append(without_nulls(live | _sizes(service, group)) if group else live)
+    return [*groups, *wanted.values()]
+
+
+def _for_the_gateway(service: Service) -> dict[str, str]:
+    return {ENABLE_SERVE_SERVICE: "true"} if service.increments else {}
+
+
+def _group_count(cluster: Custom) -> int | None:
+    text = cluster.metadata.annotations.get(GROUP_COUNT, "")
+    return int(text) if text.isdecimal() and len(text) < 9 else None
+
+
+def _patch(cluster: Custom, annotations: dict[str, str], spec: Json, why: str) -> Patch:
+    changes = {"metadata": {"annotations": annotations}} | ({"spec": spec} if spec else {})
+    return Patch(
+        resource=RAY_CLUSTER, target=cluster, changes=changes, if_unchanged=True, noun="RayCluster", why=why
+    )

@@ -1,0 +1,47 @@
+"""A Serve config. Ray is the judge of what is in it; we need only the names of its applications."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+
+from trimtab.model import yamltext
+from trimtab.model.conditions import Cause
+from trimtab.model.meta import Part
+
+
+class _Application(Part, frozen=True):
+    name: str = "default"
+
+
+class _Outline(Part, frozen=True):
+    applications: tuple[_Application, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    json: str
+    applications: tuple[str, ...]
+
+    @classmethod
+    def from_json(cls, text: str) -> "Config":
+        """Raises ValueError."""
+        try:
+            outline = msgspec.json.decode(text, type=_Outline)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+        return cls(text, tuple(each.name for each in outline.applications))
+
+    def at_capacity(self, percent: int | None) -> bytes:
+        if percent is None:
+            return self.json.encode()
+        return msgspec.json.encode(msgspec.json.decode(self.json) | {"target_capacity": percent})
+
+
+@lru_cache(maxsize=1024)
+def read(text: str) -> Config | Cause:
+    try:
+        return Config.from_json(msgspec.json.encode(yamltext.read_mapping(text), order="sorted").decode())
+    except ValueError as error:
+        advice = "Correct it. What is running stays as it is."
+        return Cause("InvalidServeConfig", f"spec.serveConfigV2: {error}.", advice)

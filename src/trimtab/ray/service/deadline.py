@@ -1,0 +1,32 @@
+"""The progress deadline: times the step that a trial is at, and fails the trial when that takes too long."""
+
+from msgspec import structs
+
+from trimtab.health import trial
+from trimtab.health.trial import Stopwatch, Verdict
+from trimtab.model.conditions import Cause
+from trimtab.model.digest import fingerprint
+from trimtab.ray.service import succession
+from trimtab.ray.service.memory import Memory
+from trimtab.ray.service.work import Work
+
+
+def judge(work: Work) -> Memory:
+    memory = structs.replace(work.memory, stopwatch=None, failure=work.failure)
+    site, limit, role = work.pending, work.service.duration(trial.DEADLINE), work.roles.pending
+    if site is None or not limit or work.is_trial_unwanted:
+        return memory
+    if site.is_unknown:
+        return structs.replace(memory, stopwatch=work.memory.stopwatch)
+    cause = succession.hindrance(work, site)
+    running = cause is not None and not trial.is_in_line(cause, site.host.pods)
+    step = fingerprint(site.name, site.remembered.digest, role.traffic)
+    stopwatch = (work.memory.stopwatch or Stopwatch()).at(work.observed.now, step, running)
+    deadline = stopwatch.reaches(limit)
+    # What is left to do may be our own part, which nobody did while the operator was away.
+    ours_to_do = cause is not None and cause.reason == "Deploying" and not site.is_delivered
+    if cause is None or deadline is None or ours_to_do or not work.is_due(deadline):
+        return structs.replace(memory, stopwatch=stopwatch)
+    summary = f"The new cluster made no progress for {limit:g} s, and is given up. {cause.summary}"
+    failure = Cause("ProgressDeadlineExceeded" if cause.transient else cause.reason, summary, cause.advice)
+    return structs.replace(memory, failure=Verdict.on(work.service.subject, failure))

@@ -1,0 +1,130 @@
+"""The Gateway and the HTTPRoute that split the traffic of an incremental upgrade."""
+
+from collections.abc import Iterator, Sequence
+
+from trimtab.model import companions
+from trimtab.model.companions import Companion
+from trimtab.model.conditions import Cause
+from trimtab.model.meta import Json, Part, Resource, View
+from trimtab.model.observed import Observed
+from trimtab.model.text import clean
+from trimtab.ray import embedded
+from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.cluster.services import serve_ports
+from trimtab.ray.service.work import Work
+
+_GROUP = "gateway.networking.k8s.io"
+
+
+class _Condition(Part, frozen=True):
+    type: str
+    status: str
+    message: str = ""
+    observed_generation: int = 0
+
+
+class _Conditions(Part, frozen=True):
+    conditions: tuple[_Condition, ...] = ()
+
+
+class Gateway(View, frozen=True):
+    status: _Conditions = _Conditions()
+
+
+class _Backend(Part, frozen=True):
+    name: str
+    weight: int = 1
+
+
+class _Rule(Part, frozen=True):
+    backend_refs: tuple[_Backend, ...] = ()
+
+
+class _RouteSpec(Part, frozen=True):
+    rules: tuple[_Rule, ...] = ()
+
+
+class _RouteStatus(Part, frozen=True):
+    parents: tuple[_Conditions, ...] = ()
+
+
+class Route(View, frozen=True):
+    spec: _RouteSpec = _RouteSpec()
+    status: _RouteStatus = _RouteStatus()
+
+
+GATEWAY = Resource(f"{_GROUP}/v1", "Gateway", "gateways", Gateway)
+HTTP_ROUTE = Resource(f"{_GROUP}/v1", "HTTPRoute", "httproutes", Route)
+
+
+def backend_of(cluster: str) -> str:
+    """The cluster's own planner makes this Service."""
+    return f"{cluster}-serve-svc"
+
+
+def weights(observed: Observed) -> dict[str, int]:
+    """By Service, as the route has them now. Those without traffic are left out."""
+    rules = (rule for route in observed.owned(HTTP_ROUTE) for rule in route.spec.rules)
+    return {backend.name: backend.weight for rule in rules for backend in rule.backend_refs if backend.weight}
+
+
+def wanted(work: Work) -> Iterator[Companion]:
+    service = work.service
+    if service.increments is None:
+        return
+    marks, gateway = embedded.origin_labels(RAY_SERVICE, service.subject), f"{service.name}-gateway"
+    listener = {"name": "http", "protocol": "HTTP", "port": 80}
+    spec: Json = {"gatewayClassName": service.increments.gateway_class_name, "listeners": [listener]}
+    why = "upgrades are incremental"
+    yield Companion(GATEWAY, gateway, {"spec": spec}, why, marks, updatable=True, needed_by_pods=False)
+    if backends := list(_backends(work)):
+        parent = {
+            "group": _GROUP,
+            "kind": GATEWAY.kind,
+            "name": gateway,
+            "namespace": service.subject.key.namespace,
+        }
+        rule = {"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": backends}
+        content, name = {"spec": {"parentRefs": [parent], "rules": [rule]}}, f"{service.name}-httproute"
+        yield Companion(HTTP_ROUTE, name, content, why, marks, updatable=True, needed_by_pods=False)
+
+
+def trouble(work: Work) -> Cause | None:
+    """Why the traffic may not be split as the roles say."""
+    observed, made = work.observed, list(wanted(work))
+    for each in made:
+        if each.resource in observed.unavailable:
+            return companions.missing_api(observed, each)
+    for gateway in observed.owned(GATEWAY):
+        if cause := _unmet(GATEWAY, gateway, gateway.status.conditions, ("Accepted", "Programmed")):
+            return cause
+    shares = {backend_of(role.cluster): role.traffic for role in (work.roles.active, work.roles.pending)}
+    if weights(observed) != {name: share for name, share in shares.items() if share}:
+        return Cause("Routing", "The HTTPRoute is being updated.", transient=True)
+    for route in observed.owned(HTTP_ROUTE):
+        facts = [each for parent in route.status.parents for each in parent.conditions]
+        if cause := _unmet(HTTP_ROUTE, route, facts, ("Accepted", "ResolvedRefs")):
+            return cause
+    return None
+
+
+def _backends(work: Work) -> Iterator[Json]:
+    """Some gateways fail a whole rule for one backend without endpoints, even at weight 0."""
+    for site, role in ((work.active, work.roles.active), (work.pending, work.roles.pending)):
+        if work.active and site and site.host.cluster and (role.traffic or site.endpoints):
+            ports = sorted(serve_ports(site.host.cluster), key=lambda port: port["name"] != "serve")
+            target = {"group": "", "kind": "Service", "name": backend_of(site.name)}
+            yield from (target | {"port": port["port"], "weight": role.traffic or 0} for port in ports[:1])
+
+
+def _unmet(
+    resource: Resource[View], view: View, facts: Sequence[_Condition], types: Sequence[str]
+) -> Cause | None:
+    fresh = {each.type: each for each in facts if each.observed_generation in (0, view.metadata.generation)}
+    for type in types:
+        if (fact := fresh.get(type)) is None or fact.status != "True":
+            refused = fact is not None and fact.status == "False"
+            summary = f"{resource.kind} {view.name} is not {type}. {clean(fact.message, 300) if fact else ''}"
+            advice = "Check that gatewayClassName names a class whose controller is running."
+            return Cause("GatewayNotReady" if refused else "Routing", summary.strip(), advice, not refused)
+    return None

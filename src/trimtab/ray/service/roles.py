@@ -1,0 +1,83 @@
+"""Which cluster serves, which is on trial, and each one's share. Status records this; all else follows."""
+
+from dataclasses import dataclass, replace
+
+from trimtab.model.conditions import moment, timestamp
+from trimtab.model.meta import Json
+from trimtab.ray.api.service import ClusterUpgradeOptions
+
+ACTIVE, PENDING = "activeServiceStatus", "pendingServiceStatus"
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    cluster: str = ""
+    capacity: int | None = None
+    """In per cent, as is the traffic, which never exceeds it. Only incremental upgrades have them."""
+    traffic: int | None = None
+    moved_at: float | None = None
+
+    @classmethod
+    def stored(cls, entry: Json | None) -> "Role":
+        entry = entry or {}
+        shares = entry.get("targetCapacity"), entry.get("trafficRoutedPercent")
+        return cls(entry.get("rayClusterName") or "", *shares, moment(entry.get("lastTrafficMigratedTime")))
+
+    def render(self) -> Json:
+        fields = {
+            "rayClusterName": self.cluster or None,
+            "targetCapacity": self.capacity,
+            "trafficRoutedPercent": self.traffic,
+            "lastTrafficMigratedTime": self.moved_at and timestamp(self.moved_at),
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    active: Role = Role()
+    pending: Role = Role()
+
+    @classmethod
+    def stored(cls, status: Json) -> "Roles":
+        return cls(Role.stored(status.get(ACTIVE)), Role.stored(status.get(PENDING)))
+
+    @property
+    def clusters(self) -> list[str]:
+        return [role.cluster for role in (self.active, self.pending) if role.cluster]
+
+    def normal(self, incremental: bool) -> "Roles":
+        """With shares exactly where the strategy has them. A first cluster has all the capacity."""
+        if not incremental:
+            return Roles(Role(self.active.cluster), Role(self.pending.cluster))
+        if len(self.clusters) < 2:
+            return Roles(_alone(self.active, traffic=100), _alone(self.pending, traffic=0))
+        traffic = _percent(self.pending.traffic, 0)
+        return Roles(_at_least(self.active, 100 - traffic, 100), _at_least(self.pending, traffic, 0))
+
+
+def shift(gaining: Role, losing: Role, traffic: int, now: float) -> tuple[Role, Role]:
+    capacity = max(gaining.capacity or 0, traffic)
+    return Role(gaining.cluster, capacity, traffic, now), replace(losing, traffic=100 - traffic, moved_at=now)
+
+
+def next_step(gaining: Role, losing: Role, pace: ClusterUpgradeOptions, now: float) -> tuple[Role, Role]:
+    """One step of an upgrade or, with the sides swapped, of its rollback."""
+    has, room, other = gaining.traffic or 0, gaining.capacity or 0, losing.capacity or 0
+    if has < room:
+        return shift(gaining, losing, min(has + pace.step_size_percent, room), now)
+    if room + other > 100:
+        return gaining, replace(losing, capacity=max(other - pace.max_surge_percent, 100 - has))
+    return replace(gaining, capacity=min(room + pace.max_surge_percent, 100)), losing
+
+
+def _alone(role: Role, traffic: int) -> Role:
+    return replace(role, capacity=100, traffic=traffic) if role.cluster else Role()
+
+
+def _at_least(role: Role, traffic: int, default_capacity: int) -> Role:
+    return replace(role, traffic=traffic, capacity=max(_percent(role.capacity, default_capacity), traffic))
+
+
+def _percent(value: int | None, default: int) -> int:
+    return default if value is None else min(max(value, 0), 100)

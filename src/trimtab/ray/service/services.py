@@ -1,0 +1,94 @@
+"""The Services that keep their names while clusters come and go, and the endpoints behind them."""
+
+from collections.abc import Iterator
+
+from trimtab.model import companions
+from trimtab.model.companions import Companion
+from trimtab.model.core import SERVICE
+from trimtab.model.meta import Part, Resource, View
+from trimtab.model.plan import Change
+from trimtab.ray import embedded, labels
+from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.cluster.services import serve_ports
+from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.service import gateway
+from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.spec import Service
+from trimtab.ray.service.work import Work
+
+
+class _Readiness(Part, frozen=True):
+    ready: bool = False
+
+
+class _Target(Part, frozen=True):
+    uid: str = ""
+
+
+class _Endpoint(Part, frozen=True):
+    conditions: _Readiness = _Readiness()
+    target_ref: _Target = _Target()
+
+
+class EndpointSlice(View, frozen=True):
+    endpoints: tuple[_Endpoint, ...] | None = None
+
+
+ENDPOINT_SLICE = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", EndpointSlice)
+"""Kubernetes copies a Service's labels to its slices, so those of ours can be watched alone."""
+
+
+def converge(work: Work) -> Iterator[Change]:
+    observed, service = work.observed, work.service
+    routing = list(gateway.wanted(work))
+    yield from companions.converge(observed, RAY_SERVICE, routing)
+    if service.increments is None:
+        for resource in (GATEWAY, HTTP_ROUTE):
+            yield from companions.prune(observed.owned(resource), resource, ())
+    if (cluster := work.active.host.cluster if work.active else None) is None:
+        return
+    wanted = [embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)]
+    # A service that turns to incremental upgrades keeps this one, since its clients still use it.
+    if service.increments is None or companions.find(observed, SERVICE, _serve_name(service)):
+        wanted.append(_serve_service(service, cluster))
+    yield from embedded.converge_services(observed, RAY_SERVICE, wanted)
+    yield from companions.prune(observed.owned(SERVICE), SERVICE, wanted)
+
+
+def count_endpoints(work: Work) -> int:
+    if ENDPOINT_SLICE in work.observed.unavailable:
+        return len(work.active.endpoints) if work.active else 0
+    names = [_serve_name(work.service)]
+    if work.service.increments and work.active:
+        names = [gateway.backend_of(name) for name in work.roles.clusters]
+    slices = work.observed.related(ENDPOINT_SLICE)
+    ours = (each for each in slices if each.metadata.labels.get("kubernetes.io/service-name") in names)
+    return len({end.target_ref.uid for each in ours for end in each.endpoints or () if end.conditions.ready})
+
+
+def _serve_name(service: Service) -> str:
+    return service.serve_service.metadata.name or f"{service.name}-serve-svc"
+
+
+def _serve_service(service: Service, cluster: Cluster) -> Companion:
+    given = service.serve_service
+    own = {port.get("name"): port for port in given.spec.ports}
+    spec = {
+        **(service.spec.serve_service or {}).get("spec", {}),
+        "type": given.spec.type
+        or service.spec.ray_cluster_config.head_group_spec.service_type
+        or "ClusterIP",
+        "selector": {labels.CLUSTER: cluster.name, labels.SERVE: "true"},
+        "ports": [own.get(port["name"], port) for port in serve_ports(cluster)] or list(given.spec.ports),
+    }
+    marks = embedded.origin_labels(RAY_SERVICE, service.subject) | {labels.SERVE: f"{service.name}-serve"}
+    return Companion(
+        SERVICE,
+        _serve_name(service),
+        {"spec": spec},
+        "requests reach the current cluster through it",
+        given.metadata.labels | marks,
+        given.metadata.annotations,
+        updatable=True,
+        needed_by_pods=False,
+    )

@@ -1,0 +1,115 @@
+"""A RayService as the planner reads it, and everything that can be wrong with one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+
+from trimtab.health import trial
+from trimtab.model.core import Custom
+from trimtab.model.duration import parse_duration
+from trimtab.model.meta import Json
+from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem, convert, without_nulls
+from trimtab.ray import embedded
+from trimtab.ray.api.service import RAY_SERVICE, ClusterUpgradeOptions, RayServiceSpec, Strategy
+from trimtab.ray.cluster import services
+from trimtab.ray.cluster.spec import ServiceTemplate
+from trimtab.ray.settings import Settings
+
+INITIALIZING_TIMEOUT = "ray.io/initializing-timeout"
+
+_CLUSTER_PATH = "spec.rayClusterConfig"
+_OPTIONS_PATH = "spec.upgradeStrategy.clusterUpgradeOptions"
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    subject: Custom
+    settings: Settings
+    spec: RayServiceSpec
+    cluster_spec: Json
+    """As the user wrote it. It is shared, so copy what you change."""
+    serve_service: ServiceTemplate
+
+    @classmethod
+    def read(cls, subject: Custom, settings: Settings) -> "Service":
+        """Raises InvalidSpec. A mistake in the Serve config is not one: the rest is still looked after."""
+        service = cls(subject, settings, *_parse(bytes(subject.spec)))
+        if found := [*embedded.name_problems(subject), *_problems(service)]:
+            raise InvalidSpec(found)
+        return service
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def strategy(self) -> Strategy:
+        chosen = self.spec.upgrade_strategy.type if self.spec.upgrade_strategy else None
+        return chosen or ("NewCluster" if self.settings.zero_downtime else "None")
+
+    @property
+    def increments(self) -> ClusterUpgradeOptions | None:
+        """Set exactly when upgrades are incremental."""
+        strategy = self.spec.upgrade_strategy
+        incremental = strategy is not None and strategy.type == "NewClusterWithIncrementalUpgrade"
+        return strategy.cluster_upgrade_options if strategy and incremental else None
+
+    def duration(self, annotation: str) -> float | None:
+        text = self.subject.metadata.annotations.get(annotation)
+        return parse_duration(text) if text else None
+
+
+@lru_cache(maxsize=256)
+def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
+    written = without_nulls(msgspec.json.decode(raw))
+    spec = convert(written, RayServiceSpec, "spec")
+    return (
+        spec,
+        written["rayClusterConfig"],
+        convert(spec.serve_service or {}, ServiceTemplate, "spec.serveService"),
+    )
+
+
+def _problems(service: Service) -> Iterator[Problem]:
+    subject, settings = service.subject, service.settings
+    for annotation in (INITIALIZING_TIMEOUT, trial.DEADLINE):
+        try:
+            service.duration(annotation)
+        except ValueError as error:
+            yield Problem(f"metadata.annotations.{annotation}", str(error))
+    name = service.serve_service.metadata.name
+    if name and (not DNS_1035_LABEL.fullmatch(name) or name == f"{service.name}-head-svc"):
+        yield Problem(
+            "spec.serveService.metadata.name", f"{name!r} is not a valid Service name, or is the head's"
+        )
+    if service.strategy == "NewClusterWithIncrementalUpgrade":
+        yield from _incremental_problems(service)
+    if found := embedded.problems(RAY_SERVICE, subject, service.cluster_spec, _CLUSTER_PATH, settings):
+        yield from found
+        return
+    cluster = embedded.preview(
+        embedded.manifest(RAY_SERVICE, subject, "cluster", service.cluster_spec), settings
+    )
+    head = f"{_CLUSTER_PATH}.headGroupSpec"
+    if cluster.head_service.metadata.name:
+        yield Problem(f"{head}.headService.metadata.name", "cannot be set, since two clusters would share it")
+    if not services.serve_ports(cluster) and (service.increments or not service.serve_service.spec.ports):
+        yield Problem(f"{head}.template.spec.containers[0].ports", "needs a port named serve or serve-*")
+
+
+def _incremental_problems(service: Service) -> Iterator[Problem]:
+    if not service.spec.ray_cluster_config.enable_in_tree_autoscaling:
+        yield Problem(f"{_CLUSTER_PATH}.enableInTreeAutoscaling", "must be true for incremental upgrades")
+    if (options := service.increments) is None:
+        yield Problem(_OPTIONS_PATH, "is required for incremental upgrades")
+        return
+    if not 1 <= options.max_surge_percent <= 100:
+        yield Problem(f"{_OPTIONS_PATH}.maxSurgePercent", "must be between 1 and 100")
+    if not 1 <= options.step_size_percent <= options.max_surge_percent:
+        yield Problem(f"{_OPTIONS_PATH}.stepSizePercent", "must be between 1 and maxSurgePercent")
+    if options.interval_seconds <= 0:
+        yield Problem(f"{_OPTIONS_PATH}.intervalSeconds", "must be more than 0")
+    if not options.gateway_class_name:
+        yield Problem(f"{_OPTIONS_PATH}.gatewayClassName", "is required")

@@ -1,0 +1,74 @@
+"""What one pass knows of a RayService, and what it has come to ask for."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from trimtab.health.trial import Verdict
+from trimtab.model.asks import Ask
+from trimtab.model.conditions import Cause
+from trimtab.model.observed import Observed
+from trimtab.model.plan import earliest
+from trimtab.ray.embedded import Host
+from trimtab.ray.service import clusters, config
+from trimtab.ray.service.config import Config
+from trimtab.ray.service.memory import Delivery, Memory
+from trimtab.ray.service.roles import Role, Roles
+from trimtab.ray.service.site import Site
+from trimtab.ray.service.spec import Service
+
+
+@dataclass
+class Work:
+    service: Service
+    observed: Observed
+    roles: Roles
+    memory: Memory
+    asks: list[Ask] = field(default_factory=list)
+    wake_at: float | None = None
+
+    def is_due(self, moment: float) -> bool:
+        if self.observed.now < moment:
+            self.wake_at = earliest(self.wake_at, moment)
+        return self.observed.now >= moment
+
+    @cached_property
+    def config(self) -> Config | Cause:
+        return config.read(self.service.spec.serve_config_v2)
+
+    @cached_property
+    def active(self) -> Site | None:
+        return self._site(self.roles.active, whatever_its_spec=self.service.strategy == "None")
+
+    @cached_property
+    def pending(self) -> Site | None:
+        return self._site(self.roles.pending, whatever_its_spec=False)
+
+    @property
+    def sites(self) -> list[Site]:
+        return [site for site in (self.active, self.pending) if site is not None]
+
+    @property
+    def failure(self) -> Verdict | None:
+        """Of the spec as it stands."""
+        failure = self.memory.failure
+        return failure if failure and failure.stands_for(self.service.subject) else None
+
+    def is_current(self, site: Site) -> bool:
+        return clusters.matches(self.service, site.host.view)
+
+    @property
+    def is_trial_unwanted(self) -> bool:
+        return self.pending is not None and (self.failure is not None or not self.is_current(self.pending))
+
+    @property
+    def is_rolling_back(self) -> bool:
+        return self.is_trial_unwanted and bool(self.roles.pending.traffic)
+
+    def _site(self, role: Role, *, whatever_its_spec: bool) -> Site | None:
+        host = Host.named(role.cluster, self.observed, self.service.settings)
+        if host is None or host.view.terminating:
+            return None
+        follows = whatever_its_spec or clusters.matches(self.service, host.view)
+        readable = self.config if isinstance(self.config, Config) else None
+        delivery = self.memory.deliveries.get(role.cluster, Delivery())
+        return Site(host, readable, follows, role.capacity, delivery, self.asks)
