@@ -11,7 +11,7 @@ from functools import partial
 from trimtab.model import conditions
 from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, Key
 from trimtab.model.observed import PAUSE, Kind, Observed, Watch
 from trimtab.model.plan import Create, Delete, Plan, Recheck, Stage, earliest, write_status
 from trimtab.model.validation import InvalidSpec
@@ -28,7 +28,7 @@ TICK_ANNOTATION = "ray.io/cronjob-scheduled-timestamp"
 _LAST = "lastScheduleTime"
 _JOB_PROGRESS = (
     *("Initializing", "PodsStarting", "Queued", "Submitting", "Pending", "Running"),
-    *("Suspended", "Suspending", "Resumed", "Cleared", "Retrying", "Waiting"),
+    *("Suspended", "Suspending", "Resumed", "Cleared", "Retrying", "Waiting", "HeadStopping", "Deleting"),
 )
 
 
@@ -51,11 +51,10 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     last = conditions.moment(stored.get(_LAST)) or subject.created_at
     # Of the ticks that were missed, only the latest runs.
     tick = None if cron.suspended else schedule.latest(cron.schedule, last, observed.now)
-    newest = _tick_of(jobs[-1]) if jobs else 0
-    if last < newest <= observed.now:
+    if (newest := _newest_run(cron, jobs, tick, observed.now)) > last:
         record = write_status(RAY_CRON_JOB, subject, stored | {_LAST: timestamp(newest)})
         return Plan([[*filter(None, [record])]])
-    stages, hindrance = _start(cron, observed, jobs, tick) if tick else ([], None)
+    stages, hindrance = _start(cron, observed, jobs, last, tick) if tick else ([], None)
     if deletions := list(_old_history(cron, jobs)):
         stages.insert(0, deletions)
     next_tick = None if cron.suspended else cron.schedule.after(max(observed.now, last))
@@ -66,8 +65,15 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     return Plan(stages, _status(observed, trouble, next_tick), wake_at=wake_at)
 
 
+def _newest_run(cron: CronJob, jobs: Sequence[Custom], tick: int | None, now: float) -> int:
+    # After an edit of the schedule, a tick may fall in a minute that has had its job.
+    if tick and any(job.name == _job_name(cron, tick) for job in jobs):
+        return tick
+    return max((each for each in map(_tick_of, jobs) if each <= now), default=0)
+
+
 def _start(
-    cron: CronJob, observed: Observed, jobs: Sequence[Custom], tick: int
+    cron: CronJob, observed: Observed, jobs: Sequence[Custom], last: float, tick: int
 ) -> tuple[list[Stage], Cause | None]:
     run = f"The run for {timestamp(tick)}"
     if cron.starting_deadline is not None and observed.now > tick + cron.starting_deadline:
@@ -77,6 +83,9 @@ def _start(
     active = [job for job in jobs if phase_in(job.stored_status()) not in FINISHED]
     # From an old view we might make a job again that has run, and been cleared away since.
     confirm = [Recheck(RAY_CRON_JOB, cron.subject.key, cron.subject)]
+    previous = Key(cron.subject.key.namespace, _job_name(cron, int(last)))
+    if cron.concurrency != "Allow" and all(job.key != previous for job in jobs):
+        confirm.append(Recheck(RAY_JOB, previous, None))  # It may be running, and only late in the cache.
     if not active or cron.concurrency == "Allow":
         body, why = _manifest(cron, tick), f"it is the run for {timestamp(tick)}"
         return [confirm, [Create(resource=RAY_JOB, body=body, noun="RayJob", why=why)]], None
@@ -104,7 +113,7 @@ def _old_history(cron: CronJob, jobs: Sequence[Custom]) -> Iterator[Delete]:
 def _manifest(cron: CronJob, tick: int) -> Json:
     subject = cron.subject
     metadata = {
-        "name": f"{subject.name}-{tick // 60}",
+        "name": _job_name(cron, tick),
         "namespace": subject.metadata.namespace,
         "labels": {NAME_LABEL: subject.name},
         "annotations": embedded.settings_on(subject) | {TICK_ANNOTATION: timestamp(tick)},
@@ -118,9 +127,13 @@ def _manifest(cron: CronJob, tick: int) -> Json:
     }
 
 
-def _tick_of(job: Custom) -> float:
+def _job_name(cron: CronJob, tick: int) -> str:
+    return f"{cron.subject.name}-{tick // 60}"
+
+
+def _tick_of(job: Custom) -> int:
     try:
-        return conditions.moment(job.metadata.annotations.get(TICK_ANNOTATION)) or 0
+        return int(conditions.moment(job.metadata.annotations.get(TICK_ANNOTATION)) or 0)
     except ValueError:
         return 0
 

@@ -20,6 +20,7 @@ from trimtab.model.validation import InvalidSpec, Problem
 
 MAX_LENGTH = 256
 
+_DAY = 86400
 _NAMES = {
     **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
     **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
@@ -31,6 +32,8 @@ _NAMES = {
 _VALUE = r"(\d{1,2}|[a-z]{3})"
 _PART = rf"([*?]|{_VALUE}(-{_VALUE})?)(/\d{{1,2}})?"
 _FIELD = re.compile(rf"{_PART}(,{_PART})*", re.ASCII | re.IGNORECASE)
+_POINT_RANGE = re.compile(r"\b0?(\w+)-0?\1\b(/\d+)?")
+"""Cron reads `9-9` as 9, and croniter as every value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,15 +49,19 @@ class Cron:
             # croniter sees a clock that never changes, since it would fire twice in a repeated hour.
             wall = datetime.fromtimestamp(start + offset, UTC)
             tick = int(croniter(self.expression, wall).get_next(datetime).timestamp()) - offset
-            if self._offset(tick) == offset:
-                if self.every_hour or not datetime.fromtimestamp(tick, self.zone).fold:
-                    return tick
+            horizon = min(tick, start + _DAY)
+            if self._offset(horizon) != offset:
+                change = _first(start, horizon, partial(self._has_left, offset))
+                if not self.every_hour and tick < change + self._offset(change) - offset:
+                    return change
+                start, offset = change - 1, self._offset(change)
+            elif horizon < tick:  # The clocks may change twice on the way, so look again from close by.
+                start = max(horizon, tick - _DAY)
+                offset = self._offset(start)
+            elif self.every_hour or not datetime.fromtimestamp(tick, self.zone).fold:
+                return tick
+            else:
                 start = tick
-                continue
-            change = _first(start, tick, partial(self._has_left, offset))
-            if not self.every_hour and tick < change + self._offset(change) - offset:
-                return change
-            start, offset = change - 1, self._offset(change)
 
     def _has_left(self, offset: int, moment: int) -> bool:
         return self._offset(moment) != offset
@@ -111,15 +118,16 @@ def _parse(text: str, zone: ZoneInfo, created_at: int) -> Schedule:
         raise ValueError("cannot hold a time zone; use spec.timeZone")
     if text.startswith("@every "):
         period = int(parse_duration(text.removeprefix("@every ")))
-        if not 60 <= period <= 10 * 366 * 86400:
+        if not 60 <= period <= 10 * 366 * _DAY:
             raise ValueError("@every needs a duration from a minute to ten years")
         return Every(period, created_at)
     fields = _NAMES.get(text, text).replace("?", "*").split()
     if len(fields) != 5 or not all(map(_FIELD.fullmatch, fields)):
         raise ValueError(f"{text!r} is not five cron fields such as '30 2 * * 1-5', or a name such as @daily")
+    expression = _POINT_RANGE.sub(r"\1", " ".join(fields).lower())
     try:
-        hours = croniter(" ".join(fields)).expanded[1]
-        schedule = Cron(" ".join(fields), zone, every_hour=hours == ["*"] or len(hours) == 24)
+        hours = croniter(expression).expanded[1]
+        schedule = Cron(expression, zone, every_hour=hours == ["*"] or len(hours) == 24)
         schedule.after(created_at)
     except CroniterError:
         raise ValueError(f"{text!r} has a value out of range, or names no day that exists") from None

@@ -1,0 +1,200 @@
+"""Which job a RayCronJob makes, and what its annotations add."""
+
+import pytest
+
+from tests.support.manifests import ray_cron_job, ray_job
+from tests.unit.ray.scene import NOW, actions, condition, created, merged, view
+from trimtab.model.conditions import timestamp
+from trimtab.model.core import Custom
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create, Delete, Patch, Recheck
+from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.cronjob.planner import TICK_ANNOTATION, plan
+from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT
+from trimtab.ray.settings import Settings
+
+
+class CronScene:
+    """Made on the hour. Its jobs are known by their minutes since then."""
+
+    def __init__(self, annotations=None, settings=None, **fields):
+        identity = {"namespace": "team", "uid": "cron-uid", "creationTimestamp": timestamp(NOW)}
+        self.cron = merged(ray_cron_job(annotations=annotations, **fields), {"metadata": identity})
+        self.settings, self.now, self.jobs, self.unavailable = settings or Settings(), NOW, {}, {}
+
+    def plan(self):
+        jobs = {RAY_JOB: [view(each, Custom) for each in self.jobs.values()]}
+        observed = Observed(view(self.cron, Custom), self.now, children=jobs, unavailable=self.unavailable)
+        return plan(observed, self.settings)
+
+    def step(self):
+        changes = actions(self.plan(), Create | Patch | Delete)
+        for change in changes:
+            if isinstance(change, Patch):
+                self.cron = merged(self.cron, change.changes)
+            elif isinstance(change, Delete):
+                del self.jobs[minute_of(change)]
+            else:
+                assert minute_of(change) not in self.jobs
+                self.jobs[minute_of(change)] = change.body
+        return changes
+
+    def until(self, minute):
+        self.now = NOW + minute * 60
+        assert any(not self.step() for _ in range(10)), "it does not come to rest"
+        return sorted(self.jobs)
+
+    def report(self, minute, phase, ready=None):
+        self.jobs[minute]["status"] = {"jobDeploymentStatus": phase, "conditions": [ready] if ready else []}
+
+    @property
+    def ready(self):
+        return condition(self.plan())
+
+
+def minute_of(change):
+    return int(change.key.name.removeprefix("cron-")) - int(NOW) // 60
+
+
+def test_a_tick_makes_kuberays_job():
+    scene = CronScene({"trimtab/node-loss-grace": "1m", CONCURRENCY: "Allow"})
+    assert (scene.until(0.9), scene.plan().wake_at, scene.ready["status"]) == ([], NOW + 60, "True")
+    scene.now = NOW + 60
+    assert [type(each) for each in actions(scene.plan())] == [Recheck, Create]
+    (job,) = created(scene.plan(), "RayJob")
+    assert (job["metadata"]["name"], job["spec"]) == ("cron-30000001", ray_job()["spec"])
+    assert job["metadata"]["labels"] == {"ray.io/cronjob-name": "cron"}
+    annotations = {"trimtab/node-loss-grace": "1m", TICK_ANNOTATION: timestamp(NOW + 60)}
+    assert job["metadata"]["annotations"] == annotations
+
+
+def test_downtime_brings_no_flood():
+    assert CronScene().until(100_000.5) == [100_000]
+
+
+def test_a_job_that_was_deleted_is_not_made_again():
+    scene = CronScene()
+    assert scene.until(1) == [1]
+    scene.jobs.clear()
+    assert scene.until(1.5) == []
+
+
+def test_after_a_crash_the_tick_is_recorded_before_its_job_is_cleared_away():
+    scene = CronScene({SUCCESSES_KEPT: "0"})
+    scene.now = NOW + 60
+    scene.step()
+    scene.report(1, "Complete")
+    assert [type(each) for _ in range(3) for each in scene.step()] == [Patch, Delete]
+    assert scene.cron["status"]["lastScheduleTime"] == timestamp(NOW + 60)
+
+
+def test_a_new_schedule_does_not_ask_for_a_name_that_is_taken():
+    scene = CronScene()
+    scene.until(1)
+    scene.cron["spec"]["schedule"] = "@every 90s"
+    assert (scene.until(1.5), scene.until(3)) == ([1], [1, 3])
+
+
+@pytest.mark.parametrize("text", ["", "soon", "2027-01-15T08:01:00.5Z", "2999-01-01T00:00:00Z"])
+def test_an_edited_timestamp_on_a_job_stops_nothing(text):
+    scene = CronScene()
+    scene.now = NOW + 60
+    scene.step()
+    scene.jobs[1]["metadata"]["annotations"][TICK_ANNOTATION] = text
+    assert (scene.until(1.5), scene.until(2)) == ([1], [1, 2])
+
+
+def test_a_suspended_schedule_starts_nothing():
+    scene = CronScene(suspend=True)
+    assert (scene.until(5), scene.ready["reason"], scene.plan().wake_at) == ([], "Suspended", None)
+    scene.cron["spec"]["suspend"] = False
+    assert scene.until(5.5) == [5]
+
+
+@pytest.mark.parametrize(("fields", "hours"), [({}, 7), ({"timeZone": "Europe/Paris"}, 15)])
+def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
+    scene = CronScene(settings=Settings(time_zone="Asia/Tokyo"), schedule="@daily", **fields)
+    assert scene.plan().wake_at == NOW + hours * 3600
+
+
+@pytest.mark.parametrize(
+    ("policy", "phase", "jobs", "reason"),
+    [
+        ("Allow", "Running", [1, 2], "Scheduled"),
+        ("Forbid", "Running", [1], "RunDelayed"),
+        ("Forbid", "Suspended", [1], "RunDelayed"),
+        ("Forbid", "Failed", [1, 2], "Scheduled"),
+        ("Replace", "Running", [2], "Scheduled"),
+        ("Replace", "Complete", [1, 2], "Scheduled"),
+    ],
+)
+def test_the_concurrency_policy(policy, phase, jobs, reason):
+    scene = CronScene({CONCURRENCY: policy})
+    scene.until(1)
+    scene.report(1, phase)
+    assert (scene.until(2), scene.ready["reason"]) == (jobs, reason)
+
+
+def test_a_replacement_waits_until_the_old_job_has_gone():
+    scene = CronScene({CONCURRENCY: "Replace"})
+    scene.until(1)
+    scene.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
+    assert (scene.until(2), scene.ready["reason"]) == ([1], "RunDelayed")
+
+
+@pytest.mark.parametrize(("late", "jobs", "reason"), [(0.5, [1], "Scheduled"), (0.6, [], "RunMissed")])
+def test_the_starting_deadline(late, jobs, reason):
+    scene = CronScene({STARTING_DEADLINE: "30s"})
+    assert (scene.until(1 + late), scene.ready["reason"]) == (jobs, reason)
+    assert scene.until(2) == [*jobs, 2]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "kept"),
+    [
+        ({}, [1, 2, 3, 4, 5]),
+        ({SUCCESSES_KEPT: "1"}, [1, 3, 4, 5]),
+        ({FAILURES_KEPT: "1"}, [1, 2, 4, 5]),
+        ({SUCCESSES_KEPT: "0", FAILURES_KEPT: " 0 "}, [1]),
+    ],
+)
+def test_the_history_limits(annotations, kept):
+    scene = CronScene(annotations)
+    for minute, phase in enumerate(["Running", "Complete", "ValidationFailed", "Complete", "Failed"], 1):
+        scene.until(minute)
+        scene.report(minute, phase)
+    assert scene.until(5.5) == kept
+
+
+@pytest.mark.parametrize(("of_job", "of_cron"), [("Submitting", "Scheduled"), ("HeadLost", "HeadLost")])
+def test_the_newest_jobs_trouble_shows(of_job, of_cron):
+    scene = CronScene()
+    scene.until(1)
+    scene.report(1, "Running", {"type": "Ready", "status": "False", "reason": of_job, "message": "So."})
+    assert scene.ready["reason"] == of_cron
+
+
+def test_without_the_rayjob_api_it_says_so():
+    scene = CronScene()
+    scene.unavailable[RAY_JOB] = "It is not installed."
+    assert (scene.until(1), scene.ready["reason"]) == ([], "ApiUnavailable")
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"name": "n" * 37}, "metadata.name"),
+        ({"schedule": "often"}, "spec.schedule"),
+        ({"timeZone": "Paris"}, "spec.timeZone"),
+        ({"job": ray_job(backoffLimit=-1)}, "spec.jobTemplate.backoffLimit"),
+        ({"job": ray_job(backoffLimit="1")}, "spec.jobTemplate.backoffLimit"),
+        ({"job": ray_job(runtimeEnvYAML="[")}, "spec.jobTemplate.runtimeEnvYAML"),
+        ({"annotations": {CONCURRENCY: "forbid"}}, f"metadata.annotations.{CONCURRENCY}"),
+        ({"annotations": {STARTING_DEADLINE: "0"}}, f"metadata.annotations.{STARTING_DEADLINE}"),
+        ({"annotations": {FAILURES_KEPT: "-1"}}, f"metadata.annotations.{FAILURES_KEPT}"),
+    ],
+)
+def test_the_field_is_named_and_no_job_is_made(fields, field):
+    scene = CronScene(**fields)
+    assert (scene.until(1), scene.ready["reason"]) == ([], "InvalidSpec")
+    assert scene.ready["message"].startswith(f"{field}: ")
