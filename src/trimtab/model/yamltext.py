@@ -1,7 +1,9 @@
 """YAML that a user wrote inside a field, read into what JSON can hold, within limits."""
 
+import json
 import math
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -43,6 +45,9 @@ def read_mapping(text: str) -> dict[str, Any]:
         mark = error.problem_mark or error.context_mark
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
         raise ValueError(where + clean(error.problem or error.context or "is not YAML", 200)) from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise ValueError(f"line {line}: {error.reason}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:  # The last two: a value unfit for its tag.
         raise ValueError(clean(str(error), 200)) from None
     match documents:
@@ -53,42 +58,48 @@ def read_mapping(text: str) -> dict[str, Any]:
     raise ValueError("must be one YAML mapping, with a key and a value on each line")
 
 
+@dataclass(slots=True)
+class _Size:
+    anchor: str | None
+    values: int = 1
+    characters: int = 0
+    depth: int = 0
+
+
 def _check_size(text: str) -> None:
     """From the parser's events, before anything is built."""
-    values = characters = 0
-    anchors: dict[str | None, tuple[int, int, int]] = {}
-    """For each: its values, its characters and its depth."""
-    open_nodes: list[tuple[str | None, int, int]] = []
-    deepest = 0
+    anchors: dict[str | None, _Size] = {}
+    open_nodes = [_Size(None)]
     for event in yaml.parse(text, _Loader):
         line = event.start_mark.line + 1 if event.start_mark else 1
-        if isinstance(event, yaml.AliasEvent):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append(_Size(event.anchor, depth=1))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            finished = open_nodes.pop()
+            anchors[finished.anchor] = finished
+            _add(finished, open_nodes[-1])
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = _Size(event.anchor, characters=len(event.value))
+            _add(anchors[event.anchor], open_nodes[-1])
+        elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 raise ValueError(f"line {line}: the alias refers to no finished value")
-            more_values, more_characters, depth = anchors[event.anchor]
-            values, characters = values + more_values, characters + more_characters
-            deepest = max(deepest, len(open_nodes) + depth)
-        elif isinstance(event, yaml.ScalarEvent):
-            anchors[event.anchor] = (1, len(event.value), 0)
-            values, characters = values + 1, characters + len(event.value)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, values, characters))
-            values, deepest = values + 1, max(deepest, len(open_nodes))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, values_before, characters_before = open_nodes.pop()
-            anchors[anchor] = (
-                values - values_before,
-                characters - characters_before,
-                deepest - len(open_nodes),
-            )
-        if deepest > MAX_DEPTH:
+            _add(anchors[event.anchor], open_nodes[-1])
+        innermost = open_nodes[-1]
+        if len(open_nodes) - 2 + innermost.depth > MAX_DEPTH:
             raise ValueError(f"line {line}: is nested more than {MAX_DEPTH} deep")
-        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+        if innermost.values > MAX_VALUES or innermost.characters > MAX_CHARACTERS:
             raise ValueError(f"line {line}: has more than {MAX_VALUES} values or {MAX_CHARACTERS} characters")
 
 
+def _add(part: _Size, whole: _Size) -> None:
+    whole.values += part.values
+    whole.characters += part.characters
+    whole.depth = max(whole.depth, part.depth + 1)
+
+
 def _key(name: object) -> str:
-    return str(name).lower() if isinstance(name, bool) else str(name)
+    return name if isinstance(name, str) else json.dumps(_plain(name))
 
 
 def _plain(value: object) -> object:
@@ -96,6 +107,8 @@ def _plain(value: object) -> object:
         return {_key(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_plain, value))
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError("has a number of more than 64 bits; put it in quotes")
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     raise ValueError(f"has a value that JSON cannot hold: {clean(repr(value), 60)}")
