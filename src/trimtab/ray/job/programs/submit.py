@@ -24,6 +24,8 @@ FINAL = 3
 PATIENCE_SECONDS = 300
 POLL_SECONDS = 3
 LAST_LINES_SECONDS = 60
+LAST_LINES_TRIES = 3
+TERMINATION_LOG = Path("/dev/termination-log")
 
 
 class Hopeless(Exception):
@@ -59,9 +61,13 @@ class Ray:
         return str(self._get("/api/jobs/" + quote(self._job["submission_id"], safe="")).get("status", ""))
 
     def submit(self) -> None:
+        if not self._job["entrypoint"].strip():  # Ray would run nothing, and call that a success.
+            raise Hopeless("spec.entrypoint is empty.")
         try:
             # Through the client, since it uploads a working_dir that is a folder of this container.
             self.client.submit_job(**json.loads(json.dumps(self._job)))
+        except (FileNotFoundError, PermissionError) as error:
+            raise Hopeless(f"The runtime environment cannot be read: {last_line(error)}") from error
         except OSError:
             raise
         except Exception as error:
@@ -69,8 +75,7 @@ class Ray:
             if not refused:
                 raise
             if not self.status():
-                last_line = str(error).strip().rstrip(".").strip().splitlines()[-1]
-                raise Hopeless(f"Ray refused the job: {last_line}") from error
+                raise Hopeless(f"Ray refused the job: {last_line(error)}") from error
 
 
 class Log:
@@ -79,7 +84,7 @@ class Log:
     def __init__(self, ray: Ray, job_id: str) -> None:
         self._ray, self._job_id, self._printed = ray, job_id, 0
         self._thread: threading.Thread | None = None
-        self.closed_by_ray = False
+        self._closed_by_ray = False
 
     def follow(self, seconds: float) -> None:
         if self._thread is None or not self._thread.is_alive():
@@ -87,11 +92,18 @@ class Log:
             self._thread.start()
         self._thread.join(seconds)
 
+    def finish(self) -> None:
+        """Waits for the last lines, which are the ones that say why a job failed."""
+        deadline = time.monotonic() + LAST_LINES_SECONDS
+        for _ in range(LAST_LINES_TRIES):
+            if not self._closed_by_ray:
+                self.follow(max(deadline - time.monotonic(), 0))
+
     def _stream(self) -> None:
-        self.closed_by_ray = False
+        self._closed_by_ray = False
         try:
             asyncio.run(self._copy())
-            self.closed_by_ray = True
+            self._closed_by_ray = True
         except Exception as error:
             say(f"The log's stream broke ({type(error).__name__}). Attaching again.")
         time.sleep(0.5)
@@ -106,6 +118,11 @@ class Log:
 
 def say(text: str) -> None:
     print(f"trimtab: {text}", file=sys.stderr, flush=True)
+
+
+def last_line(error: Exception) -> str:
+    """Ray's errors quote a traceback."""
+    return str(error).strip().rstrip(".").strip().rpartition("\n")[2] or type(error).__name__
 
 
 def permitted_session() -> str:
@@ -134,30 +151,28 @@ def run(ray: Ray, job_id: str, session: str) -> str:
             raise
         except Exception as error:
             if time.monotonic() - heard_at > PATIENCE_SECONDS:
-                raise Hopeless(f"Ray's dashboard gives no answer ({type(error).__name__}).") from error
-            say(f"Waiting for Ray's dashboard ({type(error).__name__}).")
+                raise Hopeless(f"Ray's dashboard keeps failing: {last_line(error)}") from error
+            say(f"Waiting for Ray's dashboard: {last_line(error)}")
             time.sleep(POLL_SECONDS)
             continue
         seen, heard_at = True, time.monotonic()
         if status in ("SUCCEEDED", "FAILED", "STOPPED"):
-            if not log.closed_by_ray:
-                log.follow(LAST_LINES_SECONDS)
+            log.finish()
             return status
         log.follow(POLL_SECONDS)
 
 
 def main() -> int:
     """The job's own failure is not ours: a failed submitter pod would only be started again."""
-    signal.signal(
-        signal.SIGTERM, lambda *_: os._exit(143)
-    )  # As a container's first process, we have no default.
+    # As a container's first process, we have no default handler.
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(143))
     job, session = json.loads(os.environ["TRIMTAB_JOB"]), permitted_session()
     try:
         say(f"Job {job['submission_id']} has ended: {run(Ray(job), job['submission_id'], session)}.")
     except Hopeless as error:
         say(str(error))
         with contextlib.suppress(OSError):
-            Path("/dev/termination-log").write_text(str(error)[:1000])
+            TERMINATION_LOG.write_text(str(error)[:1000])
         return FINAL
     return 0
 
