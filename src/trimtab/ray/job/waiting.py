@@ -80,11 +80,11 @@ def _fault(attempt: Attempt) -> Cause | None:
 
 
 def _of_the_submitter(attempt: Attempt, submitter: Submitter) -> Cause | None:
-    if submitter.job is None:
+    if submitter.job is None or submitter.ended_at is not None:
         return None
-    if not submitter.pods and attempt.is_due(submitter.job.created_at + _SUBMITTER_POD_SECONDS):
-        return _why_no_pod(attempt, submitter.job)
-    now, live = attempt.observed.now, (pod for pod in submitter.pods if not (pod.ended or pod.terminating))
+    now, live = attempt.observed.now, [pod for pod in submitter.pods if not (pod.ended or pod.terminating)]
+    if not live and attempt.is_due(submitter.job.created_at + _SUBMITTER_POD_SECONDS):
+        return _why_no_pod(attempt, submitter.job, had_pods=bool(submitter.pods))
     symptoms = [symptom for pod in live if not pod.ready for symptom in symptoms_of(pod, now)]
     diagnosis = conclude(attempt.observed, symptoms, READER)
     attempt.asks += diagnosis.asks
@@ -93,14 +93,16 @@ def _of_the_submitter(attempt: Attempt, submitter: Submitter) -> Cause | None:
     return cause if cause and (cause.reason == "Queued" or not cause.transient) else None
 
 
-def _why_no_pod(attempt: Attempt, job: View) -> Cause:
+def _why_no_pod(attempt: Attempt, job: View, had_pods: bool) -> Cause | None:
     """The Job's controller says why only in an event."""
     ask = ReadChildEvents(job.uid, every=15)
     attempt.asks.append(ask)
     answer = attempt.observed.answers.get(ask)
     refusal = clean(answer.value[-1].message, 600) if answer and answer.value else ""
+    if had_pods and not refusal:  # It waits a while before it replaces a failed pod.
+        return None
     # Each try has a new name, which would make the same refusal look like news.
-    refusal = re.sub(r'^Error creating: pods "[^"]*" is', "its pod is", refusal)
+    refusal = re.sub(r'^Error creating: pods "[^"]*" is', "its pod is", refusal).rstrip(".")
     summary = f"Job {job.name} has no pod{f': {refusal}' if refusal else ''}."
     reason = "QuotaExceeded" if "exceeded quota" in refusal else "SubmitterRefused"
     return Cause(reason, summary, "Make room for the submitter, or correct spec.submitterPodTemplate.")

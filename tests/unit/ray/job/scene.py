@@ -1,0 +1,244 @@
+"""One RayJob, with a cluster that the cluster's own planner runs, and a Ray that a test scripts."""
+
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from tests.support.manifests import ray_job
+from tests.unit.ray.scene import NOW, Scene, actions, merged, node, view
+from trimtab.model import conditions
+from trimtab.model.asks import Answer, HttpGet, HttpSend, Outcome, ReadLog
+from trimtab.model.conditions import timestamp
+from trimtab.model.core import Custom
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create, Delete, Patch
+from trimtab.model.pod import POD
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.job.planner import plan
+from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, SUBMITTER_POD
+from trimtab.ray.settings import Settings
+
+
+@dataclass
+class Ray:
+    session: str = "session-1"
+    job: dict | None = None
+    silent_since: float | None = None
+    refusal: str = ""
+    received: list[HttpSend] = field(default_factory=list)
+
+    def answer(self, ask, now):
+        if self.silent_since is not None:
+            return Answer(Outcome.SILENT, now, error="timed out", failing_since=self.silent_since)
+        if isinstance(ask, HttpSend):
+            return self._receive(ask, now)
+        if ask.path == "/api/version":
+            return _reply(ask, now, {"ray_commit": "c", "session_name": self.session})
+        return _reply(ask, now, self.job) if self.job else _not_found(now)
+
+    def _receive(self, ask, now):
+        if ask.provided[1] != self.session:
+            return Answer(Outcome.UNASKED, now, failing_since=now)
+        self.received.append(ask)
+        if ask.path.endswith("/stop"):
+            return Answer(Outcome.ANSWERED, now) if self.job else _not_found(now)
+        if self.refusal:
+            return Answer(Outcome.FAILED, now, failing_since=NOW, http_status=400, complaint=self.refusal)
+        self.job = {"status": "PENDING"}
+        return Answer(Outcome.ANSWERED, now)
+
+
+def _reply(ask, now, body):
+    return Answer(Outcome.ANSWERED, now, ask.digest(msgspec.json.encode(body)))
+
+
+def _not_found(now):
+    return Answer(Outcome.FAILED, now, error="HTTP 404", failing_since=NOW, http_status=404)
+
+
+class JobScene:
+    def __init__(self, manifest=None, settings=None, labels=None, selected=None):
+        """`selected` is the manifest of a cluster that exists already."""
+        identity = {"namespace": "team", "uid": "job-uid", "generation": 1, "labels": labels}
+        self.job = merged(manifest or ray_job(), {"metadata": identity})
+        self.settings, self.now, self.ray = settings or Settings(), NOW, Ray()
+        self.host = Scene(selected).settle() if selected else None
+        self.starts_clusters = True
+        self.children, self.setbacks, self.unavailable, self.events = {}, {}, {}, ()
+        self.phases, self.writes = [], []
+
+    def observed(self):
+        bodies = dict(self.children)
+        if self.host:
+            bodies |= {RAY_CLUSTER: {"": self.host.cluster}, POD: self.host.pods}
+        children = {kind: [view(body, kind.view) for body in each.values()] for kind, each in bodies.items()}
+        nodes = {"elsewhere": node("elsewhere")} | (self.host.nodes if self.host else {})
+        subject, seed = view(self.job, Custom), len(self.writes)
+        return Observed(subject, self.now, seed, children, nodes, self.unavailable, self.setbacks)
+
+    def plan(self):
+        """With every question answered."""
+        observed, answers = self.observed(), {}
+        while True:
+            decided = plan(replace(observed, answers=answers), self.settings)
+            if not (asks := [ask for ask in decided.asks if ask not in answers]):
+                return decided
+            answers |= {ask: self._answer(ask) for ask in asks}
+
+    def settle(self, after=0):
+        """Lets that many seconds pass, then carries out plans until nothing changes."""
+        self.now += after
+        for _ in range(40):
+            decided = self.plan()
+            changes = actions(decided, Create | Patch | Delete)
+            for change in changes:
+                self._apply(change)
+            if self.job is None or (not changes and decided.status in (None, self.status)):
+                return self
+            if not changes:
+                self.job["status"] = decided.status
+        raise AssertionError(f"it does not come to rest: {changes}")
+
+    def run(self):
+        """Up to where Ray runs the job."""
+        self.settle().ray.job = {"status": "RUNNING", "message": "It runs."}
+        return self.settle()
+
+    def end(self, status, message="It is over."):
+        self.ray.job = {"status": status, "message": message, "end_time": int(self.now * 1000)}
+        if self.submitter:
+            self.end_submitter()
+        return self.settle()
+
+    def edit(self, **spec):
+        generation = self.job["metadata"]["generation"] + 1
+        self.job = merged(self.job, {"spec": spec, "metadata": {"generation": generation}})
+        return self
+
+    def delete(self):
+        self.job["metadata"]["deletionTimestamp"] = timestamp(self.now)
+        return self
+
+    def lose_head(self):
+        del self.host.pods[self.host.head]
+        return self
+
+    def end_submitter(self, type="Complete", message=""):
+        end = {"type": type, "status": "True", "message": message, "lastTransitionTime": timestamp(self.now)}
+        self.submitter["status"] = {"conditions": [end]}
+        return self
+
+    def add_submitter_pod(self, status, **spec):
+        owner = SUBMITTER_JOB.owner_reference(view(self.submitter, SUBMITTER_JOB.view))
+        metadata = {"name": "job-pod", "namespace": "team", "uid": "pod-uid", "ownerReferences": [owner]}
+        self.children[SUBMITTER_POD] = {
+            "job-pod": {
+                "metadata": metadata | {"creationTimestamp": timestamp(self.now)},
+                "spec": self.submitter["spec"]["template"]["spec"] | {"nodeName": "elsewhere"} | spec,
+                "status": status,
+            }
+        }
+        return self
+
+    @property
+    def status(self):
+        return self.job.get("status", {})
+
+    @property
+    def phase(self):
+        return self.status.get("jobDeploymentStatus", "")
+
+    @property
+    def ready(self):
+        return conditions.find(self.status, "Ready")
+
+    @property
+    def submitter(self):
+        return self.children.get(SUBMITTER_JOB, {}).get("job")
+
+    def made(self, kind):
+        return [each.body for each in self.writes if isinstance(each, Create) and each.resource.kind == kind]
+
+    def _answer(self, ask):
+        if isinstance(ask, HttpGet | HttpSend):
+            return self.ray.answer(ask, self.now)
+        return Answer(Outcome.ANSWERED, self.now, ask.digest("") if isinstance(ask, ReadLog) else self.events)
+
+    def _apply(self, change):
+        self.writes.append(change)
+        if change.resource == RAY_JOB:
+            before = self.phase
+            self.job = None if isinstance(change, Delete) else merged(self.job, change.changes)
+            self.phases += [self.phase] if self.job and self.phase != before else []
+        elif change.resource == RAY_CLUSTER:
+            self._apply_to_cluster(change)
+        elif change.resource == POD:
+            self.host.edit_pod(change.key.name, change.changes)
+        else:
+            bodies, name = self.children.setdefault(change.resource, {}), change.key.name
+            if isinstance(change, Delete):
+                del bodies[name]
+            elif isinstance(change, Patch):
+                bodies[name] = merged(bodies[name], change.changes)
+            else:
+                stamp = {"uid": f"child-{len(self.writes)}", "creationTimestamp": timestamp(self.now)}
+                bodies[name] = merged(change.body, {"metadata": stamp})
+
+    def _apply_to_cluster(self, change):
+        if isinstance(change, Delete):
+            self.host = None
+        elif isinstance(change, Patch):
+            self.host.cluster = merged(self.host.cluster, change.changes)
+        else:
+            self.host = Scene(change.body, self.settings)
+            self.ray = Ray(f"session-{len(self.made('RayCluster'))}", refusal=self.ray.refusal)
+            if self.starts_clusters:
+                self.host.settle()
+
+
+def job_scene(**spec):
+    return JobScene(ray_job(**spec))
+
+
+def pending(reason, message=""):
+    state = {"waiting": {"reason": reason, "message": message}}
+    return {"phase": "Pending", "containerStatuses": [{"name": CONTAINER, "state": state}]}
+
+
+def failed(message=""):
+    state = {"terminated": {"exitCode": 3, "reason": "Error", "message": message}}
+    return {"phase": "Failed", "containerStatuses": [{"name": CONTAINER, "state": state}]}
+
+
+def bad_image(container):
+    status = pending("ErrImagePull", "manifest unknown")
+    status["containerStatuses"][0]["name"] = container
+    return status
+
+
+def starting(**spec):
+    scene = job_scene(**spec)
+    scene.starts_clusters = False
+    return scene.settle()
+
+
+def with_head(scene, status, spec):
+    head = scene.host.settle().pods[scene.host.head]
+    head["status"], head["spec"] = status, head["spec"] | spec
+    scene.host.cluster["status"] = {}
+    scene.host.cluster["status"] = scene.host.plan().status
+    return scene.settle()
+
+
+def rules(*rows):
+    listed = [{"policy": policy, "condition": condition} for policy, condition in rows]
+    return {"deletionStrategy": {"deletionRules": listed}}
+
+
+def either(success, failure):
+    return {"deletionStrategy": {"onSuccess": {"policy": success}, "onFailure": {"policy": failure}}}
+
+
+def after(status, ttl=0):
+    return {"jobDeploymentStatus" if status == "Failed" else "jobStatus": status, "ttlSeconds": ttl}

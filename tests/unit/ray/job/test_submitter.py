@@ -1,0 +1,150 @@
+"""What is submitted, and by what: a Job, a sidecar or the operator."""
+
+import json
+
+import pytest
+
+from tests.support.manifests import ray_cluster, ray_job, template
+from tests.unit.ray.job.scene import JobScene, job_scene
+from tests.unit.ray.scene import env
+from trimtab.model.asks import SecretKey
+from trimtab.ray.cluster.gang.volcano import POD_GROUP
+from trimtab.ray.job.submitter import PROGRAM
+from trimtab.ray.settings import BatchScheduler, Settings
+
+AWKWARD = "echo \"$HOME\" '$(PATH)' $$ \\ `id`\n# naïve 日本語 🎉"
+GANG = {"ray.io/gang-scheduling-enabled": "true"}
+
+
+def pod_of(scene):
+    return scene.submitter["spec"]["template"] if scene.submitter else scene.host.pods[scene.host.head]
+
+
+def container_of(scene):
+    return pod_of(scene)["spec"]["containers"][-1]
+
+
+def scheduled_by(scheduler, **spec):
+    return JobScene(ray_job(**spec), Settings(batch_scheduler=BatchScheduler(scheduler)), GANG)
+
+
+@pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode", "HTTPMode"])
+def test_awkward_text_reaches_ray_unchanged(mode):
+    scene = job_scene(
+        submissionMode=mode,
+        entrypoint=AWKWARD,
+        jobId="id",
+        metadata={"note": AWKWARD},
+        runtimeEnvYAML=f"env_vars:\n  A: {json.dumps(AWKWARD, ensure_ascii=False)}",
+        entrypointNumCpus=0.5,
+        entrypointResources='{"disk": 2}',
+    ).settle()
+    sent = scene.ray.received[0].body if mode == "HTTPMode" else env(container_of(scene))["TRIMTAB_JOB"]
+    assert mode == "HTTPMode" or "$" not in sent + PROGRAM
+    assert json.loads(sent) == {
+        "entrypoint": AWKWARD,
+        "submission_id": "id",
+        "metadata": {"note": AWKWARD},
+        "runtime_env": {"env_vars": {"A": AWKWARD}},
+        "entrypoint_num_cpus": 0.5,
+        "entrypoint_resources": {"disk": 2},
+    }
+
+
+def test_the_default_job():
+    head = {"template": template(imagePullSecrets=[{"name": "registry"}])}
+    scene = job_scene(cluster=ray_cluster(groups=[], head=head), jobId="$(A)").settle()
+    job, pod, container = scene.submitter["spec"], pod_of(scene), container_of(scene)
+    assert (job["backoffLimit"], job["podFailurePolicy"]["rules"][0]["onExitCodes"]["values"]) == (2, [3])
+    assert (pod["spec"]["restartPolicy"], pod["spec"]["imagePullSecrets"]) == (
+        "Never",
+        [{"name": "registry"}],
+    )
+    assert pod["metadata"]["labels"]["ray.io/originated-from-cr-name"] == "job"
+    assert container["resources"]["requests"] == {"cpu": "500m", "memory": "200Mi"}
+    assert container["image"] == head["template"]["spec"]["containers"][0]["image"]
+    variables = env(container)
+    assert variables["RAY_DASHBOARD_ADDRESS"] == scene.status["dashboardURL"]
+    assert (variables["RAY_JOB_SUBMISSION_ID"], variables["TRIMTAB_SESSION"]) == ("$$(A)", "session-1")
+
+
+@pytest.mark.parametrize(
+    ("given", "is_ours", "has_policy"),
+    [
+        (template(), True, True),
+        (template(restartPolicy="OnFailure"), True, False),
+        (template(container={"command": ["mine"]}), False, False),
+    ],
+)
+def test_a_template_is_kept(given, is_ours, has_policy):
+    scene = job_scene(submitterPodTemplate=given, submitterConfig={"backoffLimit": 0}).settle()
+    container, job = container_of(scene), scene.submitter["spec"]
+    assert container.items() >= given["spec"]["containers"][0].items()
+    assert ("TRIMTAB_JOB" in env(container), "podFailurePolicy" in job) == (is_ours, has_policy)
+    assert (env(container)["RAY_JOB_SUBMISSION_ID"], job["backoffLimit"]) == (scene.status["jobId"], 0)
+
+
+@pytest.mark.parametrize(("command", "made"), [([], 2), (["mine"], 1)])
+def test_only_our_submitter_is_made_again_once_ray_has_the_job(command, made):
+    scene = job_scene(submitterPodTemplate=template(container={"command": command})).run()
+    scene.children.clear()
+    assert (scene.settle().phase, len(scene.made("Job"))) == ("Running", made)
+
+
+def test_a_submitter_on_a_lost_node_is_replaced():
+    scene = job_scene().run().add_submitter_pod({"phase": "Running"}, nodeName="deleted").settle()
+    assert (scene.phase, len(scene.made("Job"))) == ("Running", 2)
+
+
+def test_a_sidecar_learns_its_session_only_when_that_is_on_record():
+    scene = job_scene(submissionMode="SidecarMode").settle()
+    head, (record, permission) = pod_of(scene), scene.writes[-2:]
+    assert "trimtab/attempt" in record.changes["metadata"]["annotations"]
+    assert permission.changes == {"metadata": {"annotations": {"trimtab/session": "session-1"}}}
+    assert (head["spec"]["restartPolicy"], scene.submitter) == ("Never", None)
+    assert env(container_of(scene))["RAY_DASHBOARD_ADDRESS"] == "127.0.0.1:8265"
+    assert "TRIMTAB_SESSION" not in env(container_of(scene))
+    assert scene.host.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"] == "true"
+
+
+@pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode"])
+@pytest.mark.parametrize("secret", [None, "mine"])
+def test_the_token_goes_to_the_submitter_and_with_each_poll(mode, secret):
+    cluster = ray_cluster(groups=[], authOptions={"mode": "token", "secretName": secret})
+    scene = job_scene(submissionMode=mode, cluster=cluster).settle()
+    token, variables = (
+        SecretKey(secret or scene.status["rayClusterName"], "auth_token"),
+        env(container_of(scene)),
+    )
+    assert variables["RAY_AUTH_MODE"] == "token"
+    assert variables["RAY_AUTH_TOKEN"] == {"secretKeyRef": token._asdict()}
+    assert {ask.token for ask in scene.plan().asks} == {token}
+
+
+@pytest.mark.parametrize(("mode", "cpu"), [("K8sJobMode", "1"), ("SidecarMode", "1"), ("HTTPMode", "500m")])
+def test_volcano_keeps_room_for_the_submitter_without_waiting_for_it(mode, cpu):
+    scene = scheduled_by("volcano", submissionMode=mode).run()
+    (pod_group,) = scene.made("PodGroup")
+    assert (pod_group["spec"]["minMember"], pod_group["spec"]["minResources"]["cpu"]) == (1, cpu)
+    assert pod_of(scene)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
+    assert pod_of(scene)["spec"]["schedulerName"] == "volcano"
+    assert scene.lose_head().settle().children[POD_GROUP] == {}
+
+
+def test_without_volcanos_api_no_cluster_is_made():
+    scene = scheduled_by("volcano")
+    scene.unavailable[POD_GROUP] = "It is not installed."
+    assert (scene.settle().ready["reason"], scene.host) == ("ApiUnavailable", None)
+    assert scene.plan().missing_apis == [POD_GROUP]
+
+
+def test_yunikorn_is_told_the_same_gang_by_every_pod():
+    scene, key = scheduled_by("yunikorn").settle(), "yunikorn.apache.org/task-groups"
+    groups = pod_of(scene)["metadata"]["annotations"][key]
+    assert groups == scene.host.pods[scene.host.head]["metadata"]["annotations"][key]
+    assert [each["name"] for each in json.loads(groups)] == ["headgroup", "submittergroup"]
+
+
+@pytest.mark.parametrize(("mode", "phase"), [("K8sJobMode", "ValidationFailed"), ("HTTPMode", "Running")])
+def test_kai_takes_no_latecomer(mode, phase):
+    assert scheduled_by("kai-scheduler", submissionMode=mode).settle().phase == phase

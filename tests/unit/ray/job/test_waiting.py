@@ -1,0 +1,93 @@
+"""What holds a job up stands in the job's own message."""
+
+import pytest
+
+from tests.unit.health.pods import event
+from tests.unit.ray.job.scene import bad_image, failed, job_scene, starting, with_head
+from tests.unit.ray.scene import NOW, actions
+from trimtab.model.conditions import Cause
+from trimtab.model.observed import Setback
+from trimtab.model.plan import Create, topic_of
+
+QUOTA = 'Error creating: pods "job-x1y2z" is forbidden: exceeded quota: small'
+NO_ROOM = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+UNSCHEDULABLE = {"conditions": [NO_ROOM | {"message": "0/3 nodes are available: 3 Insufficient cpu."}]}
+GATED = {"nodeName": "", "schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}
+
+
+def refusal(create):
+    cause = Cause("QuotaExceeded", "Quota small has no room.", "Raise it.")
+    return {topic_of(create): Setback(cause, 1, NOW, NOW + 1, create.fingerprint, "FailedToCreate")}
+
+
+POD_TROUBLES = pytest.mark.parametrize(
+    ("status", "spec", "reason", "words"),
+    [
+        (bad_image, {}, "ImagePullFailed", "cannot pull image rayproject/ray"),
+        (lambda _: UNSCHEDULABLE, {"nodeName": ""}, "Unschedulable", "Insufficient cpu"),
+        (lambda _: {}, GATED, "Queued", "kueue.x-k8s.io/admission"),
+    ],
+)
+
+
+@POD_TROUBLES
+def test_the_heads_trouble(status, spec, reason, words):
+    scene = with_head(starting(), status("ray"), spec)
+    assert (scene.phase, scene.ready["reason"]) == ("Initializing", reason)
+    assert words in scene.status["message"]
+
+
+@POD_TROUBLES
+def test_the_submitters_trouble(status, spec, reason, words):
+    scene = job_scene().settle().add_submitter_pod(status("ray-job-submitter"), **spec).settle(after=60)
+    assert (scene.phase, scene.ready["reason"]) == ("Running", reason)
+    assert words in scene.status["message"]
+
+
+def test_a_quota_that_refuses_the_head():
+    scene = starting()
+    (head,) = (each for each in actions(scene.host.plan(), Create) if each.resource.kind == "Pod")
+    scene.host.setbacks = refusal(head)
+    scene.host.cluster["status"] = scene.host.plan().status
+    assert scene.settle().ready["reason"] == "QuotaExceeded"
+    assert "Quota small has no room. Next step: Raise it." in scene.status["message"]
+
+
+def test_a_quota_that_refuses_the_cluster():
+    scene = starting()
+    scene.host = None
+    scene.setbacks = refusal(*actions(scene.plan(), Create))
+    assert scene.plan().status["message"] == "Quota small has no room. Next step: Raise it."
+
+
+@pytest.mark.parametrize("had_a_pod", [False, True])
+def test_a_quota_that_refuses_the_submitters_pod(had_a_pod):
+    scene = job_scene().settle()
+    if had_a_pod:
+        assert scene.add_submitter_pod(failed()).settle(after=10).ready["reason"] == "Submitting"
+    scene.events = (event("FailedCreate", QUOTA),)
+    assert scene.settle(after=10).ready["reason"] == "QuotaExceeded"
+    assert "Job job has no pod: its pod is forbidden: exceeded quota: small." in scene.status["message"]
+
+
+def test_a_missed_deadline_keeps_the_cause_after_the_cluster_has_gone():
+    scene = starting(preRunningDeadlineSeconds=60, shutdownAfterJobFinishes=True)
+    with_head(scene, bad_image("ray"), {}).settle(after=60)
+    assert (scene.phase, scene.host) == ("Failed", None)
+    assert "cannot pull image" in scene.status["message"]
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (
+            "Failed with exit code 1, last available logs (truncated):\npassword=hunter2\n",
+            "Failed with exit code 1.",
+        ),
+        ("Setup failed.\npassword=hunter2\n\x1b[31mNo such package", "Setup failed. … No such package"),
+        (None, "Ray reports the job as FAILED."),
+    ],
+)
+def test_the_jobs_log_stays_out_of_its_status(said, shown):
+    message = job_scene().run().end("FAILED", said).status["message"]
+    assert message == f"{shown} Next step: Read its log: kubectl logs job/job"
