@@ -1,0 +1,118 @@
+"""`trimtab explain` and `trimtab status` for a RayJob."""
+
+import asyncio
+from dataclasses import dataclass
+
+import msgspec
+import pytest
+
+from tests.unit.ray.job.scene import JobScene, bad_image, job_scene, pending, starting, with_head
+from tests.unit.ray.scene import NOW, view
+from trimtab.cli.catalogue import KINDS
+from trimtab.cli.explain import render
+from trimtab.cli.report import compile_report
+from trimtab.cli.status import row_of
+from trimtab.cli.survey import Survey
+from trimtab.kube.api import Api
+from trimtab.kube.transport import Reply
+from trimtab.model.core import Custom
+from trimtab.model.pod import POD
+
+ENTRIES = {entry.kind.resource.kind: entry for entry in KINDS}
+
+
+@dataclass
+class Server:
+    scene: JobScene
+    forbidden: str = ""
+
+    async def send(self, request):
+        assert request.method == "GET"
+        plural, observed = request.path.rpartition("/")[2], self.scene.observed()
+        if plural == self.forbidden:
+            return Reply(403, b'{"message": "forbidden"}')
+        of_cluster = request.query.get("labelSelector", "").startswith("ray.io/cluster")
+        kinds = [kind for kind in observed.children if kind.plural == plural and (kind == POD) == of_cluster]
+        items = [each for kind in kinds for each in observed.children[kind]]
+        items += observed.nodes.values() if plural == "nodes" else ()
+        return Reply(200, msgspec.json.encode({"metadata": {}, "items": items}))
+
+
+def explain(scene, forbidden=""):
+    survey = Survey(Api(Server(scene, forbidden)), ENTRIES["RayJob"].kind, view(scene.job, Custom), scene.now)
+    return asyncio.run(compile_report(survey, log_lines=30))
+
+
+def without_image():
+    return with_head(starting(), bad_image("ray"), {})
+
+
+def silent():
+    scene = job_scene().run()
+    scene.ray.silent_since = NOW
+    return scene.settle(after=10)
+
+
+def test_explain_follows_the_job_to_its_clusters_pods():
+    scene = without_image()
+    text = "\n".join(render(explain(scene)))
+    assert "Cause: ImagePullFailed" in text
+    assert f"Pod {scene.host.head}  ray: ErrImagePull" in text
+    assert f"Status of pod {scene.host.head}" in text
+
+
+def test_explain_sees_the_submitters_trouble_before_the_operator_does():
+    scene = job_scene().settle().add_submitter_pod(pending("InvalidImageName"))
+    report = explain(scene)
+    assert report.seen_now.reason == "ImagePullFailed"
+    assert "Status of pod job-pod" in [each.source for each in report.evidence]
+
+
+@pytest.mark.parametrize(
+    ("begin", "forbidden", "reason"),
+    [
+        (lambda: job_scene().run(), "", "Running"),
+        (lambda: job_scene().run(), "pods", "Running"),
+        (without_image, "rayclusters", "ImagePullFailed"),
+        (silent, "", "DashboardUnreachable"),
+        (lambda: job_scene().run().lose_head().settle(), "", "HeadLost"),
+        (lambda: job_scene(backoffLimit=-1).settle(), "", "InvalidSpec"),
+    ],
+)
+def test_explain_agrees_with_the_operator(begin, forbidden, reason):
+    assert explain(begin(), forbidden).cause.reason == reason
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+@pytest.mark.parametrize(
+    ("begin", "ready", "progress", "words"),
+    [
+        (without_image, "False", "Initializing", "cannot pull image"),
+        (lambda: job_scene().settle(), "False", "Running", "Ray does not have job"),
+        (lambda: job_scene().run(), "True", "Running", ""),
+        (silent, "False", "Running", "has given no answer"),
+        (lambda: with_head(job_scene().run(), bad_image("ray"), {}), "False", "Running", "cannot pull image"),
+        (lambda: job_scene().run().end("SUCCEEDED"), "True", "Complete", ""),
+        (lambda: job_scene().run().end("FAILED"), "False", "Failed", "AppFailed: It is over."),
+        (
+            lambda: job_scene(backoffLimit=-1).settle().edit(backoffLimit=0),
+            "False",
+            "ValidationFailed",
+            "spec.backoffLimit",
+        ),
+    ],
+)
+def test_status_is_true_whether_or_not_the_crd_keeps_conditions(begin, ready, progress, words, pruned):
+    scene = begin()
+    if pruned:
+        del scene.status["conditions"]
+    row = row_of(ENTRIES["RayJob"], view(scene.job, Custom), NOW)
+    assert (row.name, row.ready, row.progress) == ("rayjob/job", ready, progress)
+    assert words in row.reason and bool(words) == bool(row.reason)
+    assert "Next step" not in row.reason
+
+
+def test_status_does_not_blame_the_operator_for_a_pruned_cron_job():
+    subject = view({"metadata": {"name": "c"}, "status": {"lastScheduleTime": "then"}}, Custom)
+    row = row_of(ENTRIES["RayCronJob"], subject, NOW)
+    assert (row.ready, row.progress, "CRD" in row.reason) == ("Unknown", "last then", True)
