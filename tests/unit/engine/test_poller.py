@@ -1,0 +1,98 @@
+"""The poller's calls to pods, against stand-ins for the dialer and the API server."""
+
+import asyncio
+import base64
+from dataclasses import replace
+
+import msgspec
+import pytest
+
+from tests.unit.health.pods import pod
+from trimtab.engine.dialer import BadReply, Silent
+from trimtab.engine.poller import Poller
+from trimtab.kube.api import Api
+from trimtab.kube.transport import Reply
+from trimtab.model.asks import HttpGet, HttpSend, Outcome, PodId, SecretKey
+
+HEAD = pod(status={"podIP": "10.0.0.1"})
+SESSION = HttpGet(PodId.of(HEAD), 8265, "/session", bytes.decode, every=0.001)
+SUBMIT = HttpSend(PodId.of(HEAD), 8265, "/jobs", b"{}", "it is wanted", provided=(SESSION, "mine"))
+
+
+class Secrets:
+    """Each read finds a new token."""
+
+    reads = 0
+
+    async def send(self, request):
+        self.reads += 1
+        token = base64.b64encode(f"token-{self.reads}\n".encode()).decode()
+        return Reply(200, msgspec.json.encode({"data": {"key": token}}))
+
+
+class Dialer:
+    def __init__(self, replies):
+        self._replies, self.calls = list(replies), []
+
+    async def send(self, call):
+        self.calls.append(call)
+        if isinstance(reply := self._replies.pop(0), Exception):
+            raise reply
+        return reply
+
+
+def poll(ask, replies, answers=1, found=HEAD):
+    """The calls that were made for that many answers, and the last answer."""
+    dialer, seen = Dialer(replies), []
+
+    def note(key):
+        seen.append(poller.answers(key)[ask])
+        if len(seen) == answers:
+            poller.forget(key)
+
+    async def scenario():
+        nonlocal poller
+        async with asyncio.TaskGroup() as tasks:
+            poller = Poller(Api(Secrets()), dialer, lambda *_: found, lambda: len(seen) + 1, tasks, note)
+            poller.follow(HEAD, [ask])
+
+    poller = None
+    asyncio.run(scenario())
+    return dialer.calls, seen[-1]
+
+
+@pytest.mark.parametrize(
+    ("first", "methods", "outcome"),
+    [
+        (b"mine", ["GET", "POST"], Outcome.ANSWERED),
+        (b"another", ["GET"], Outcome.UNASKED),
+        (Silent("no route"), ["GET"], Outcome.SILENT),
+        (BadReply("HTTP 500", 500), ["GET"], Outcome.FAILED),
+    ],
+)
+def test_nothing_is_sent_without_the_expected_answer(first, methods, outcome):
+    calls, answer = poll(SUBMIT, [first, b""])
+    assert ([call.method for call in calls], answer.outcome) == (methods, outcome)
+
+
+def test_the_question_is_put_again_before_each_try(monkeypatch):
+    monkeypatch.setattr("trimtab.engine.backoff.delay", lambda *_: 0)
+    calls, answer = poll(SUBMIT, [b"mine", Silent("no route"), b"another"], answers=2)
+    assert ([call.method for call in calls], answer.outcome) == (["GET", "POST", "GET"], Outcome.UNASKED)
+
+
+def test_a_pod_that_is_not_ours_is_not_dialled():
+    calls, answer = poll(SUBMIT, [], found=None)
+    assert (calls, answer.outcome) == ([], Outcome.UNASKED)
+
+
+@pytest.mark.parametrize(("status", "last"), [(401, 2), (403, 2), (404, 1), (500, 1)])
+def test_a_token_is_read_again_only_when_it_is_refused(status, last):
+    ask = replace(SESSION, token=SecretKey("secret", "key"))
+    calls, _ = poll(ask, [b"", BadReply("no", status), b""], answers=3)
+    assert [call.headers["Authorization"] for call in calls] == [f"Bearer token-{n}" for n in (1, 1, last)]
+
+
+def test_a_failure_dates_from_the_first_of_its_run():
+    _, answer = poll(SESSION, [Silent("a"), b"", Silent("b"), BadReply("c", 500)], answers=4)
+    assert answer.failing_since == 3
