@@ -11,7 +11,7 @@ from trimtab.health.diagnosis import PODS_STARTING
 from trimtab.health.images import IMAGE_DRIFT
 from trimtab.model import conditions
 from trimtab.model.asks import PodId
-from trimtab.model.core import Event
+from trimtab.model.core import Custom, Event
 from trimtab.model.meta import Json, View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Plan
@@ -19,6 +19,8 @@ from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
 from trimtab.model.text import clean
 from trimtab.ray.cluster.drain import DRAINING
 from trimtab.ray.cluster.updates import UP_TO_DATE
+from trimtab.ray.job.spec import Phase, phase_in
+from trimtab.ray.job.status import implied_ready
 from trimtab.ray.log_errors import VERSION_SKEW
 from trimtab.ray.service.status import UP_TO_DATE as SERVICE_UP_TO_DATE
 
@@ -71,10 +73,13 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
     plan = await survey.rehearse(observed) if survey.can_judge(observed) else Plan()
     stored = subject.stored_status()
     in_status, seen_now = verdict_in(stored), verdict_in(plan.status or {})
-    current = stored.get("observedGeneration") == subject.metadata.generation
+    current = is_current(subject)
     # The operator alone knows which of its writes were refused, and it may see more than the caller.
     partial = bool(survey.unread) or any(plan.stages) or (seen_now and seen_now.reason == PODS_STARTING)
     trusted = current and partial and in_status and not in_status.ready and in_status.reason != PODS_STARTING
+    # An implied verdict has no reason of its own, so one that was seen for the same trouble is better.
+    if in_status and seen_now and not conditions.find(stored, conditions.READY):
+        in_status = seen_now if seen_now.summary == in_status.summary else in_status
     cause = (
         (in_status if trusted else seen_now)
         or in_status
@@ -105,8 +110,16 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
     )
 
 
+def is_current(subject: Custom) -> bool:
+    """Whether its status is about its spec. A RayJob that failed validation is not looked at again."""
+    status = subject.stored_status()
+    return (
+        status.get("observedGeneration") == subject.metadata.generation or phase_in(status) == Phase.INVALID
+    )
+
+
 def verdict_in(status: Json) -> Verdict | None:
-    ready = conditions.find(status, conditions.READY)
+    ready = conditions.find(status, conditions.READY) or implied_ready(status)
     return _verdict(ready, ready.get("status") == "True") if ready else None
 
 

@@ -13,17 +13,13 @@ import typer
 from trimtab.cli import logs
 from trimtab.cli.catalogue import KINDS, Entry
 from trimtab.cli.connection import Context, Kubeconfig, connect, fail
-from trimtab.cli.report import verdict_in, warnings_in
+from trimtab.cli.report import is_current, verdict_in, warnings_in
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
-from trimtab.model.conditions import ADVICE_MARK
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json
 from trimtab.model.text import clean
-from trimtab.ray.job.spec import ENDED_IN_RAY, Phase, phase_in
-from trimtab.ray.job.status import SILENT_SINCE
 
 _AGE_UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
 _COLOURS = {"True": "green", "False": "red", "Unknown": "yellow"}
@@ -65,13 +61,11 @@ def row_of(entry: Entry, subject: Custom, now: float, gone: bool = False) -> Row
     verdict = verdict_in(status)
     if gone or subject.terminating:
         ready, reason = "False", "Deleted" if gone else "Deleting"
-    elif (verdict is None and phase_in(status)) or phase_in(status) == Phase.INVALID:
-        ready, reason = _from_the_phase(status)
     elif verdict is None and "lastScheduleTime" in status:
         ready, reason = "Unknown", "It has no Ready condition, which only Trimtab's CRD keeps."
     elif verdict is None:
         ready, reason = "Unknown", "No operator has written a Ready condition."
-    elif status.get("observedGeneration") != subject.metadata.generation:
+    elif not is_current(subject):
         ready, reason = "Unknown", "The operator has not seen the latest spec."
     else:
         shown = warnings_in(status) if verdict.ready else [verdict]
@@ -79,20 +73,6 @@ def row_of(entry: Entry, subject: Custom, now: float, gone: bool = False) -> Row
     name = f"{entry.kind.resource.kind.lower()}/{subject.name}"
     progress = clean(entry.progress(status), 40)
     return Row(subject.key.namespace, name, ready, progress, _age(now - subject.created_at), reason)
-
-
-def _from_the_phase(status: Json) -> tuple[str, str]:
-    """For a RayJob whose CRD keeps no conditions, or whose spec is no longer looked at."""
-    phase, in_ray = phase_in(status), status.get("jobStatus")
-    reason, summary = status.get("reason") or phase, status.get("message", "").partition(ADVICE_MARK)[0]
-    if phase == Phase.COMPLETE:
-        return "True", ""
-    if phase == Phase.RUNNING and in_ray in ("RUNNING", *ENDED_IN_RAY) and SILENT_SINCE not in status:
-        cluster = verdict_in(status.get("rayClusterStatus") or {})
-        if in_ray in ENDED_IN_RAY or cluster is None or cluster.ready:
-            return "True", ""
-        reason, summary = cluster.reason, cluster.summary
-    return "False", clean(f"{reason}: {summary}" if summary else reason, 2000)
 
 
 class Table:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from trimtab.engine import backoff
+from trimtab.model.conditions import Cause
 from trimtab.model.meta import Key, Resource, View
 from trimtab.model.observed import Setback
 
@@ -23,6 +24,7 @@ class Account:
     false_starts: int = 0
     """Passes in a row that met a conflict or an error."""
     status_due_at: float | None = None
+    warned_of: Cause | None = None
     acted_on: int = 0
     acts: int = 0
     """How many passes have acted on the version `acted_on` of the object."""

@@ -189,10 +189,11 @@ def _address(pod: Pod) -> str:
 
 
 def _in_sequence(before: Answer | None, answer: Answer) -> Answer:
-    """Dates a failure from the first of its run."""
+    """Dates a failure from the first of its run. A 404 is a clear answer, and so a run of another sort."""
     if answer.outcome is Outcome.ANSWERED:
         return answer
-    before = before or answer
+    if before is None or (before.http_status == 404) != (answer.http_status == 404):
+        before = answer
     unheard_since = answer.unheard_since and (before.unheard_since or answer.at)
     return replace(answer, unheard_since=unheard_since, failing_since=before.failing_since or answer.at)
 

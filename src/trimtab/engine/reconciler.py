@@ -164,6 +164,10 @@ class Reconciler:
         write = None if plan.status is None else write_status(self._kind.resource, subject, plan.status)
         if write is not None and self._pruning.is_futile(write.changes["status"]):
             write = None
+            # The event is then all that the user gets.
+            if plan.warning and account.warned_of != plan.warning:
+                self._warn(subject, plan.warning)
+            account.warned_of = plan.warning
         if write is None:
             account.setbacks.pop(STATUS_TOPIC, None)
         elif not plan.urgent:
@@ -180,8 +184,10 @@ class Reconciler:
         if isinstance(stored := execution.last_patched, Custom):
             self._pruning.learn(write.changes["status"], stored.stored_status())
             if warning:
-                kind, events = self._kind.resource, self._services.events
-                events.emit(kind, stored, "Warning", warning.reason, warning.message)
+                self._warn(stored, warning)
+
+    def _warn(self, subject: Custom, cause: Cause) -> None:
+        self._services.events.emit(self._kind.resource, subject, "Warning", cause.reason, cause.message)
 
     def _plan_for_a_bug(self, subject: Custom, error: Exception) -> Plan:
         """Ready must not go on claiming what we can no longer check."""

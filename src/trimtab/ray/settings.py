@@ -64,4 +64,6 @@ class Settings:
         }
         lengths = {field: environment.get(variable, "") for variable, field in _DURATIONS.items()}
         changes |= {field: int(text) for field, text in lengths.items() if text.isdecimal() and int(text)}
-        return replace(self, time_zone=environment.get("TZ", "").lstrip(":") or self.time_zone, **changes)
+        if (zone := environment.get("TZ", "").lstrip(":")) and not zone.startswith("/"):
+            changes["time_zone"] = zone
+        return replace(self, **changes)

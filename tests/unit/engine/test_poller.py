@@ -8,11 +8,12 @@ import msgspec
 import pytest
 
 from tests.unit.health.pods import pod
+from trimtab.engine import poller
 from trimtab.engine.dialer import BadReply, Silent
 from trimtab.engine.poller import Poller
 from trimtab.kube.api import Api
 from trimtab.kube.transport import Reply
-from trimtab.model.asks import HttpGet, HttpSend, Outcome, PodId, SecretKey
+from trimtab.model.asks import Answer, HttpGet, HttpSend, Outcome, PodId, SecretKey
 
 HEAD = pod(status={"podIP": "10.0.0.1"})
 SESSION = HttpGet(PodId.of(HEAD), 8265, "/session", bytes.decode, every=0.001)
@@ -96,3 +97,10 @@ def test_a_token_is_read_again_only_when_it_is_refused(status, last):
 def test_a_failure_dates_from_the_first_of_its_run():
     _, answer = poll(SESSION, [Silent("a"), b"", Silent("b"), BadReply("c", 500)], answers=4)
     assert answer.failing_since == 3
+
+
+def test_a_long_run_of_404s_does_not_age_the_silence_that_follows():
+    missing = Answer(Outcome.FAILED, 300, http_status=404, failing_since=1)
+    silent = poller._in_sequence(missing, Answer(Outcome.SILENT, 301))
+    assert silent.failing_since == 301
+    assert poller._in_sequence(silent, replace(missing, at=302, failing_since=None)).failing_since == 302

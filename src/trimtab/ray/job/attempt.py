@@ -12,6 +12,7 @@ from trimtab.model.meta import Key, Resource, View, seconds
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Recheck, earliest
 from trimtab.model.pod import POD, Pod
+from trimtab.model.validation import InvalidSpec
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard import JOBS_PATH
@@ -38,6 +39,8 @@ class Attempt:
     """What was taken to be gone, and may only be late in the cache."""
     lacking: list[Companion] = field(default_factory=list)
     """What the cluster needs first, and whose API is not there."""
+    flaw: InvalidSpec | None = None
+    """An edit that holds up the attempt's next step. Its deadlines still apply."""
     wake_at: float | None = None
 
     def is_due(self, moment: float) -> bool:
@@ -136,6 +139,10 @@ class Attempt:
         return self.is_unknown_to_ray and self._job_answer is not None and self._job_answer.at > moment
 
     @property
+    def unknown_to_ray_since(self) -> float | None:
+        return self._job_answer.failing_since if self._job_answer and self.is_unknown_to_ray else None
+
+    @property
     def needs_submitting(self) -> bool:
         """Ray has just said that it lacks the job, in the very session that the attempt is bound to."""
         never_seen = not self.job.status.job_status and self.is_unknown_to_ray
@@ -146,7 +153,11 @@ class Attempt:
         """What came of the operator's own submission, in HTTPMode."""
         if self.job.spec.submission_mode != "HTTPMode" or not self.needs_submitting:
             return None
-        body = msgspec.json.encode(self.job.request())
+        try:
+            body = msgspec.json.encode(self.job.request())
+        except InvalidSpec as error:
+            self.flaw = error
+            return None
         return self.send(JOBS_PATH, body, f"job {self.job.status.job_id} is submitted")
 
     @cached_property

@@ -3,8 +3,6 @@
 Status is the record of intent. A pass either writes one transition, or does the work of the stored phase.
 """
 
-from dataclasses import replace
-
 from trimtab.model.conditions import Cause, unready
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Action, Plan, Stage, set_finalizer, write_status
@@ -35,10 +33,12 @@ def plan(observed: Observed, settings: Settings) -> Plan:
 
 def _plan(attempt: Attempt) -> Plan:
     job = attempt.job
-    # What is under way is not given up for an edit that it does not depend on.
-    if _is_about_to_use_the_spec(attempt) and (problems := validation.problems(job)):
-        raise InvalidSpec(problems)
-    stages = _move(attempt) or [*stopping.clear_leftovers(attempt), *_work(attempt)]
+    if job.phase is Phase.NEW:
+        _validate(job)
+    try:
+        stages = _move(attempt) or [*stopping.clear_leftovers(attempt), *_work(attempt)]
+    except InvalidSpec as error:
+        stages, attempt.flaw = [], error
     wanted = status.current(attempt)
     urgent = status.is_urgent(job.subject.stored_status(), wanted)
     return Plan(
@@ -46,11 +46,10 @@ def _plan(attempt: Attempt) -> Plan:
     )
 
 
-def _is_about_to_use_the_spec(attempt: Attempt) -> bool:
-    job = attempt.job
-    if job.phase is Phase.INITIALIZING:
-        return attempt.host is None and not job.spec.suspend
-    return job.phase is Phase.NEW
+def _validate(job: Job) -> None:
+    """Only before a cluster is made, so that an attempt is not held up by an edit that it does not use."""
+    if problems := validation.problems(job):
+        raise InvalidSpec(problems)
 
 
 def _move(attempt: Attempt) -> list[Stage]:
@@ -61,15 +60,16 @@ def _move(attempt: Attempt) -> list[Stage]:
         return []
     moved = status.after(attempt, *move)
     why = f"{job.phase or 'New'} → {phase_in(moved) or 'New'}. {move[1].summary}"
-    write = write_status(RAY_JOB, job.subject, moved)
-    assert write is not None
     notable = move[0].target in (Phase.COMPLETE, Phase.FAILED, Phase.SUSPENDING)
-    return [attempt.rechecks, [replace(write, why=why, noun="RayJob" if notable else "")]]
+    write = write_status(RAY_JOB, job.subject, moved, why, noun=RAY_JOB.kind if notable else "")
+    return [attempt.rechecks, [write] if write else []]
 
 
 def _work(attempt: Attempt) -> list[Stage]:
     match attempt.job.phase:
         case Phase.INITIALIZING:
+            if attempt.host is None:
+                _validate(attempt.job)
             return running.make_cluster(attempt)
         case Phase.WAITING:
             return [list(running.keep_companions(attempt))]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from trimtab.health.loss import Testimony
 from trimtab.model import companions
 from trimtab.model.meta import Json
-from trimtab.model.plan import Change, Create, Delete, Patch, Recheck, Stage, earliest
+from trimtab.model.plan import Change, Create, Delete, Patch, Stage, earliest
 from trimtab.model.pod import POD
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -16,7 +16,7 @@ from trimtab.ray.job import gang, record, submitter
 from trimtab.ray.job.attempt import Attempt
 from trimtab.ray.job.record import Record
 from trimtab.ray.job.spec import Job
-from trimtab.ray.job.submitter import SUBMITTER_POD
+from trimtab.ray.job.submitter import SUBMITTER_JOB
 
 
 def cluster_manifest(job: Job) -> Json:
@@ -61,9 +61,15 @@ def submit(attempt: Attempt) -> list[Stage]:
     if bound is None:
         fresh = attempt.new_record()
         return [[record.write(job, fresh)]] if fresh else []
-    if attempt.needs_submitting:
+    if attempt.needs_submitting or _may_reattach(attempt):
         return [*_replace_lost_submitter(attempt), list(_start_submitter(attempt, bound))]
     return _replace_lost_submitter(attempt)
+
+
+def _may_reattach(attempt: Attempt) -> bool:
+    """A user's own command might submit again."""
+    goes_on = attempt.report is not None and not attempt.has_ended_in_ray
+    return goes_on and attempt.submitter is None and submitter.would_be_ours(attempt.job)
 
 
 def _start_submitter(attempt: Attempt, bound: Record) -> Iterator[Change]:
@@ -86,17 +92,18 @@ def _start_submitter(attempt: Attempt, bound: Record) -> Iterator[Change]:
 
 
 def _replace_lost_submitter(attempt: Attempt) -> list[Stage]:
-    """Its Job would wait for Kubernetes' eviction. A survivor is harmless: ours never submits twice."""
+    """The whole Job goes: with a `podFailurePolicy` it would wait for ever for that pod to end.
+
+    A survivor is harmless, since ours never submits twice.
+    """
     found = attempt.submitter
-    if found is None or found.job is None or not found.is_ours:
+    if found is None or found.job is None or found.job.terminating or not found.is_ours:
         return []
-    rechecks: list[Recheck] = []
-    deletions = []
     for pod in found.pods:
-        if attempt.judge.is_suspect(pod) and not (pod.terminating or pod.ended):
+        if attempt.judge.is_suspect(pod) and not pod.ended:
             verdict = attempt.judge.judge(pod, (), Testimony.DEAD)
             attempt.wake_at = earliest(attempt.wake_at, verdict.wake_at)
             if verdict.lost:
-                rechecks.append(verdict.recheck)
-                deletions.append(Delete(resource=SUBMITTER_POD, target=pod, why=verdict.cause.summary))
-    return [rechecks, deletions]
+                why = verdict.cause.summary
+                return [[verdict.recheck], [Delete(resource=SUBMITTER_JOB, target=found.job, why=why)]]
+    return []

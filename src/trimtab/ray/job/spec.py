@@ -73,7 +73,7 @@ class Job:
         """What Ray is asked to run. Raises InvalidSpec."""
         spec = self.spec
         optional = {
-            "runtime_env": _runtime_env(spec),
+            "runtime_env": _runtime_env(spec.runtime_env_yaml),
             "metadata": spec.metadata,
             "entrypoint_num_cpus": spec.entrypoint_num_cpus,
             "entrypoint_num_gpus": spec.entrypoint_num_gpus,
@@ -95,9 +95,10 @@ def _parse(raw: bytes) -> tuple[RayJobSpec, Json]:
     return convert(written, RayJobSpec, "spec"), written
 
 
-def _runtime_env(spec: RayJobSpec) -> Json:
+@lru_cache(maxsize=64)
+def _runtime_env(text: str) -> Json:
     try:
-        return yamltext.read_mapping(spec.runtime_env_yaml)
+        return yamltext.read_mapping(text)
     except ValueError as error:
         raise InvalidSpec([Problem("spec.runtimeEnvYAML", str(error))]) from None
 

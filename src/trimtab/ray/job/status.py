@@ -10,7 +10,7 @@ from trimtab.ray import embedded
 from trimtab.ray.job import waiting
 from trimtab.ray.job.attempt import Attempt
 from trimtab.ray.job.lifecycle import Transition
-from trimtab.ray.job.spec import Phase
+from trimtab.ray.job.spec import ENDED_IN_RAY, Phase, phase_in
 
 SILENT_SINCE = "jobStatusCheckFailureStartTime"
 
@@ -63,11 +63,27 @@ def after(attempt: Attempt, transition: Transition, cause: Cause) -> Json:
 
 
 def invalid(observed: Observed, cause: Cause, *, for_good: bool) -> Json:
-    status = observed.subject.stored_status()
+    status = observed.subject.stored_status() | {"message": clean(cause.message, 2000)}
     if for_good:
         status |= {"jobDeploymentStatus": Phase.INVALID.value, "reason": Phase.INVALID.value}
-        status |= {"message": clean(cause.message, 2000)}
     return _finish(observed, status, Condition.because(READY, False, cause))
+
+
+def implied_ready(status: Json) -> Json | None:
+    """The Ready condition that the other fields imply, for a CRD that keeps no conditions."""
+    phase, in_ray = phase_in(status), status.get("jobStatus")
+    if not phase:
+        return None
+    runs = phase == Phase.RUNNING and in_ray in ("RUNNING", *ENDED_IN_RAY) and SILENT_SINCE not in status
+    of_cluster = conditions.find(status.get("rayClusterStatus") or {}, READY)
+    if runs and in_ray == "RUNNING" and of_cluster and of_cluster["status"] != "True":
+        return of_cluster
+    holds = runs or phase == Phase.COMPLETE
+    return {
+        "status": str(holds),
+        "reason": status.get("reason") or phase,
+        "message": status.get("message", ""),
+    }
 
 
 def is_urgent(stored: Json, status: Json) -> bool:

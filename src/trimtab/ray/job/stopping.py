@@ -36,7 +36,7 @@ def clear_leftovers(attempt: Attempt) -> list[Stage]:
         for each in observed.owned(SUBMITTER_JOB)
         if between or submitter.is_of_another_attempt(job, each) or _may_submit_too_late(attempt)
     )
-    if between or job.phase in FINISHED:  # It would keep its share of the queue.
+    if between or (job.phase in FINISHED and attempt.host is None):  # It would keep its share of the queue.
         deletions += (Delete(resource=POD_GROUP, target=each, why=why) for each in observed.owned(POD_GROUP))
     deletions = [each for each in deletions if not each.target.terminating]
     # To an old view of the job, the next attempt's objects look like leftovers.

@@ -63,6 +63,12 @@ def is_of_another_attempt(job: Job, found: batch.Job) -> bool:
     return found.metadata.annotations.get(record.ANNOTATION, job.attempt) != job.attempt
 
 
+def would_be_ours(job: Job) -> bool:
+    """Whether a Job that is made now would run our program."""
+    containers = (job.spec.submitter_pod_template or {}).get("spec", {}).get("containers") or [{}]
+    return job.spec.submission_mode == "K8sJobMode" and not containers[0].get("command")
+
+
 def encoded_request(job: Job) -> str:
     """Without a dollar sign, which Kubernetes would take for the start of a variable."""
     return msgspec.json.encode(job.request()).decode().replace("$", "\\u0024")

@@ -20,7 +20,9 @@ def always(_: Attempt) -> Cause:
 
 
 def suspension_is_asked(attempt: Attempt) -> Cause | None:
-    return Cause("Suspended", "spec.suspend is true.") if attempt.job.spec.suspend else None
+    """An edit cannot suspend a job on a selected cluster: nothing would stop it, and it would run twice."""
+    asked = attempt.job.spec.suspend and not attempt.job.selected_cluster
+    return Cause("Suspended", "spec.suspend is true.") if asked else None
 
 
 def resumption_is_asked(attempt: Attempt) -> Cause | None:
@@ -142,6 +144,11 @@ def job_is_missing(attempt: Attempt) -> Cause | None:
     if submitter and not submitter.failure and _ended_without_submitting(attempt, submitter):
         advice = "Have the command submit with --submission-id $RAY_JOB_SUBMISSION_ID."
         return Cause("JobMissing", f"The submitter has finished, but Ray has no job {job_id}.", advice)
+    # Nobody but the user would submit it, and a head that was lost before the record leaves no other sign.
+    since, limit = attempt.unknown_to_ray_since, attempt.job.settings.job_silence_limit
+    if attempt.job.spec.submission_mode == "InteractiveMode" and since and attempt.is_due(since + limit):
+        summary = f"Ray has had no job {job_id} for {limit:g} s: the id is wrong, or the head was lost."
+        return Cause("JobMissing", summary, "Create the RayJob again, and submit to its cluster.")
     return None
 
 

@@ -22,6 +22,8 @@ _SUBMITTER_POD_SECONDS = 10
 def obstacle(attempt: Attempt) -> Cause | None:
     """None for a job that runs in Ray, on a sound cluster."""
     failure = next((each.cause for each in attempt.observed.failed_writes), None)
+    if attempt.flaw:
+        failure = Cause("InvalidSpec", f"{attempt.flaw}.", "Correct the spec.")
     match attempt.job.phase:
         case Phase.INITIALIZING:
             return failure or _of_the_cluster(attempt)

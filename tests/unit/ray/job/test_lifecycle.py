@@ -276,6 +276,23 @@ def test_what_kueue_injects_reaches_the_cluster_and_later_edits_do_not():
     assert actions(place(scene, "other").plan()) == []
 
 
+def test_an_edit_cannot_suspend_a_job_on_a_selected_cluster():
+    scene = JobScene(ray_job(on="demo", submissionMode="HTTPMode"), selected=ray_cluster()).run()
+    assert scene.edit(suspend=True).settle().edit(suspend=False).settle().phases == [
+        "Initializing",
+        "Running",
+    ]
+    assert len(scene.ray.received) == 1
+
+
+def test_a_bad_edit_holds_up_the_submission_but_not_the_deadline():
+    scene = JobScene(ray_job(submissionMode="HTTPMode", activeDeadlineSeconds=60))
+    scene.starts_clusters = False
+    scene.settle().edit(runtimeEnvYAML="a: [").host.settle()
+    assert scene.settle().status["message"].startswith("spec.runtimeEnvYAML: line")
+    assert scene.settle(after=60).status["reason"] == "DeadlineExceeded"
+
+
 def test_multikueues_jobs_are_left_alone():
     scene = job_scene(managedBy="kueue.x-k8s.io/multikueue").settle()
     assert (scene.writes, scene.status) == ([], {})

@@ -128,7 +128,8 @@ def test_volcano_keeps_room_for_the_submitter_without_waiting_for_it(mode, cpu):
     assert (pod_group["spec"]["minMember"], pod_group["spec"]["minResources"]["cpu"]) == (1, cpu)
     assert pod_of(scene)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
     assert pod_of(scene)["spec"]["schedulerName"] == "volcano"
-    assert scene.lose_head().settle().children[POD_GROUP] == {}
+    assert scene.lose_head().settle().children[POD_GROUP]
+    assert scene.edit(shutdownAfterJobFinishes=True).settle().children[POD_GROUP] == {}
 
 
 def test_without_volcanos_api_no_cluster_is_made():
