@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from tests.unit.sandbox.kubectl import Kubectl, descendants, eventually, is_running, pod, start
+from tests.support.kubectl import Kubectl, descendants, is_running, pod, start
+from tests.support.waiting import eventually
 from trimtab.cli.sandbox import app
 from trimtab.sandbox import Options, Sandbox, SandboxError, namespaces
 

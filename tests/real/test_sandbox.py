@@ -8,7 +8,8 @@ from typing import Any
 
 import pytest
 
-from tests.unit.sandbox.kubectl import Kubectl, eventually, pod, start
+from tests.support.kubectl import Kubectl, pod, start
+from tests.support.waiting import eventually
 from trimtab.sandbox import Options, Sandbox
 
 WEB = {"command": ["sh", "-c", "echo hello >/tmp/index.html; echo serving; httpd -f -p 8080 -h /tmp"]}

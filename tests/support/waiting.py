@@ -3,7 +3,7 @@
 import time
 
 
-def eventually(probe, seconds=30, every=0.2):
+def eventually(probe, seconds=60, every=0.2):
     """Returns the probe's first true result. A failed assertion in it counts as not yet."""
     deadline = time.monotonic() + seconds
     while True:

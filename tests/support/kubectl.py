@@ -3,16 +3,13 @@
 import contextlib
 import json
 import subprocess
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pytest
 
+from tests.support.waiting import eventually
 from trimtab.sandbox import Options, Sandbox, SandboxUnavailable
-
-T = TypeVar("T")
 
 
 def start(directory: Path, options: Options) -> Sandbox:
@@ -20,14 +17,6 @@ def start(directory: Path, options: Options) -> Sandbox:
         return Sandbox.start(directory, options)
     except SandboxUnavailable as error:
         pytest.skip(str(error))
-
-
-def eventually(check: Callable[[], T], seconds: float = 60) -> T:
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.2)
-    return result
 
 
 def descendants(pid: int) -> set[int]:
