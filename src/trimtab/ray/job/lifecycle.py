@@ -38,6 +38,7 @@ TRANSITIONS = (
     Transition({INITIALIZING, WAITING},          when.start_is_overdue,      FAILED, "PreRunningDeadlineExceeded"),
     Transition({INITIALIZING},                   when.user_may_submit,       WAITING),
     Transition({INITIALIZING},                   when.cluster_is_ready,      RUNNING),
+    Transition({INITIALIZING},                   when.sidecar_has_failed,    FAILED, "SubmissionFailed"),
     Transition({WAITING},                        when.job_id_is_given,       RUNNING),
     Transition({RUNNING},                        when.head_is_lost,          FAILED, "AppFailed"),
     Transition({RUNNING},                        when.submission_has_failed, FAILED, "SubmissionFailed"),

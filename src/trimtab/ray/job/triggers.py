@@ -137,9 +137,17 @@ def submission_has_failed(attempt: Attempt) -> Cause | None:
     return None
 
 
+def sidecar_has_failed(attempt: Attempt) -> Cause | None:
+    """It is never restarted, and without it the head never becomes ready."""
+    submitter = attempt.submitter
+    if submitter and submitter.job is None and submitter.failure:
+        return _why_it_failed(attempt, submitter)
+    return None
+
+
 def job_is_missing(attempt: Attempt) -> Cause | None:
     submitter, job_id = attempt.submitter, attempt.job.status.job_id
-    if attempt.job.status.job_status and attempt.is_unknown_to_ray and attempt.session is not None:
+    if _was_deleted_from_ray(attempt):
         return Cause("JobMissing", f"Job {job_id} was deleted from Ray before its end was seen.")
     if submitter and not submitter.failure and _ended_without_submitting(attempt, submitter):
         advice = "Have the command submit with --submission-id $RAY_JOB_SUBMISSION_ID."
@@ -175,6 +183,14 @@ def ray_stays_silent(attempt: Attempt) -> Cause | None:
     since, _ = attempt.silence
     due = attempt.is_due(since + attempt.job.settings.job_silence_limit)
     return waiting.silence(attempt) if due else None
+
+
+def _was_deleted_from_ray(attempt: Attempt) -> bool:
+    """Another operator may have stored Ray's word, so our last 404 may be from before the submission."""
+    status = attempt.job.status
+    if not status.job_status or attempt.session is None:
+        return False
+    return attempt.was_unknown_to_ray_after(seconds(status.ray_job_info.start_time) + _CLOCK_SLACK_SECONDS)
 
 
 def _ended_without_submitting(attempt: Attempt, submitter: Submitter) -> bool:
