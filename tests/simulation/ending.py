@@ -27,12 +27,17 @@ GLANCE = 30
 
 async def converges_then_rests(world):
     """Dead nodes stay dead and late requests still land. Only what no operator could overcome is undone."""
-    world.traps.clear()
     for step in (steps.set_paused(False), steps.set_spec_valid(True), steps.set_quota(None)):
         step.take(world)
+    await settles(world, shortfall, _clear_the_way)
+
+
+async def settles(world, shortfall, clear_the_way):
+    """For any kind. Both functions take the world."""
+    world.traps.clear()
     began = calm_since = now()
     while now() - calm_since < REST:
-        _clear_the_way(world)
+        clear_the_way(world)
         await world.wait(GLANCE)
         fault, last_write = shortfall(world), _last_write(world)
         calm_since = now() if fault else max(calm_since, last_write)
@@ -105,12 +110,17 @@ def _misreported(cluster, head, workers):
     return None if told == truth else f"status says {told}, not {truth}"
 
 
-def _clear_the_way(world):
+def make_room(world):
+    """Sees that some node can take pods, and that a lost one may be given up."""
     nodes = world.storage.all("nodes")
     if mostly_silent(nodes) or not any(machine.reports for machine in world.nodes.machines.values()):
         steps.mend_nodes().take(world)
     if not any(map(is_usable, nodes)):
         disruptions.uncordon_nodes().take(world)
+
+
+def _clear_the_way(world):
+    make_room(world)
     if world.cluster:
         _do_the_users_part(world)
     # Each of these is reported in status, for a person to remove. Unowned workers stay.

@@ -18,8 +18,19 @@ MOMENTS, SECONDS, MINUTES = (0.004, 0.02, 0.3), (1, 3, 8, 20), (55, 70, 90, 400)
 _MUTATOR = "hypothesis.internal.conjecture.engine.ConjectureRunner.generate_mutations_from"
 
 
-def _theme(changes, hazards, pauses, operators=(1, 2), prelude=()):
+def episodes(changes, hazards, pauses, prelude=(), most=5):
     """A hazard shows nothing unless there is work, so each episode sets the scene and then makes some."""
+    episode = st.tuples(
+        st.lists(st.sampled_from(pauses), min_size=1, max_size=1),
+        st.lists(any_of(hazards), max_size=2),
+        st.lists(any_of(changes), min_size=1, max_size=2),
+    )
+    return st.lists(episode, min_size=1, max_size=most).map(
+        lambda drawn: [*prelude, *(step for each in drawn for part in each for step in part)]
+    )
+
+
+def _theme(changes, hazards, pauses, operators=(1, 2), prelude=()):
     setup = st.builds(
         Setup,
         seed=st.integers(0, 99),
@@ -28,16 +39,7 @@ def _theme(changes, hazards, pauses, operators=(1, 2), prelude=()):
         workers=st.sampled_from([2, 1, 0]),
         ray_version=st.sampled_from(["2.55.0", "2.61.0"]),
     )
-    episode = st.tuples(
-        st.lists(st.sampled_from(pauses).map(s.wait), min_size=1, max_size=1),
-        st.lists(any_of(hazards), max_size=2),
-        st.lists(any_of(changes), min_size=1, max_size=2),
-    )
-    episodes = st.lists(episode, min_size=1, max_size=5)
-    return st.tuples(
-        setup,
-        episodes.map(lambda drawn: [*prelude, *(step for each in drawn for part in each for step in part)]),
-    )
+    return st.tuples(setup, episodes(changes, hazards, list(map(s.wait, pauses)), prelude))
 
 
 # Drawn from every step alike, the few that make up one race would hardly ever meet.
@@ -125,16 +127,12 @@ def play(setup, steps):
 async def _play(setup, steps):
     async with running(setup) as world:
         world.create_cluster()
-        for step in steps:
-            world.note(repr(step))
-            if pause := step.take(world):
-                await pause
-        world.note("the faults hold still")
+        await world.go_through(steps)
         await converges_then_rests(world)
     return world
 
 
-def search(count, random_seed, *, shrink=True, play=play):
+def search(count, random_seed, *, shrink=True, play=play, histories=HISTORIES):
     """Plays `count` histories, and the same ones each time for one seed."""
 
     @seed(random_seed)
@@ -146,7 +144,7 @@ def search(count, random_seed, *, shrink=True, play=play):
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    @given(HISTORIES)
+    @given(histories)
     def every_promise_holds(history):
         play(*history)
 

@@ -33,11 +33,11 @@ def safeguard(removal):
     return removal
 
 
-def _always(value):
+def always(value):
     return lambda *_, **__: value
 
 
-def _wrap(patch, owner, name, wrapper):
+def wrap(patch, owner, name, wrapper):
     """`wrapper` gets the original first, and then the arguments."""
     original = getattr(owner, name)
     patch(owner, name, lambda *args, **options: wrapper(original, *args, **options))
@@ -64,7 +64,7 @@ def _strip_from_requests(patch, method, section, field):
             request = replace(request, body=msgspec.json.encode(body))
         return original(api, request)
 
-    _wrap(patch, Api, "send", send)
+    wrap(patch, Api, "send", send)
 
 
 # One head.
@@ -78,7 +78,7 @@ def derived_head_name(patch):
 
 @safeguard
 def recording_the_succession(patch):
-    patch(head, "close_succession", _always(True))
+    patch(head, "close_succession", always(True))
 
 
 @safeguard
@@ -98,12 +98,12 @@ def resource_version_on_intent(patch):
             change = replace(change, if_unchanged=False)
         return original(writer, subject, account, change)
 
-    _wrap(patch, Writer, "write", write)
+    wrap(patch, Writer, "write", write)
 
 
 @safeguard
 def removing_surplus_heads(patch):
-    patch(head, "_remove_surplus", _always(None))
+    patch(head, "_remove_surplus", always(None))
 
 
 @safeguard
@@ -113,7 +113,7 @@ def keeping_the_head_in_use(patch):
 
 @safeguard
 def replacing_orphaned_workers(patch):
-    patch(workers, "_is_orphan", _always(False))
+    patch(workers, "_is_orphan", always(False))
 
 
 # Touches only its own.
@@ -121,7 +121,7 @@ def replacing_orphaned_workers(patch):
 
 @safeguard
 def ownership_filter(patch):
-    patch(View, "is_owned_by", _always(True))
+    patch(View, "is_owned_by", always(True))
 
 
 @safeguard
@@ -144,12 +144,12 @@ def pause(patch):
 
 @safeguard
 def replies_feed_the_cache(patch):
-    patch(Store, "learn", _always(None))
+    patch(Store, "learn", always(None))
 
 
 @safeguard
 def burial_of_deleted_objects(patch):
-    patch(Store, "bury", _always(None))
+    patch(Store, "bury", always(None))
 
 
 @safeguard
@@ -162,7 +162,7 @@ def read_back_of_unanswered_writes(patch):
 
 @safeguard
 def rereading_an_object_that_keeps_calling_for_action(patch):
-    patch(Account, "keeps_acting", _always(False))
+    patch(Account, "keeps_acting", always(False))
 
 
 @safeguard
@@ -172,7 +172,7 @@ def listing_again_after_expiry(patch):
         await original(reflector, error)
         reflector._listed = listed
 
-    _wrap(patch, Reflector, "_recover", carry_on)
+    wrap(patch, Reflector, "_recover", carry_on)
 
 
 # The lease.
@@ -180,7 +180,7 @@ def listing_again_after_expiry(patch):
 
 @safeguard
 def lease_guard(patch):
-    patch(Leadership, "guard", _always(None))
+    patch(Leadership, "guard", always(None))
 
 
 @safeguard
@@ -197,7 +197,7 @@ def term_cancellation(patch):
 
 @safeguard
 def waiting_for_the_lease_to_expire(patch):
-    patch(LeaseLock, "_is_free", _always(True))
+    patch(LeaseLock, "_is_free", always(True))
 
 
 @safeguard
@@ -210,17 +210,17 @@ def backoff_after_refusal(patch):
 
 @safeguard
 def asking_ray_first(patch):
-    patch(Inquiry, "testimony", _always(loss.Testimony.DEAD))
+    patch(Inquiry, "testimony", always(loss.Testimony.DEAD))
 
 
 @safeguard
 def mass_silence_hold(patch):
-    patch(loss.NodeJudge, "_is_mass_silence", _always(False))
+    patch(loss.NodeJudge, "_is_mass_silence", always(False))
 
 
 @safeguard
 def node_loss_grace(patch):
-    patch(census, "grace_for", _always(0))
+    patch(census, "grace_for", always(0))
 
 
 @safeguard
@@ -252,7 +252,7 @@ def taking_a_lost_head_out_of_its_service(patch):
 
 @safeguard
 def releasing_lost_pods_from_foreground_deletion(patch):
-    patch(teardown, "release_owner", _always(None))
+    patch(teardown, "release_owner", always(None))
 
 
 # Scaling and updates.
@@ -260,7 +260,7 @@ def releasing_lost_pods_from_foreground_deletion(patch):
 
 @safeguard
 def leaving_the_choice_of_victims_to_the_autoscaler(patch):
-    patch(Settings, "scale_down_autoscaled", property(_always(True), _always(None)))
+    patch(Settings, "scale_down_autoscaled", property(always(True), always(None)))
 
 
 @safeguard
@@ -270,9 +270,9 @@ def removing_replicas_whole(patch):
         return [replica for replica in staying if replica]
 
     patch(workers, "_whole_replicas", keep_remnants)
-    patch(workers, "_hosts_to_add", _always([]))
+    patch("trimtab.ray.cluster.replicas.hosts_to_add", always([]))
 
 
 @safeguard
 def waiting_for_new_pods_in_a_roll(patch):
-    patch(rolling, "_works", _always(True))
+    patch(rolling, "_works", always(True))

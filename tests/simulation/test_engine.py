@@ -93,7 +93,7 @@ async def test_a_bug_in_the_planner_stays_with_its_object():
             raise ZeroDivisionError
         return kind.plan(observed)
 
-    async with running(Setup(), kind=replace(kind, plan=plan)) as world:
+    async with running(Setup(), kinds=[replace(kind, plan=plan)]) as world:
         errors = []
         world.referee.logged_error = errors.append
         world.server.create("rayclusters", ray_cluster("cursed"))

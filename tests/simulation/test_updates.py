@@ -19,7 +19,7 @@ def take(world, *some_steps):
 
 
 def jobs(world):
-    return [job for container in world.kubelets.containers.values() for job in container.jobs]
+    return [run.submission_id for run in world.job_api.runs]
 
 
 def deletion_times(world, since):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from tests.simulation.cluster_referee import ClusterReferee
 from tests.simulation.manifests import NAME, NAMESPACE, is_live, pods_of, ray_cluster
 from tests.simulation.model.apiserver import ApiServer
 from tests.simulation.model.controllers import GarbageCollector, Quotas
@@ -16,8 +17,8 @@ from tests.simulation.model.kubelets import Kubelets
 from tests.simulation.model.loop import later, now
 from tests.simulation.model.nodes import Nodes
 from tests.simulation.model.process import Process
-from tests.simulation.model.ray import PodNetwork
-from tests.simulation.referee import Referee
+from tests.simulation.model.ray import PodNetwork, StateApi
+from tests.simulation.model.ray_jobs import JobApi
 from trimtab.engine.leadership import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.model.meta import Key
@@ -40,7 +41,9 @@ class Setup:
 
 
 class World:
-    def __init__(self, setup, kind=None, lease_timings=SLOW_LEASE):
+    """For a RayCluster. Another kind's world passes its own kinds and referee, and adds its controllers."""
+
+    def __init__(self, setup, kinds=None, referee=ClusterReferee, lease_timings=SLOW_LEASE):
         self.setup, self.rng = setup, random.Random(setup.seed)
         self.server = ApiServer()
         self.storage = self.server.storage
@@ -48,11 +51,14 @@ class World:
         Quotas(self.server)
         self.nodes = Nodes(self.server, self.rng, NODES)
         self.kubelets = Kubelets(self.server, self.nodes, delay=self.rng.choice((0.5, 2)))
-        self.referee = Referee(self)
+        self.job_api = JobApi(self.kubelets)
+        self.dashboard = [StateApi(self.kubelets), self.job_api]
+        """What a head's dashboard serves. See `PodNetwork`."""
+        self.referee = referee(self)
         self.log, self.traps = [], []
         self.everyone = []
         """Every process that has ever run."""
-        self._kind, self._lease_timings = kind or ray_cluster_kind(Settings()), lease_timings
+        self._kinds, self._lease_timings = kinds or [ray_cluster_kind(Settings())], lease_timings
         self._serials = itertools.count()
         self.processes = []
 
@@ -70,6 +76,9 @@ class World:
         manifest = ray_cluster(ray_version=self.setup.ray_version, a=self.setup.workers)
         self.server.create("rayclusters", manifest)
 
+    def new_network(self):
+        return PodNetwork(self.kubelets, self.dashboard)
+
     def fresh_name(self, prefix):
         return f"{prefix}-{next(self._serials)}"
 
@@ -83,6 +92,13 @@ class World:
         await asyncio.sleep(seconds)
         self.referee.blow_whistle()
 
+    async def go_through(self, steps):
+        for step in steps:
+            self.note(repr(step))
+            if pause := step.take(self):
+                await pause
+        self.note("the faults hold still")
+
     def note(self, text):
         self.log.append((now(), text))
 
@@ -92,8 +108,8 @@ class World:
     def _start(self):
         lease = LEASE if self.setup.lease else None
         options = EngineOptions(f"operator-{len(self.everyone)}", lease, self._lease_timings, concurrency=2)
-        network = PodNetwork(self.kubelets)
-        process = Process(self.server, [self._kind], network, options, self.rng.getrandbits(32))
+        network = self.new_network()
+        process = Process(self.server, self._kinds, network, options, self.rng.getrandbits(32))
         process.connection.on_send.append(lambda exchange: self._spring_trap(process, exchange))
         self.referee.watch(process, network)
         self.everyone.append(process)
@@ -104,9 +120,9 @@ class World:
 
 
 @asynccontextmanager
-async def running(setup, **options):
+async def running(setup, make_world=World, **options):
     """A world whose referee has the last word. Any failure in it comes with a journal of what happened."""
-    world = World(setup, **options)
+    world = make_world(setup, **options)
     with _logs_to(world):
         try:
             world.start_operators()

@@ -27,6 +27,8 @@ class ApiServer:
         """Each is called with the plural and body of a create, and may raise a Refusal."""
         self.logs = {}
         """The text for each pod UID."""
+        self.pruned = {}
+        """For a plural, the status fields that its CRD lacks."""
         self._serials = itertools.count(1)
 
     def get(self, plural, namespace, name):
@@ -63,7 +65,8 @@ class ApiServer:
             message = f'Operation cannot be fulfilled on {plural} "{name}": the object has been modified'
             raise Refusal(409, "Conflict", message)
         if subresource == "status":
-            new = merged(old, {"status": changes.get("status", {})})
+            dropped = dict.fromkeys(self.pruned.get(plural, ()))
+            new = merged(old, {"status": changes.get("status", {}) | dropped})
         elif wanted.get("uid", meta["uid"]) != meta["uid"]:
             raise Refusal(422, "Invalid", f'"{name}" is invalid: metadata.uid: field is immutable')
         else:

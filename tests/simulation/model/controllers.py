@@ -2,9 +2,9 @@
 
 from tests.simulation.model.apiserver import FOREGROUND, Refusal
 from tests.simulation.model.loop import later
-from tests.simulation.model.storage import ended, key_of, name_of, owners_of, terminating, uid_of
+from tests.simulation.model.storage import EVERYTHING, ended, key_of, name_of, owners_of, terminating, uid_of
 
-COLLECTED = ("rayclusters", "pods", "services", "secrets", "configmaps")
+NEVER_OWNED = ("events", "leases", "nodes", "resourcequotas")
 
 
 class Controller:
@@ -31,10 +31,12 @@ class Controller:
 
 class GarbageCollector(Controller):
     def __init__(self, server):
-        super().__init__(server, 0.3, COLLECTED)
+        super().__init__(server, 0.3, [EVERYTHING])
         self._needed = False
 
     def notice(self, change):
+        if change.plural in NEVER_OWNED:
+            return
         # Until some owner is deleted there can be no garbage, and most histories never get that far.
         if change.plural != "pods" and (change.new is None or terminating(change.new)):
             self._needed = True
@@ -42,14 +44,19 @@ class GarbageCollector(Controller):
             self.wake()
 
     def sync(self):
-        everything = [(plural, each) for plural in COLLECTED for each in self.storage.all(plural)]
+        plurals = [plural for plural in self.storage.objects if plural not in NEVER_OWNED]
+        everything = [(plural, each) for plural in plurals for each in self.storage.all(plural)]
         staying = {uid_of(each) for _, each in everything if not _waits_for_dependents(each)}
+        waiting = {uid_of(each) for _, each in everything} - staying
+        owning = {owner["uid"] for _, each in everything for owner in owners_of(each)}
         blocked = set()
         for plural, each in everything:
             owners = owners_of(each)
             blocked.update(owner["uid"] for owner in owners if owner.get("blockOwnerDeletion"))
             if owners and not terminating(each) and not any(owner["uid"] in staying for owner in owners):
-                self.server.delete(plural, *key_of(each))
+                # A deletion in the foreground is handed down to a dependent that has some of its own.
+                waited_for = any(owner["uid"] in waiting for owner in owners)
+                self.server.delete(plural, *key_of(each), foreground=waited_for and uid_of(each) in owning)
         for plural, each in everything:
             if _waits_for_dependents(each) and uid_of(each) not in blocked:
                 rest = [name for name in each["metadata"]["finalizers"] if name != FOREGROUND]

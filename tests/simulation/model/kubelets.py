@@ -1,4 +1,4 @@
-"""Kubelets, and the Ray that runs in their containers. None of it has fault tolerance."""
+"""Kubelets, and the Ray and other programs that run in their pods. No Ray has fault tolerance."""
 
 from dataclasses import dataclass, field
 
@@ -7,10 +7,25 @@ from tests.simulation.model.apiserver import stamp
 from tests.simulation.model.controllers import Controller
 from tests.simulation.model.loop import later, now
 from tests.simulation.model.nodes import Machine, node_of
+from tests.simulation.model.programs import Program
 from tests.simulation.model.storage import condition, ended, key_of, terminating, uid_of
 
 RAY_PATIENCE = 60
 """After this long out of touch, the head counts a worker as dead, and the worker exits."""
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    """One run of a head's Ray, which knows nothing of those before it."""
+
+    head: "Container"
+    name: str
+    jobs: dict = field(default_factory=dict)
+    """By submission id."""
+
+    @property
+    def alive(self):
+        return self.head.session is self and self.head.running
 
 
 @dataclass(slots=True, eq=False)
@@ -31,8 +46,10 @@ class Container:
     out_of_touch_since: float | None = None
     busy_until: float = 0
     draining: bool = False
-    jobs: list = field(default_factory=list)
-    """The ids of the jobs that a head has been given."""
+    session: Session | None = None
+    """A head's."""
+    programs: dict = field(default_factory=dict)
+    """The pod's containers that are not Ray, by name."""
     dashboard_hangs_until: float = 0
 
     @property
@@ -53,6 +70,8 @@ class Kubelets(Controller):
         super().__init__(server, delay, ["pods"])
         self.containers = {}
         """By pod UID, for every pod that ever started."""
+        self.programs = {}
+        """By container name: an async function of the Container and that container's spec. See `Program`."""
         self._machines, self._present = nodes.machines, {}
         nodes.on_change.append(self.wake)
 
@@ -65,6 +84,15 @@ class Kubelets(Controller):
         self.server.logs[uid_of(pod)] = log
         end = {"exitCode": 1, "reason": "Error", "startedAt": container.started, "finishedAt": stamp()}
         self._report(pod, container, "Failed", {"terminated": end})
+        self._kill_programs(container)
+
+    def crash(self, container):
+        """Ray exits, and the pod's restart policy says what follows."""
+        if container.pod["spec"].get("restartPolicy") == "Never":
+            self.fail(self.storage.get("pods", *key_of(container.pod)), "")
+        elif container.running:
+            container.head, container.stopped = None, True
+            self.wake()
 
     def drain(self, container):
         """As a raylet does: it exits as soon as it is idle, and whatever restarts is a new Ray node."""
@@ -86,12 +114,29 @@ class Kubelets(Controller):
             container.pod = pods.get(uid, container.pod)
             if uid not in pods and container.machine.reports:
                 container.stopped = True
+                self._kill_programs(container)
                 del self._present[uid]
-        for uid, container in self._present.items():
-            if container.machine.powered and not ended(container.pod):
-                self._run_ray(container, pods)
-                if uid in pods and container.machine.reports:
-                    self._report_progress(container)
+        for container in self._present.values():
+            if not container.machine.powered:
+                self._kill_programs(container)
+            elif not ended(container.pod):
+                self._run_pod(container, pods)
+
+    def _run_pod(self, container, pods):
+        specs, heard = container.pod["spec"]["containers"], container.machine.reports
+        for spec in specs if heard else ():
+            if spec["name"] in self.programs and spec["name"] not in container.programs:
+                work = self.programs[spec["name"]](container, spec)
+                container.programs[spec["name"]] = Program(spec["name"], work, on_exit=self.wake)
+        runs_ray = specs[0]["name"] not in self.programs
+        if runs_ray:
+            self._run_ray(container, pods)
+        if heard and uid_of(container.pod) in pods:
+            self._report_progress(container) if runs_ray else self._report_program(container)
+
+    def _kill_programs(self, container):
+        for program in container.programs.values():
+            program.kill()
 
     def _run_ray(self, container, pods):
         if image_of(container.pod).endswith(BAD_IMAGE):
@@ -104,6 +149,7 @@ class Kubelets(Controller):
         if container.head is not None:
             self._keep_in_touch(container)
         elif container.running and is_head(container.pod):
+            container.session = Session(container, f"session_{container.ip}_{container.restarts}")
             self._join(container, container)
         elif container.running or container.machine.kubelet:
             head = self._behind_the_service(container, pods)
@@ -140,23 +186,31 @@ class Kubelets(Controller):
             reason = "ImagePullBackOff" if image_of(container.pod).endswith(BAD_IMAGE) else "PodInitializing"
             self._report(container.pod, container, "Pending", {"waiting": {"reason": reason}})
 
+    def _report_program(self, container):
+        (program,) = container.programs.values()
+        phase = {None: "Running", 0: "Succeeded"}.get(program.exit_code, "Failed")
+        self._write_status(container.pod, container, {"phase": phase, "containerStatuses": [program.status]})
+
     def _report(self, pod, container, phase, state):
         ready = container.running and container.head is not None
-        readiness = condition(pod, "Ready")
-        if readiness.get("status") != str(ready):
-            readiness = {"type": "Ready", "status": str(ready), "lastTransitionTime": stamp()}
         main = {"name": pod["spec"]["containers"][0]["name"], "state": state, "ready": ready}
         init = {"terminated": {"exitCode": 0}}
         if not container.started:
             init = {"running": {"startedAt": pod["metadata"]["creationTimestamp"]}}
+        sidecars = (program.status for program in container.programs.values())
         status = {
             "phase": phase,
-            "podIP": container.ip,
-            "conditions": [readiness],
-            "containerStatuses": [main | {"restartCount": container.restarts}],
+            "containerStatuses": [main | {"restartCount": container.restarts}, *sidecars],
             "initContainerStatuses": [
                 {"name": each["name"], "state": init} for each in pod["spec"].get("initContainers", ())
             ],
         }
+        self._write_status(pod, container, status)
+
+    def _write_status(self, pod, container, status):
+        ready, readiness = all(each["ready"] for each in status["containerStatuses"]), condition(pod, "Ready")
+        if readiness.get("status") != str(ready):
+            readiness = {"type": "Ready", "status": str(ready), "lastTransitionTime": stamp()}
+        status |= {"podIP": container.ip, "conditions": [readiness]}
         if status != pod["status"]:
             self.server.patch("pods", *key_of(pod), {"status": status}, "status")

@@ -1,26 +1,26 @@
 """Ray's HTTP endpoints, as an operator meets them through the pod network."""
 
 import asyncio
-import shlex
 
-from msgspec.json import decode, encode
+from msgspec.json import encode
 
 from tests.simulation.model.kubelets import RAY_PATIENCE
-from tests.simulation.model.loop import later, now
-from tests.simulation.model.storage import name_of
+from tests.simulation.model.loop import now
 from trimtab.engine.dialer import TIMEOUT_SECONDS, BadReply, Refused, Silent
 from trimtab.ray import dashboard
 
-JOB_START_SECONDS = 3
-
 
 class PodNetwork:
-    """Implements `Dialer`."""
+    """Implements `Dialer`.
 
-    def __init__(self, kubelets):
+    Each of the dashboard's `apis` is called with the head and the Call. It returns the reply's JSON, raises
+    BadReply, or returns None for a route that is not its own.
+    """
+
+    def __init__(self, kubelets, apis):
         self.on_dial = []
         """Observers, each called with the Container and the Call."""
-        self._kubelets, self._containers = kubelets, kubelets.containers
+        self._containers, self._apis = kubelets.containers, apis
 
     async def send(self, call):
         container = next(each for each in self._containers.values() if each.ip == call.ip)
@@ -29,7 +29,11 @@ class PodNetwork:
         if not container.machine.reachable:
             await asyncio.sleep(TIMEOUT_SECONDS / 2)
             raise Silent("the connection timed out")
-        if not container.listens:
+        return await self.send_within(container, call)
+
+    async def send_within(self, container, call):
+        """From inside the pod, or once the network has carried the call there."""
+        if not container.running or container.head is None:
             raise Refused("connection refused")
         if (call.port, call.path) == (52365, dashboard.RAYLET_HEALTH_PATH):
             return b"success"
@@ -38,38 +42,43 @@ class PodNetwork:
         if now() < container.dashboard_hangs_until:
             await asyncio.sleep(TIMEOUT_SECONDS)
             raise BadReply("TimeoutError")
-        return encode(self._dashboard(container, call))
+        return await self._serve(container, call)
 
-    def _dashboard(self, head, call):
-        members = [each for each in self._containers.values() if head in each.heads_joined]
-        alive = [each for each in members if each.head is head and is_on_the_roll(each)]
+    async def _serve(self, head, call):
+        return self._reply(head, call)
+
+    def _reply(self, head, call):
+        for api in self._apis:
+            if (reply := api(head, call)) is not None:
+                return encode(reply)
+        raise BadReply("HTTP 404", 404)
+
+
+class StateApi:
+    def __init__(self, kubelets):
+        self._containers = kubelets.containers
+
+    def __call__(self, head, call):
         match call.method, call.path:
             case "GET", dashboard.NODES_PATH:
+                alive = alive_members(self._containers, head)
+                members = (each for each in self._containers.values() if head in each.heads_joined)
                 states = ((each.ip, "ALIVE" if each in alive else "DEAD") for each in members)
                 return _listing([{"node_ip": ip, "state": state} for ip, state in states])
             case "GET", dashboard.A_RUNNING_JOB_PATH:
-                return _listing([{"status": "RUNNING"}] * any(each.busy for each in alive))
+                busy = any(each.busy for each in alive_members(self._containers, head))
+                return _listing([{"status": "RUNNING"}] * busy)
             case "GET", dashboard.A_LIVE_ACTOR_PATH:
                 return _listing([])
-            case "POST", dashboard.JOBS_PATH:
-                return self._submit(head, decode(call.body), alive)
-            case "GET", path if path.removeprefix(dashboard.JOBS_PATH) in head.jobs:
-                return {"status": "SUCCEEDED"}
-        raise BadReply("HTTP 404", 404)
-
-    def _submit(self, head, job, alive):
-        if job["submission_id"] in head.jobs:
-            raise BadReply("HTTP 500", 500)
-        head.jobs.append(job["submission_id"])
-        named = shlex.split(job["entrypoint"])
-        for container in alive:
-            if name_of(container.pod) in named:
-                later(JOB_START_SECONDS, self._kubelets.drain, container)
-        return {}
+        return None
 
 
 def _listing(rows):
     return {"result": True, "data": {"result": {"result": rows}}}
+
+
+def alive_members(containers, head):
+    return [each for each in containers.values() if each.head is head and is_on_the_roll(each)]
 
 
 def is_on_the_roll(container):

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from tests.simulation.model.loop import now
 
+EVERYTHING = "*"
+"""In place of a plural, to listen to every type."""
+
 
 class Change(NamedTuple):
     version: int
@@ -87,7 +90,7 @@ class Storage:
     def _publish(self, plural, old, new):
         change = Change(self.version, now(), plural, old, new, self.author)
         self.log[plural].append(change)
-        for listener in self._listeners[plural]:
+        for listener in (*self._listeners[plural], *self._listeners[EVERYTHING]):
             listener(change)
 
 
@@ -109,6 +112,14 @@ def labels_of(body):
 
 def owners_of(body):
     return body["metadata"].get("ownerReferences", ())
+
+
+def annotations_of(body):
+    return body["metadata"].get("annotations", {})
+
+
+def is_owned_by(body, owner):
+    return any(each["uid"] == uid_of(owner) for each in owners_of(body))
 
 
 def terminating(body):

@@ -1,0 +1,93 @@
+"""Ray's job API. The entrypoint `work SECONDS EXIT_CODE` does as it says. Any other is a drain."""
+
+import shlex
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from msgspec.json import decode
+
+from tests.simulation.model.kubelets import Session
+from tests.simulation.model.loop import EPOCH, later, now
+from tests.simulation.model.ray import alive_members
+from tests.simulation.model.storage import name_of
+from trimtab.engine.dialer import BadReply
+
+JOB_START_SECONDS = 3
+ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
+MALFORMED = "malformed"
+"""An entrypoint that Ray refuses."""
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    """The truth about one execution of an entrypoint."""
+
+    submission_id: str
+    session: Session
+    began_at: float
+    status: str = "PENDING"
+    ended_at: float | None = None
+
+    @property
+    def goes_on(self):
+        return self.session.alive and self.status not in ENDED
+
+    def move_to(self, status):
+        if self.goes_on:
+            self.status, self.ended_at = status, now() if status in ENDED else None
+
+
+class JobApi:
+    def __init__(self, kubelets):
+        self.runs = []
+        self.on_run = []
+        """Observers, each called with a new Run."""
+        self.code_for_a_repeat = 500
+        """Ray refuses an id that is in use with this or with 400, by version."""
+        self._kubelets = kubelets
+
+    def __call__(self, head, call):
+        jobs = head.session.jobs
+        match call.method, *map(unquote, call.path.split("/")[1:]):
+            case "GET", "api", "version":
+                return {"ray_commit": "0", "session_name": head.session.name}
+            case "POST", "api", "jobs", "":
+                return self._submit(head, decode(call.body))
+            case "GET", "api", "jobs", job_id if job_id in jobs:
+                return _details(jobs[job_id])
+            case "POST", "api", "jobs", job_id, "stop" if job_id in jobs:
+                went_on = jobs[job_id].goes_on
+                jobs[job_id].move_to("STOPPED")
+                return {"stopped": went_on}
+        return None
+
+    def _submit(self, head, job):
+        job_id, code = job["submission_id"], self.code_for_a_repeat
+        if job["entrypoint"] == MALFORMED:
+            raise BadReply("HTTP 400", 400, "Traceback:\nValueError: the request is malformed")
+        if job_id in head.session.jobs:
+            raise BadReply(
+                f"HTTP {code}", code, f"ValueError: Job with submission_id {job_id} already exists."
+            )
+        run = head.session.jobs[job_id] = Run(job_id, head.session, now())
+        self.runs.append(run)
+        self._execute(run, shlex.split(job["entrypoint"]))
+        for observe in self.on_run:
+            observe(run)
+        return {"submission_id": job_id}
+
+    def _execute(self, run, words):
+        if words[0] == "work":
+            later(JOB_START_SECONDS, run.move_to, "RUNNING")
+            later(JOB_START_SECONDS + int(words[1]), run.move_to, "FAILED" if int(words[2]) else "SUCCEEDED")
+            return
+        run.move_to("SUCCEEDED")
+        for container in alive_members(self._kubelets.containers, run.session.head):
+            if name_of(container.pod) in words:
+                later(JOB_START_SECONDS, self._kubelets.drain, container)
+
+
+def _details(run):
+    times = {"start_time": run.began_at, "end_time": run.ended_at}
+    milliseconds = {name: moment and int((EPOCH + moment) * 1000) for name, moment in times.items()}
+    return {"status": run.status, "message": f"The job is {run.status}.", **milliseconds}
