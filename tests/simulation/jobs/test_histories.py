@@ -1,0 +1,26 @@
+"""Random histories of a RayJob and a RayCronJob. A failure prints the shrunken history, and a journal."""
+
+import pytest
+
+from tests.simulation.histories import search
+from tests.simulation.jobs.histories import CRON_HISTORIES, JOB_HISTORIES, play
+
+
+def test_a_few_histories_of_a_job():
+    search(12, random_seed=0, play=play, histories=JOB_HISTORIES)
+
+
+def test_a_few_histories_of_a_cron_job():
+    search(4, random_seed=0, play=play, histories=CRON_HISTORIES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shard", range(1, 5))
+def test_two_thousand_histories_of_a_job(shard):
+    search(500, random_seed=shard, play=play, histories=JOB_HISTORIES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shard", range(1, 3))
+def test_five_hundred_histories_of_a_cron_job(shard):
+    search(250, random_seed=shard, play=play, histories=CRON_HISTORIES)

@@ -1,0 +1,83 @@
+"""The world with all that jobs need: three kinds in each operator, the Job controller and submitters."""
+
+import asyncio
+from contextlib import suppress
+
+from tests.simulation.jobs import manifests
+from tests.simulation.jobs.manifests import CRON, JOB, SUBMITTER, cluster_name_of, submission_id_of
+from tests.simulation.jobs.referee import JobReferee
+from tests.simulation.jobs.submitter import Submitter
+from tests.simulation.jobs.user import InteractiveUser
+from tests.simulation.manifests import CLUSTER, NAMESPACE, is_head, is_live
+from tests.simulation.model.batch import JobController
+from tests.simulation.model.flaky_network import FlakyNetwork
+from tests.simulation.model.storage import EVERYTHING, labels_of, name_of
+from tests.simulation.world import World
+from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cronjob.planner import ray_cron_job_kind
+from trimtab.ray.job.kind import ray_job_kind
+from trimtab.ray.settings import Settings
+
+NOT_IN_KUBERAYS_CRDS = {"rayjobs": ["conditions"], "raycronjobs": ["conditions", "observedGeneration"]}
+
+
+class JobWorld(World):
+    def __init__(self, setup, referee=JobReferee):
+        kinds = [kind(Settings()) for kind in (ray_cluster_kind, ray_job_kind, ray_cron_job_kind)]
+        super().__init__(setup, kinds, referee)
+        self.mishaps = []
+        self.server.pruned = NOT_IN_KUBERAYS_CRDS if setup.pruned else {}
+        self.job_api.code_for_a_repeat = self.rng.choice((400, 500))
+        self.kubelets.programs[SUBMITTER] = lambda container, spec: Submitter(self, container, spec).main()
+        JobController(self.server)
+        if setup.mode == manifests.INTERACTIVE:
+            InteractiveUser(self)
+        self._changed = asyncio.Event()
+        self.storage.listen(EVERYTHING, lambda _: self._changed.set())
+        self.job_api.on_run.append(self._note_run)
+
+    @property
+    def job(self):
+        return self.storage.get("rayjobs", NAMESPACE, JOB)
+
+    @property
+    def cron(self):
+        return self.storage.get("raycronjobs", NAMESPACE, CRON)
+
+    @property
+    def cluster(self):
+        """The attempt's, so that the steps for a cluster's pods and nodes apply to it."""
+        own = self.job and self.storage.get("rayclusters", NAMESPACE, cluster_name_of(self.job))
+        return own or super().cluster
+
+    def create_job(self):
+        self.server.create("rayjobs", manifests.ray_job(self.setup))
+
+    def new_network(self):
+        return FlakyNetwork(self.kubelets, self.dashboard, self.mishaps)
+
+    def heads_of(self, job):
+        """Every head that has started for this attempt's cluster."""
+        heads = (each for each in self.kubelets.containers.values() if is_head(each.pod))
+        return [each for each in heads if labels_of(each.pod)[CLUSTER] == cluster_name_of(job)]
+
+    def listening_head(self, job):
+        return next((each for each in self.heads_of(job) if each.listens and is_live(each.pod)), None)
+
+    def runs_of(self, job):
+        """Those of the attempt that this version of the job is at."""
+        heads, job_id = self.heads_of(job), submission_id_of(job)
+        return [run for run in self.job_api.runs if run.submission_id == job_id and run.session.head in heads]
+
+    async def wait_until(self, reached, patience):
+        """Returns in the very instant of the change, so that the next step can race with its consequences."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while not reached():
+                    self._changed.clear()
+                    await self._changed.wait()
+        self.referee.blow_whistle()
+
+    def _note_run(self, run):
+        self.note(f"    Ray runs {run.submission_id} on {name_of(run.session.head.pod)}, {run.session.name}")
+        self._changed.set()
