@@ -3,9 +3,16 @@
 import functools
 from contextlib import asynccontextmanager
 
+import pytest
+
 from tests.simulation.ending import shortfall
 from tests.simulation.model import loop
 from tests.simulation.world import running
+
+
+def slow(*values):
+    """Cases of one parameter that `make test` leaves out."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def story(test):

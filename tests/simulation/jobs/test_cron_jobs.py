@@ -6,6 +6,7 @@ from tests.simulation.jobs.histories import play
 from tests.simulation.jobs.manifests import CronSetup, tick_of
 from tests.simulation.jobs.steps import suspend_cron
 from tests.simulation.steps import crash_at_write, delay_write, lose_reply, restart, wait
+from tests.simulation.stories import slow
 
 
 def ticks_made(world):
@@ -16,13 +17,15 @@ def statuses(world):
     return [run.status for run in world.job_api.runs]
 
 
-@pytest.mark.parametrize("skip", range(10))
+@pytest.mark.parametrize("skip", [*range(3), *slow(*range(3, 10))])
 def test_each_tick_runs_once_through_a_crash_at_any_write(skip):
     world = play(CronSetup(kept=0), [wait(59), crash_at_write(skip, 5), wait(40)])
     assert (ticks_made(world), statuses(world)) == ([60, 120], ["SUCCEEDED"] * 2)
 
 
-@pytest.mark.parametrize("mishap", [crash_at_write(0, 80), lose_reply(0), delay_write(0, 20)], ids=repr)
+@pytest.mark.parametrize(
+    "mishap", [crash_at_write(0, 80), *slow(lose_reply(0), delay_write(0, 20))], ids=repr
+)
 @pytest.mark.parametrize("lease", [True, False], ids=["with a standby", "with a rival"])
 def test_each_tick_runs_once_with_two_operators(lease, mishap):
     world = play(CronSetup(operators=2, lease=lease), [wait(59), mishap, wait(80)])
@@ -53,7 +56,7 @@ def test_a_job_that_outlasts_its_period(policy, starts, ends):
     assert statuses(world) == ends
 
 
-@pytest.mark.parametrize("entrypoint", ["work 2 0", "work 2 1"])
+@pytest.mark.parametrize("entrypoint", ["work 2 0", *slow("work 2 1")])
 def test_the_history_keeps_the_newest_jobs_and_the_rest_go_with_their_clusters(entrypoint):
     setup = CronSetup(kept=2, entrypoint=entrypoint, shared_cluster=False, shutdown=False, pruned=True)
     world = play(setup, [wait(200)])

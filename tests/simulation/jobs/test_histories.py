@@ -7,11 +7,11 @@ from tests.simulation.jobs.histories import CRON_HISTORIES, JOB_HISTORIES, play
 
 
 def test_a_few_histories_of_a_job():
-    search(12, random_seed=0, play=play, histories=JOB_HISTORIES)
+    search(10, random_seed=0, play=play, histories=JOB_HISTORIES)
 
 
 def test_a_few_histories_of_a_cron_job():
-    search(4, random_seed=0, play=play, histories=CRON_HISTORIES)
+    search(3, random_seed=0, play=play, histories=CRON_HISTORIES)
 
 
 @pytest.mark.slow

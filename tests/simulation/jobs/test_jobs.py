@@ -26,6 +26,7 @@ from tests.simulation.jobs.steps import (
 )
 from tests.simulation.model.ray_jobs import MALFORMED
 from tests.simulation.steps import crash_at_write, cut_cable, delete_head, restart, wait
+from tests.simulation.stories import slow
 
 SUBMITTING_MODES = (K8S_JOB, HTTP, SIDECAR)
 HEAD_LOSSES = [delete_head(False), restart_ray(), cut_cable(0)]
@@ -55,9 +56,7 @@ def test_a_run_that_the_operator_never_saw_still_counts(mode):
     assert outcome(world) == ("Complete", 1, ["PENDING", "SUCCEEDED"])
 
 
-@pytest.mark.parametrize(
-    "mode", [HTTP, *(pytest.param(each, marks=pytest.mark.slow) for each in (K8S_JOB, SIDECAR))]
-)
+@pytest.mark.parametrize("mode", [HTTP, *slow(K8S_JOB, SIDECAR)])
 def test_a_crash_at_any_write_changes_nothing(mode):
     setup = JobSetup(mode=mode, entrypoint="work 2 0")
     exchanges = play(setup, []).processes[0].connection.exchanges
@@ -65,7 +64,7 @@ def test_a_crash_at_any_write_changes_nothing(mode):
         assert outcome(play(setup, [crash_at_write(skip, 5), wait(40)])) == ("Complete", 0, ["SUCCEEDED"])
 
 
-@pytest.mark.parametrize("acts_after", [0, 8])
+@pytest.mark.parametrize("acts_after", [8, *slow(0)])
 @pytest.mark.parametrize("mode", SUBMITTING_MODES)
 def test_a_submission_whose_reply_is_lost_runs_once(mode, acts_after):
     world = play(JobSetup(mode=mode, operators=2), [lose_rays_reply(acts_after), wait_for("a run")])
@@ -107,7 +106,7 @@ def test_an_interactive_job_ends_though_its_head_was_lost_before_the_record():
     assert outcome(world) == ("Failed", 1, ["PENDING"])
 
 
-@pytest.mark.parametrize("moment", ["a cluster", "a run"])
+@pytest.mark.parametrize("moment", ["a run", *slow("a cluster")])
 @pytest.mark.parametrize("mode", SUBMITTING_MODES)
 def test_a_preemption_that_takes_the_head_spends_no_retry(mode, moment):
     preemption = [suspend_job(True), delete_head(True), wait_for("an end"), suspend_job(False)]
@@ -126,7 +125,7 @@ def test_deleting_a_job_stops_it_on_a_cluster_that_stays():
     assert (world.job, [run.status for run in world.job_api.runs]) == (None, ["STOPPED"])
 
 
-@pytest.mark.parametrize("foreground", [False, True])
+@pytest.mark.parametrize("foreground", [True, *slow(False)])
 @pytest.mark.parametrize("fault", [cut_cable(0), cut_submitters_cable(), hang_dashboard(180)], ids=repr)
 def test_a_deletion_ends_though_something_is_out_of_reach(fault, foreground):
     world = play(JobSetup(seed=1), [wait_for("Ray's word"), fault, delete_job(foreground), wait(70)])
