@@ -52,7 +52,14 @@ def converge(work: Work) -> Iterator[Change]:
     if service.increments is None or companions.find(observed, SERVICE, _serve_name(service)):
         wanted.append(_serve_service(service, cluster))
     yield from embedded.converge_services(observed, RAY_SERVICE, wanted)
-    yield from companions.prune(observed.owned(SERVICE), SERVICE, wanted)
+    # A new name may be taken, and clients must not be left with neither.
+    if all(companions.find(observed, SERVICE, each.name) for each in wanted):
+        yield from companions.prune(observed.owned(SERVICE), SERVICE, wanted)
+
+
+def lead_to(work: Work, cluster: str) -> bool:
+    staying = (each for each in work.observed.owned(SERVICE) if not each.terminating)
+    return {each.spec.selector.get(labels.CLUSTER) for each in staying} == {cluster}
 
 
 def count_endpoints(work: Work) -> int:
@@ -75,9 +82,7 @@ def _serve_service(service: Service, cluster: Cluster) -> Companion:
     own = {port.get("name"): port for port in given.spec.ports}
     spec = {
         **(service.spec.serve_service or {}).get("spec", {}),
-        "type": given.spec.type
-        or service.spec.ray_cluster_config.head_group_spec.service_type
-        or "ClusterIP",
+        "type": given.spec.type or cluster.spec.head_group_spec.service_type or "ClusterIP",
         "selector": {labels.CLUSTER: cluster.name, labels.SERVE: "true"},
         "ports": [own.get(port["name"], port) for port in serve_ports(cluster)] or list(given.spec.ports),
     }

@@ -79,7 +79,7 @@ def is_urgent(stored: Json, status: Json) -> bool:
 
 
 def _causes(work: Work, roles: Roles) -> Iterator[Cause]:
-    active = work.active
+    active = next((site for site in work.sites if site.name == roles.active.cluster), None)
     if work.failure is not None:
         yield work.failure.cause
     if isinstance(work.config, Cause):
@@ -95,13 +95,26 @@ def _causes(work: Work, roles: Roles) -> Iterator[Cause]:
             "Upgrading", f"RayCluster {roles.pending.cluster} is on trial.", transient=True
         )
     if active is None:
-        return
-    # The active cluster's own trouble comes last, since its successor may be the remedy.
+        yield Cause("Upgrading", "No cluster serves yet.", transient=True)
+    else:  # Its trouble comes last, since its successor may be the remedy.
+        yield from _causes_in_service(work, active)
+
+
+def _causes_in_service(work: Work, active: Site) -> Iterator[Cause]:
     routing = gateway.trouble(work) if work.service.increments else None
     yield from filter(None, [active.trouble, routing, active.host.fault])
-    if work.service.strategy == "None" and not work.is_current(active):
+    if not work.is_current(active):
         summary = f"spec.rayClusterConfig has changed since RayCluster {active.name} was made."
-        yield Cause("UpgradeDisabled", summary, "Set spec.upgradeStrategy.type to NewCluster to apply it.")
+        if work.service.strategy == "None":
+            yield Cause(
+                "UpgradeDisabled", summary, "Set spec.upgradeStrategy.type to NewCluster to apply it."
+            )
+        else:
+            yield Cause("Upgrading", summary, transient=True)
+    if not services.lead_to(work, active.name):
+        yield Cause("Routing", f"The Services are being turned to RayCluster {active.name}.", transient=True)
+    elif not services.count_endpoints(work):
+        yield Cause("NoEndpoints", f"No pod of RayCluster {active.name} takes requests.", transient=True)
 
 
 def _ready(stored: Json, roles: Roles, endpoints: int, cause: Cause | None) -> Condition:
