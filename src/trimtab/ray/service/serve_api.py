@@ -17,6 +17,8 @@ METRICS_LAG_SECONDS = 10
 
 MAX_IN_STATUS = 100
 _MESSAGE_LIMIT = 600
+_FRAME = re.compile(r'^  File ".*(?:\n    .*)*', re.MULTILINE)
+_PYDANTIC_ASIDE = re.compile(r" \[type=\w+, input_value=.*|For further information visit https://errors\S+")
 _ONGOING = re.compile(rb"^ray_serve_num_ongoing_(?:http|grpc)_requests(?:\{.*\})? ([\d.e+]+)$", re.MULTILINE)
 
 
@@ -66,18 +68,24 @@ def report(body: bytes) -> Report:
 
 
 def gist(message: str) -> str:
-    """Without the frames of a traceback, which are long and quote the application's source."""
-    lines = [line for line in message[-20_000:].splitlines() if line.strip()]
-    if "Traceback (most recent call last)" not in message and 'File "' not in message:
-        return clean(" ".join(lines), _MESSAGE_LIMIT)
-    last_frame = max((n for n, line in enumerate(lines) if line.startswith('  File "')), default=-1)
-    ending = " ".join(line for line in lines[last_frame + 1 :] if not line.startswith("    "))
+    """Without a traceback's frames and pydantic's copy of its input: they are long, and may quote secrets."""
+    *framed, ending = _FRAME.split(_PYDANTIC_ASIDE.sub("", message[-20_000:]))
+    if not framed:
+        return _both_ends(ending)
+    # What is still indented is the output of a program, such as pip, whose last line is its verdict.
+    lines = ending.strip().splitlines()
+    kept = [*(line for line in lines[:-1] if not line.startswith("    ")), *lines[-1:]]
     opening = clean(message.lstrip().partition("\n")[0].partition("Traceback")[0], 200)
-    return f"{opening} {clean(ending, _MESSAGE_LIMIT)}".strip()
+    return f"{opening} {_both_ends(' '.join(kept))}".strip()
 
 
 def ongoing_requests(body: bytes) -> int:
     return round(sum(map(float, _ONGOING.findall(body))))
+
+
+def _both_ends(text: str) -> str:
+    text, half = clean(text, len(text)), _MESSAGE_LIMIT // 2
+    return text if len(text) <= _MESSAGE_LIMIT else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _entry(found: Application | Deployment) -> Json:
