@@ -74,12 +74,18 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
 def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[Patch]:
     present = cluster.metadata.annotations
     wanted = _for_the_gateway(service) | embedded.settings_on(service.subject)
-    wanted |= _stamps(service) if is_current else {}
+    if is_current:
+        wanted |= _stamps(service)
+    elif service.strategy == "None" and _is_scaled_alike(
+        service, cluster
+    ):  # No successor will get the sizes.
+        wanted[SIZES_HASH] = _stamps(service)[SIZES_HASH]
     if not (changed := {key: text for key, text in wanted.items() if present.get(key) != text}):
         return
     resized = SIZES_HASH in changed or GROUP_COUNT in changed
     why = "the spec's worker groups have changed" if resized else "the service's settings have changed"
-    yield _patch(cluster, changed, {_GROUPS: _resized(service, cluster)} if resized else {}, why)
+    spec = {_GROUPS: _resized(service, cluster, append=is_current)} if resized else {}
+    yield _patch(cluster, changed, spec, why)
 
 
 def keep_token(observed: Observed, host: Host) -> Iterator[Patch]:
@@ -136,14 +142,19 @@ def _sizes(service: Service, group: Json) -> Json:
     return {name: group.get(name) for name in names}
 
 
-def _resized(service: Service, cluster: Custom) -> list[Json]:
+def _is_scaled_alike(service: Service, cluster: Custom) -> bool:
+    switch = "enableInTreeAutoscaling"
+    return bool(msgspec.json.decode(cluster.spec).get(switch)) == bool(service.cluster_spec.get(switch))
+
+
+def _resized(service: Service, cluster: Custom, *, append: bool) -> list[Json]:
     """The live groups, in their order and with all that others have put into them, and then the new ones."""
     wanted = {group["groupName"]: group for group in service.cluster_spec.get(_GROUPS, [])}
     groups = []
     for live in msgspec.json.decode(cluster.spec).get(_GROUPS) or ():
         group = wanted.pop(live["groupName"], None)
         groups.append(without_nulls(live | _sizes(service, group)) if group else live)
-    return [*groups, *wanted.values()]
+    return [*groups, *wanted.values()] if append else groups
 
 
 def _for_the_gateway(service: Service) -> dict[str, str]:

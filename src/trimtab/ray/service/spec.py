@@ -76,9 +76,12 @@ def _problems(service: Service) -> Iterator[Problem]:
     subject, settings = service.subject, service.settings
     for annotation in (INITIALIZING_TIMEOUT, trial.DEADLINE):
         try:
-            service.duration(annotation)
+            if service.duration(annotation) == 0 and annotation == INITIALIZING_TIMEOUT:
+                yield Problem(f"metadata.annotations.{annotation}", "must be more than 0")
         except ValueError as error:
             yield Problem(f"metadata.annotations.{annotation}", str(error))
+    if service.spec.ray_cluster_deletion_delay_seconds < 0:
+        yield Problem("spec.rayClusterDeletionDelaySeconds", "must not be negative")
     name = service.serve_service.metadata.name
     if name and (not DNS_1035_LABEL.fullmatch(name) or name == f"{service.name}-head-svc"):
         yield Problem(
