@@ -1,0 +1,300 @@
+"""One RayService, with clusters that their own planner runs, and a Ray Serve on each that a test scripts."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+
+import msgspec
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.scene import NOW, Scene, actions, merged, view
+from trimtab.model import conditions
+from trimtab.model.asks import Answer, HttpSend, Outcome
+from trimtab.model.conditions import timestamp
+from trimtab.model.core import SECRET, SERVICE, Custom
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create, Delete, Patch
+from trimtab.model.pod import POD
+from trimtab.ray import labels
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.dashboard import SERVE_HEALTH_PATH
+from trimtab.ray.service.clusters import TOKEN
+from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.planner import plan
+from trimtab.ray.service.roles import Roles
+from trimtab.ray.service.serve_api import METRICS_PATH
+from trimtab.ray.service.services import ENDPOINT_SLICE
+from trimtab.ray.settings import Settings
+
+
+def serve_config(version):
+    return f"applications:\n- name: shop\n  import_path: shop:{version}\n"
+
+
+def workers(*groups, **fields):
+    """An edit of the cluster's spec: the usual group with these fields, and then more groups."""
+    return {"workerGroupSpecs": [group(**{"replicas": 1} | fields), *groups]}
+
+
+def head_with(**container):
+    return {"headGroupSpec": {"template": template(container=container)}}
+
+
+def incremental(**options):
+    pace = {"maxSurgePercent": 50, "stepSizePercent": 25, "intervalSeconds": 10, "gatewayClassName": "edge"}
+    strategy = {"type": "NewClusterWithIncrementalUpgrade", "clusterUpgradeOptions": pace | options}
+    return {"upgradeStrategy": strategy, "rayClusterConfig": {"enableInTreeAutoscaling": True}}
+
+
+def ray_service(name="web", annotations=None, cluster=None, **spec):
+    usual = {"serveConfigV2": serve_config("v1"), "rayClusterConfig": ray_cluster()["spec"] | workers()}
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayService",
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": merged(merged(usual, spec), {"rayClusterConfig": cluster or {}}),
+    }
+
+
+@dataclass
+class Serve:
+    status: str = "RUNNING"
+    message: str = ""
+    refusal: str = ""
+    proxy: Outcome = Outcome.ANSWERED
+    in_flight: int = 0
+    config: dict | None = None
+    received: list[dict] = field(default_factory=list)
+
+    def answer(self, ask, now, before):
+        since = (before and before.failing_since) or now
+        if isinstance(ask, HttpSend):
+            if self.refusal:
+                return Answer(
+                    Outcome.FAILED, now, failing_since=since, http_status=400, complaint=self.refusal
+                )
+            self.config = msgspec.json.decode(ask.body)
+            self.received.append(self.config)
+            return Answer(Outcome.ANSWERED, now)
+        if ask.path == SERVE_HEALTH_PATH:
+            outcome = self.proxy if self.config else Outcome.REFUSED
+            return Answer(outcome, now, failing_since=None if outcome is Outcome.ANSWERED else since)
+        if ask.path == METRICS_PATH:
+            body = f"ray_serve_num_ongoing_http_requests {self.in_flight}.0\n"
+            return Answer(Outcome.ANSWERED, now, ask.digest(body.encode()))
+        config, state = self.config or {}, {"status": self.status, "message": self.message}
+        details = {
+            "applications": {each["name"]: state for each in config.get("applications", ())},
+            "target_capacity": config.get("target_capacity"),
+        }
+        return Answer(Outcome.ANSWERED, now, ask.digest(msgspec.json.encode(details)))
+
+    @property
+    def versions(self):
+        return [each["applications"][0]["import_path"].partition(":")[2] for each in self.received]
+
+
+class ClusterScene(Scene):
+    def __init__(self, body, settings, number, now, serve):
+        super().__init__(body, settings)
+        self.name, self.serve, self._made = body["metadata"]["name"], serve, 20 * number
+        self.cluster["metadata"] |= {"uid": f"cluster-{number}", "creationTimestamp": timestamp(now)}
+
+    @property
+    def spec(self):
+        return self.cluster["spec"]
+
+    @property
+    def annotations(self):
+        return self.cluster["metadata"]["annotations"]
+
+    def afflict(self, name, status, **spec):
+        """Gives a pod this status, and has the cluster's planner report on it."""
+        self.pods[name] |= {"status": status, "spec": self.pods[name]["spec"] | spec}
+        self.cluster["status"] = {}
+        self.cluster["status"] = self.plan().status
+
+
+class ServiceScene:
+    def __init__(self, manifest=None, settings=None):
+        identity = {"namespace": "team", "uid": "service-uid", "generation": 1}
+        self.service = merged(manifest or ray_service(), {"metadata": identity})
+        self.settings, self.now = settings or Settings(), NOW
+        self.hosts, self.next_serve = {}, Serve()
+        self.children = {SERVICE: {}, GATEWAY: {}, HTTP_ROUTE: {}, SECRET: {}}
+        self.verdicts = {"Accepted": "True", "Programmed": "True", "ResolvedRefs": "True"}
+        """What the gateway's controller says."""
+        self.answers, self.setbacks, self.unavailable = {}, {}, {}
+        self.writes, self.statuses, self._clusters_made = [], [], 0
+
+    def plan(self):
+        bodies = {resource: list(each.values()) for resource, each in self.children.items()}
+        facts = {"conditions": [{"type": type, "status": truth} for type, truth in self.verdicts.items()]}
+        bodies[GATEWAY] = [each | {"status": facts} for each in bodies[GATEWAY]]
+        bodies[HTTP_ROUTE] = [each | {"status": {"parents": [facts]}} for each in bodies[HTTP_ROUTE]]
+        bodies[TOKEN] = [each for each in bodies[SECRET] if labels.ORIGIN_NAME in each["metadata"]["labels"]]
+        bodies[RAY_CLUSTER] = [host.cluster for host in self.hosts.values()]
+        bodies[POD] = [pod for host in self.hosts.values() for pod in host.pods.values()]
+        bodies[ENDPOINT_SLICE] = list(self._slices(bodies[POD]))
+        children = {resource: view(each, list[resource.view]) for resource, each in bodies.items()}
+        subject, seed = view(self.service, Custom), self._clusters_made
+        observed = Observed(
+            subject, self.now, seed, children, {}, self.unavailable, self.setbacks, self.answers
+        )
+        return plan(observed, self.settings)
+
+    def settle(self, after=0):
+        """Lets that many seconds pass, then carries out plans and answers asks until nothing changes."""
+        self.now += after
+        self._poll(list(self.answers))
+        for _ in range(60):
+            decided = self.plan()
+            paused = "trimtab/paused" in self.service["metadata"]["annotations"]
+            changes = [] if paused else actions(decided, Create | Patch | Delete)
+            for change in changes:
+                self._apply(change)
+            if not changes and decided.status not in (None, self.status):
+                self.service["status"] = decided.status
+            if self.statuses[-1:] != [self.status]:
+                self.statuses.append(self.status)
+            if not (self._poll(decided.asks) or changes):
+                return self
+        raise AssertionError(f"it does not come to rest: {changes}")
+
+    def edit(self, cluster=None, **spec):
+        metadata = {"generation": self.service["metadata"]["generation"] + 1}
+        spec = merged({"rayClusterConfig": cluster or {}}, spec) | spec
+        self.service = merged(self.service, {"spec": spec, "metadata": metadata})
+        return self
+
+    def upgrade(self, image="shop:2", **serve):
+        """The keywords script the next cluster's Serve."""
+        self.next_serve = Serve(**serve)
+        return self.edit(head_with(image=image)).settle(after=5)
+
+    def annotate(self, annotations):
+        self.service = merged(self.service, {"metadata": {"annotations": annotations}})
+        return self
+
+    def restart_operator(self):
+        self.answers, self.writes = {}, []
+        return self
+
+    @property
+    def status(self):
+        return self.service.get("status", {})
+
+    @property
+    def roles(self):
+        return Roles.stored(self.status)
+
+    @property
+    def active(self):
+        return self.hosts.get(self.roles.active.cluster)
+
+    @property
+    def pending(self):
+        return self.hosts.get(self.roles.pending.cluster)
+
+    @property
+    def services(self):
+        return self.children[SERVICE]
+
+    @property
+    def leads_to(self):
+        """The clusters that the stable Services select."""
+        return {each["spec"]["selector"][labels.CLUSTER] for each in self.services.values()}
+
+    def condition(self, type):
+        return conditions.find(self.status, type)
+
+    def reason(self, type="UpToDate"):
+        return self.condition(type)["reason"]
+
+    def message(self, type="UpToDate"):
+        return self.condition(type)["message"]
+
+    def _slices(self, pods):
+        of_clusters = (each for host in self.hosts.values() for each in host.children[SERVICE].values())
+        for service in (*self.services.values(), *of_clusters):
+            name, selector = service["metadata"]["name"], service["spec"]["selector"]
+            ends = [
+                {"targetRef": {"uid": pod["metadata"]["uid"]}, "conditions": {"ready": _is_ready(pod)}}
+                for pod in pods
+                if selector.items() <= pod["metadata"]["labels"].items()
+            ]
+            yield {
+                "metadata": {"name": name, "labels": {"kubernetes.io/service-name": name}},
+                "endpoints": ends,
+            }
+
+    def _poll(self, asks):
+        """As the poller does, it repeats all but a call that has succeeded. Returns whether there is news."""
+        self.now += 0.001
+        before, self.answers = self.answers, {}
+        for ask in dict.fromkeys(asks):
+            last = before.get(ask)
+            if isinstance(ask, HttpSend) and last and last.outcome is Outcome.ANSWERED:
+                self.answers[ask] = last
+            elif host := next((each for each in self.hosts.values() if ask.pod.key.name in each.pods), None):
+                self.answers[ask] = host.serve.answer(ask, self.now, last)
+        return _substance(before) != _substance(self.answers)
+
+    def _apply(self, change):
+        self.writes.append(change)
+        name = change.key.name
+        if change.resource == RAY_SERVICE:
+            self.service = merged(self.service, change.changes)
+        elif change.resource == RAY_CLUSTER:
+            self._apply_to_cluster(change, name)
+        elif change.resource == POD:
+            self.hosts[change.target.controller.name].edit_pod(name, change.changes)
+        else:
+            bodies = self.children[SECRET if change.resource == TOKEN else change.resource]
+            if isinstance(change, Delete):
+                del bodies[name]
+            else:
+                bodies[name] = (
+                    merged(bodies[name], change.changes) if isinstance(change, Patch) else change.body
+                )
+
+    def _apply_to_cluster(self, change, name):
+        if isinstance(change, Delete):
+            del self.hosts[name]
+        elif isinstance(change, Patch):
+            self.hosts[name].cluster = merged(self.hosts[name].cluster, change.changes)
+        else:
+            self._clusters_made += 1
+            host = ClusterScene(change.body, self.settings, self._clusters_made, self.now, self.next_serve)
+            self.hosts[name], self.next_serve = host.settle(), Serve()
+            self.children[SECRET] |= host.children.get(SECRET, {})
+
+
+def _is_ready(pod):
+    return any(
+        each["type"] == "Ready" and each["status"] == "True" for each in pod["status"].get("conditions", ())
+    )
+
+
+def _substance(answers):
+    return {ask: (answer.outcome, answer.value) for ask, answer in answers.items()}
+
+
+def serving(**fields):
+    """A service whose first cluster serves. Each manifest is started once, and then copied."""
+    return deepcopy(_started(msgspec.json.encode(ray_service(**fields))))
+
+
+@cache
+def _started(manifest):
+    scene = ServiceScene(msgspec.json.decode(manifest)).settle()
+    assert scene.reason() == "UpToDate", scene.message()
+    scene.writes, scene.statuses = [], []
+    return scene
+
+
+def starting(serve, **fields):
+    scene = ServiceScene(ray_service(**fields))
+    scene.next_serve = serve
+    return scene.settle()

@@ -1,0 +1,103 @@
+"""What each edit of the spec does to the cluster that serves."""
+
+import pytest
+
+from tests.support.manifests import group, template
+from tests.unit.ray.service.scene import head_with, serve_config, serving, workers
+
+AUTOSCALED = {"enableInTreeAutoscaling": True}
+NO_UPGRADES = {"upgradeStrategy": {"type": "None"}}
+
+
+def sizes(scene):
+    names = ("groupName", "minReplicas", "replicas", "maxReplicas", "suspend")
+    return [tuple(map(each.get, names)) for each in scene.active.spec["workerGroupSpecs"]]
+
+
+def test_a_config_is_sent_in_place_and_a_new_spelling_is_not():
+    scene = serving().edit(serveConfigV2=serve_config("v2")).settle()
+    scene.edit(
+        serveConfigV2='{"applications": [{"import_path": "shop:v2", "name": "shop"}]} # Same.'
+    ).settle()
+    assert (len(scene.hosts), scene.active.serve.versions, scene.reason()) == (1, ["v1", "v2"], "UpToDate")
+
+
+@pytest.mark.parametrize(
+    ("edit", "live"),
+    [
+        (workers(replicas=3), [("small", None, 3, None, None)]),
+        (workers(minReplicas=1, maxReplicas=9), [("small", 1, 1, 9, None)]),
+        (workers(suspend=True), [("small", None, 1, None, True)]),
+        (workers(group("big")), [("small", None, 1, None, None), ("big", None, 2, None, None)]),
+    ],
+)
+def test_sizes_and_appended_groups_are_made_in_place(edit, live):
+    scene = serving().edit(edit).settle()
+    assert (len(scene.hosts), sizes(scene)) == (1, live)
+
+
+def test_what_the_autoscaler_wrote_is_left_alone():
+    scene = serving(cluster=AUTOSCALED)
+    decision = {"replicas": 5, "scaleStrategy": {"workersToDelete": ["idle"]}}
+    scene.active.spec["workerGroupSpecs"][0] |= decision
+    assert scene.edit(workers(replicas=2)).settle().writes == []
+    live = scene.edit(workers(group("big"), maxReplicas=9)).settle().active.spec["workerGroupSpecs"][0]
+    assert live.items() >= (decision | {"maxReplicas": 9}).items()
+    assert scene.writes[0].if_unchanged
+
+
+def test_a_cluster_that_was_scaled_by_hand_stays_so():
+    scene = serving()
+    scene.active.spec["workerGroupSpecs"][0]["replicas"] = 7
+    assert scene.settle().writes == []
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        workers(template=template(tolerations=[{"key": "spot"}])),
+        workers(template=template(schedulingGates=[{"name": "queue"}])),
+        workers(scaleStrategy={"workersToDelete": ["one"]}),
+        workers(numOfHosts=1, rayStartParams={}),
+        {"suspend": True},
+    ],
+)
+def test_some_edits_do_nothing(edit):
+    scene = serving().edit(edit).settle()
+    assert (scene.writes, scene.reason()) == ([], "UpToDate")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        workers(rayStartParams={"num-cpus": "4"}, replicas=0),
+        {"workerGroupSpecs": []},
+        {"workerGroupSpecs": [group("big", replicas=0), group(replicas=1)]},
+    ],
+)
+def test_the_others_make_a_new_cluster_and_spare_the_old(edit):
+    scene = serving()
+    old, spec = scene.active, scene.active.spec
+    assert scene.edit(edit).settle(after=5).active is not old
+    assert (old.spec, scene.active.spec["workerGroupSpecs"]) == (spec, edit["workerGroupSpecs"])
+
+
+def test_without_upgrades_the_edit_is_reported_and_configs_and_sizes_still_arrive():
+    scene = serving().edit(**NO_UPGRADES).upgrade()
+    scene.edit(workers(group("big"), maxReplicas=9), serveConfigV2=serve_config("v2")).settle()
+    assert (len(scene.hosts), scene.reason()) == (1, "UpgradeDisabled")
+    assert (scene.active.serve.versions, sizes(scene)) == (["v1", "v2"], [("small", None, 1, 9, None)])
+    assert [name for name, *_ in sizes(scene.edit(head_with()).settle())] == ["small", "big"]
+
+
+def test_without_upgrades_the_autoscaler_keeps_replicas_for_as_long_as_it_runs():
+    scene = serving(cluster=AUTOSCALED)
+    scene.edit(workers(replicas=4) | {"enableInTreeAutoscaling": False}, **NO_UPGRADES).settle()
+    assert sizes(scene) == [("small", None, 1, None, None)]
+
+
+def test_settings_are_handed_down_and_state_is_not():
+    scene = serving().annotate({"trimtab/drain-timeout": "1m", "trimtab/retry": "1"}).upgrade()
+    for host in scene.hosts.values():
+        assert host.annotations["trimtab/drain-timeout"] == "1m"
+        assert not host.annotations.keys() & {"trimtab/retry", "trimtab/service-state"}

@@ -1,0 +1,105 @@
+"""What a cluster takes from its predecessor, what it must not share with it, and KubeRay's clusters."""
+
+import pytest
+
+from tests.unit.ray.scene import env, merged
+from tests.unit.ray.service.scene import Serve, head_with, serving, workers
+from trimtab.model.core import SECRET
+from trimtab.model.plan import Patch
+from trimtab.ray.cluster.stamps import HASH_FORM
+from trimtab.ray.service.clusters import SIZES_HASH, SPEC_HASH
+
+NAMESPACE = "RAY_external_storage_namespace"
+REDIS = {"redisAddress": "redis:6379"}
+ADDRESS = {"name": "RAY_REDIS_ADDRESS", "value": "redis:6379"}
+OLD_STYLE = {"ray.io/ft-enabled": "true"}
+
+
+def head_env(host):
+    return host.pods[host.head]["spec"]["containers"][0]
+
+
+def succeeded(scene):
+    """The cluster that serves, and its successor."""
+    return scene.active, scene.edit(workers(rayStartParams={"num-cpus": "2"})).settle(after=5).active
+
+
+@pytest.mark.parametrize("cluster", [{}, {"authOptions": {"mode": "token"}}])
+def test_a_generated_token_is_kept(cluster):
+    scene = serving(cluster=cluster)
+    old, new = succeeded(scene)
+    assert env(head_env(old))["RAY_AUTH_TOKEN"] == env(head_env(new))["RAY_AUTH_TOKEN"]
+    (secret,) = scene.children[SECRET].values()
+    owners = [(each["kind"], each["controller"]) for each in secret["metadata"]["ownerReferences"]]
+    assert owners == [("RayCluster", True), ("RayService", False)]
+
+
+@pytest.mark.parametrize("options", [{"mode": "token", "secretName": "mine"}, {"mode": "disabled"}])
+def test_the_users_choice_overrides_the_kept_token(options):
+    assert serving().edit({"authOptions": options}).settle(after=5).active.spec["authOptions"] == options
+
+
+@pytest.mark.parametrize(
+    ("fields", "first", "second"),
+    [
+        ({"cluster": {"gcsFaultToleranceOptions": REDIS}}, "cluster-1", "cluster-2"),
+        ({"cluster": {"gcsFaultToleranceOptions": REDIS | {"externalStorageNamespace": "a"}}}, "a", "a-{}"),
+        (
+            {
+                "cluster": head_with(env=[ADDRESS]),
+                "annotations": OLD_STYLE | {"ray.io/external-storage-namespace": "a"},
+            },
+            "a",
+            "a-{}",
+        ),
+        (
+            {
+                "cluster": head_with(env=[ADDRESS, {"name": NAMESPACE, "value": "a"}]),
+                "annotations": OLD_STYLE,
+            },
+            "a",
+            f"$({NAMESPACE})-{{}}",
+        ),
+    ],
+)
+def test_two_clusters_never_share_a_redis_namespace(fields, first, second):
+    old, new = succeeded(serving(**fields))
+    assert [env(head_env(host))[NAMESPACE] for host in (old, new)] == [first, second.format(new.name[-5:])]
+
+
+def test_nor_a_folder_of_a_claim():
+    options = {"backend": "rocksdb", "storage": {"claimName": "state", "subPath": "gcs"}}
+    scene = serving()
+    new = scene.edit({"gcsFaultToleranceOptions": options}).settle(after=5).active
+    assert new.spec["gcsFaultToleranceOptions"]["storage"]["subPath"] == f"gcs/{new.name}"
+    assert scene.service["spec"]["rayClusterConfig"]["gcsFaultToleranceOptions"] == options
+
+
+def left_by_kuberay(scene):
+    stamps = {HASH_FORM: "v1.6.0", SPEC_HASH: "FROMGO", SIZES_HASH: None}
+    for host in scene.hosts.values():
+        host.cluster = merged(host.cluster, {"metadata": {"annotations": stamps}})
+    return scene.annotate({"trimtab/service-state": None}).restart_operator()
+
+
+def test_a_cluster_is_adopted_as_it_is_whatever_a_webhook_did_to_it():
+    scene = left_by_kuberay(serving())
+    host = scene.active
+    host.cluster = merged(host.cluster, {"spec": head_with(image="mirror/ray")})
+    assert (list(scene.settle().hosts), scene.reason()) == ([host.name], "UpToDate")
+    (stamp,) = (each for each in scene.writes if each.resource.kind == "RayCluster")
+    assert isinstance(stamp, Patch) and list(stamp.changes) == ["metadata"]
+
+
+@pytest.mark.parametrize(("edit", "clusters"), [(head_with(image="shop:2"), 2), (workers(replicas=3), 1)])
+def test_an_edit_that_kuberay_never_saw_is_not_lost(edit, clusters):
+    scene = left_by_kuberay(serving()).edit(edit).settle(after=5)
+    assert len(scene.hosts) == clusters
+    assert scene.active.spec.items() >= edit.items()
+
+
+def test_an_upgrade_under_way_goes_on():
+    scene = left_by_kuberay(serving().upgrade(status="DEPLOYING"))
+    old, new = scene.active, scene.pending
+    new.serve = Serve(config=new.serve.config)
+    assert (scene.settle().active, len(scene.hosts), old.serve.versions) == (new, 2, ["v1"])
