@@ -112,6 +112,11 @@ def test_a_broken_stream_neither_repeats_nor_loses_a_line(run, capsys, statuses)
     assert capsys.readouterr().out == "one\ntwo\nthree é\n"
 
 
+def test_a_stream_that_ray_closes_short_of_the_end_is_read_once_more(run, capsys):
+    assert run(Client(["RUNNING", "FAILED"], streams=[["one\n"], ["one\ntwo\n"]])) == (0, "")
+    assert capsys.readouterr().out == "one\ntwo\n"
+
+
 def test_a_stream_that_never_works_fails_nothing(run):
     assert run(Client(["RUNNING", "SUCCEEDED"], streams=[[DOWN]])) == (0, "")
 

@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import importlib
 import json
+import logging
 import os
 import signal
 import sys
@@ -95,6 +96,10 @@ class Log:
     def finish(self) -> None:
         """Waits for the last lines, which are the ones that say why a job failed."""
         deadline = time.monotonic() + LAST_LINES_SECONDS
+        # Ray may close a stream on seeing the end, just short of them. One that begins after it is whole.
+        if self._thread is not None:
+            self._thread.join(LAST_LINES_SECONDS)
+        self._closed_by_ray = False
         for _ in range(LAST_LINES_TRIES):
             if not self._closed_by_ray:
                 self.follow(max(deadline - time.monotonic(), 0))
@@ -178,4 +183,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.INFO)  # The client's chatter would pass for the job's.
     sys.exit(main())
