@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from trimtab.model import conditions
+from trimtab.model.asks import Ask
 from trimtab.model.conditions import Cause
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
@@ -15,6 +16,7 @@ from trimtab.model.plan import Action, Plan, Recheck, Stage, set_finalizer, writ
 from trimtab.model.validation import InvalidSpec
 from trimtab.ray.api.cluster import is_ours
 from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.embedded import Host
 from trimtab.ray.service import (
     clusters,
     deadline,
@@ -28,7 +30,8 @@ from trimtab.ray.service import (
 )
 from trimtab.ray.service.memory import Delivery
 from trimtab.ray.service.roles import Roles
-from trimtab.ray.service.spec import Service
+from trimtab.ray.service.site import Site
+from trimtab.ray.service.spec import Service, excludes_head
 from trimtab.ray.service.succession import Move
 from trimtab.ray.service.work import Work
 from trimtab.ray.settings import Settings
@@ -44,11 +47,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     try:
         service = Service.read(subject, settings)
     except InvalidSpec as error:
-        if status.ready_reason(stored) == endings.TIMED_OUT:
-            return Plan()
-        cause = Cause("ValidationFailed", f"{error}.", "Correct the spec; until then nothing is changed.")
-        warning = Cause("InvalidRayServiceSpec", cause.summary)
-        return Plan(status=status.with_cause(observed, cause), urgent=True, warning=warning)
+        timed_out = status.ready_reason(stored) == endings.TIMED_OUT
+        return Plan() if timed_out else _plan_invalid(observed, settings, error)
     if endings.FINALIZER not in subject.metadata.finalizers and not observed.paused:
         return Plan([[set_finalizer(RAY_SERVICE, subject, endings.FINALIZER, True)]])
     roles = Roles.stored(stored).normal(service.increments is not None)
@@ -75,6 +75,23 @@ def _plan(work: Work) -> Plan:
     return Plan(stages, wanted, status.is_urgent(stored, wanted), work.asks, work.wake_at, lacking)
 
 
+def _plan_invalid(observed: Observed, settings: Settings, error: InvalidSpec) -> Plan:
+    """Nothing moves, but what serves is kept serving: a head that restarts needs its config again."""
+    subject = observed.subject
+    role, known = Roles.stored(subject.stored_status()).active, memory.recall(subject)
+    upkeep: list[Action] = []
+    asks: list[Ask] = []
+    if (host := Host.named(role.cluster, observed, settings)) and role.cluster in known.deliveries:
+        site = Site(host, None, False, role.capacity, known.deliveries[role.cluster], asks)
+        upkeep += site.head_label(excludes_head(subject))
+        upkeep += memory.keep(
+            subject, structs.replace(known, deliveries=known.deliveries | {site.name: site.delivery})
+        )
+    cause = Cause("ValidationFailed", f"{error}.", "Correct the spec; until then no edit is applied.")
+    warning = Cause("InvalidRayServiceSpec", cause.summary)
+    return Plan([upkeep], status.with_cause(observed, cause), urgent=True, asks=asks, warning=warning)
+
+
 def _with_absentees(work: Work, deliveries: dict[str, Delivery]) -> dict[str, Delivery]:
     """A cluster that has a role may only be late in the cache."""
     known = work.memory.deliveries
@@ -89,9 +106,12 @@ def _only_rays_word_is_missing(stored: Json, wanted: Json) -> bool:
 
 
 def _adopt(work: Work) -> list[Action]:
-    subject, newest = work.service.subject, work.pending or work.active
-    was_seen = subject.stored_status().get("observedGeneration") == subject.metadata.generation
-    trusted = was_seen and work.service.strategy != "None"
+    subject, stored = work.service.subject, work.service.subject.stored_status()
+    newest = work.pending if work.roles.pending.cluster else work.active
+    was_seen = stored.get("observedGeneration") == subject.metadata.generation
+    trusted = (
+        was_seen and work.service.strategy != "None" and not conditions.holds(stored, status.ROLLING_BACK)
+    )
     return [
         clusters.adopt(work.service, site.host.view, made_from_this_spec=trusted and site is newest)
         for site in work.sites

@@ -62,7 +62,8 @@ class Site:
         if self._last_config is not None or self.report is None:
             return self._last_config
         # We never knew what it runs, so the spec's config is a last resort.
-        off_capacity = self.capacity is not None and self.capacity != (self.report.target_capacity or 100)
+        running_at = 100 if self.report.target_capacity is None else self.report.target_capacity
+        off_capacity = self.capacity not in (None, running_at)
         return self.spec_config if off_capacity or not self.report.applications else None
 
     @cached_property
@@ -95,7 +96,7 @@ class Site:
         if of_cluster and (
             self._dashboard is None or not of_cluster.transient or of_cluster.reason == "Queued"
         ):
-            return of_serve if of_serve.reason == "ServeConfigRefused" else of_cluster
+            return of_serve if of_serve.reason in ("ServeConfigRefused", "DeployFailed") else of_cluster
         return of_serve
 
     @property

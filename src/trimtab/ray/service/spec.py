@@ -61,6 +61,11 @@ class Service:
         return parse_duration(text) if text else None
 
 
+def excludes_head(subject: Custom) -> bool:
+    """Readable whatever else is wrong with the spec."""
+    return msgspec.json.decode(subject.spec).get("excludeHeadPodFromServeSvc") is True
+
+
 @lru_cache(maxsize=256)
 def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
     written = without_nulls(msgspec.json.decode(raw))

@@ -58,7 +58,10 @@ class Work:
 
     @property
     def is_trial_unwanted(self) -> bool:
-        return self.pending is not None and (self.failure is not None or not self.is_current(self.pending))
+        if self.pending is None:
+            return False
+        needless = self.active is not None and self.is_current(self.active)
+        return needless or self.failure is not None or not self.is_current(self.pending)
 
     @property
     def is_rolling_back(self) -> bool:

@@ -2,10 +2,11 @@
 
 import pytest
 
+from tests.support.manifests import group
 from tests.unit.ray.job.scene import bad_image
 from tests.unit.ray.job.test_waiting import GATED, UNSCHEDULABLE, refusal
 from tests.unit.ray.scene import actions
-from tests.unit.ray.service.scene import head_with, serve_config, serving
+from tests.unit.ray.service.scene import Serve, head_with, serve_config, serving, workers
 from trimtab.health.trial import DEADLINE, RETRY, Stopwatch
 from trimtab.model.plan import Create
 
@@ -115,3 +116,25 @@ def test_after_a_refusal_a_head_that_forgot_gets_the_last_good_config():
     serve.config = None
     sent = [ask.body for ask in scene.settle(after=1).answers if hasattr(ask, "body")]
     assert any(b"shop:v1" in body for body in sent)
+
+
+def test_an_unschedulable_worker_hides_no_failed_application():
+    scene = with_deadline().edit(workers()).settle().upgrade(status="DEPLOY_FAILED")
+    scene.pending.afflict(scene.pending.workers[0], UNSCHEDULABLE, nodeName="")
+    assert (scene.settle().reason(), len(scene.settle(after=601).hosts)) == ("DeployFailed", 1)
+
+
+def test_under_an_invalid_spec_a_restarted_head_gets_its_config_again():
+    scene = serving().annotate({"trimtab/progress-deadline": "soon"}).settle()
+    scene.active.serve.config = None
+    assert (scene.settle(after=60).reason(), scene.active.serve.versions) == (
+        "ValidationFailed",
+        ["v1", "v1"],
+    )
+
+
+def test_a_trial_with_fewer_groups_ends_when_they_come_back():
+    scene = serving(cluster=workers(group("extra")))
+    first, scene.next_serve = scene.active, Serve(status="DEPLOYING")
+    assert scene.edit(workers()).settle(after=5).pending
+    assert list(scene.edit(workers(group("extra"))).settle().hosts) == [first.name]

@@ -103,3 +103,21 @@ def test_an_upgrade_under_way_goes_on():
     old, new = scene.active, scene.pending
     new.serve = Serve(config=new.serve.config)
     assert (scene.settle().active, len(scene.hosts), old.serve.versions) == (new, 2, ["v1"])
+
+
+def test_a_rollback_under_way_does_not_become_an_upgrade():
+    scene = serving()
+    good, spec = scene.active, scene.service["spec"]
+    scene.upgrade(status="DEPLOYING").service["spec"] = spec
+    scene.status["conditions"].append(
+        {"type": "RollbackInProgress", "status": "True", "reason": "", "message": ""}
+    )
+    scene.pending.serve.status = "RUNNING"
+    assert left_by_kuberay(scene).settle().active is good
+
+
+def test_an_upgrade_whose_cluster_kuberay_had_yet_to_make_is_not_lost():
+    scene = serving().upgrade(status="DEPLOYING")
+    old = scene.active
+    del scene.hosts[scene.pending.name]
+    assert left_by_kuberay(scene).settle(after=5).active is not old
