@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.greeter import IMAGE, Greeter
 from tests.support.load import Load
+from tests.support.manifests import group
 from tests.support.stand_ins import serving
 from tests.support.waiting import eventually
 from trimtab.model.meta import Resource, View
@@ -76,7 +77,11 @@ def test_traffic_and_capacity_move_in_steps_and_back(sandbox, kube, operator):
         "type": "NewClusterWithIncrementalUpgrade",
         "clusterUpgradeOptions": pace,
     }
-    greeter.spec["rayClusterConfig"]["enableInTreeAutoscaling"] = True
+    # Ray's autoscaler needs a group, though the head has room for every replica.
+    greeter.spec["rayClusterConfig"] |= {
+        "enableInTreeAutoscaling": True,
+        "workerGroupSpecs": [group(replicas=0)],
+    }
     greeter.spec["rayClusterDeletionDelaySeconds"] = 0
     greeter.spec["serveConfigV2"] = greeter.config("user_config:", "num_replicas: 2\n        user_config:")
 

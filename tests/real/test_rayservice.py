@@ -40,8 +40,9 @@ def test_no_request_fails_through_an_update_and_an_upgrade_whose_operator_keeps_
         # An earlier process may have got this far before it could be killed.
         eventually(lambda stage=stage: any(each.logged(stage) for each in processes), 240, every=0.01)
         processes[-1].kill()
-        if stage == "it has the Serve config":
-            stream = Load(kube, f"{URL}?seconds=60", "stream", requests=1)
+    # Begun while no operator runs, so that it is certainly in flight when the old cluster's time is up.
+    stream = Load(kube, f"http://{old}-head-svc:8000/?seconds=60", "stream", requests=1)
+    eventually(lambda: len(stream.lines()) > 15, every=1)
     start_operator(ALONE)
     load.wait_for(f"Hi from {(new := greeter.cluster())}")
     eventually(lambda: kube.get("rayclusters", old) is None, 120)
