@@ -7,18 +7,11 @@ import pytest
 
 from tests.support.audit import Audit
 from tests.support.kube import is_ready
-from tests.support.manifests import group, ray_cluster, template
+from tests.support.manifests import group, placed, ray_cluster
 from tests.support.programs import pods_that_run_tasks
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
-
-
-def placed(node):
-    """Prefers a node, and can go elsewhere."""
-    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
-    preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
-    return template(affinity={"nodeAffinity": preference})
 
 
 def start(kube, name, head_on, worker_on):

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from tests.support.manifests import group, ray_cluster, ray_job, template
+from tests.support.manifests import group, placed, ray_cluster, ray_job
 from tests.support.operator import ROOT
 from tests.support.tally import Tally
 from tests.support.waiting import eventually, throughout
@@ -185,20 +185,23 @@ def test_a_lost_head_fails_the_attempt_even_if_the_operator_is_away(kube, start_
 
 
 @pytest.mark.slow
-def test_a_job_whose_heads_node_is_cut_fails_and_is_not_run_on_the_next_head(sandbox, kube, operator):
-    tally = Tally(kube)
-    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["node3"]}]}
-    preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
-    cluster = ray_cluster(groups=[], head={"template": template(affinity={"nodeAffinity": preference})})
-    submitter = template(nodeSelector={"kubernetes.io/hostname": "node1"}, restartPolicy="Never")
-    kube.create(ray_job("job", tally.entrypoint("job"), cluster, submitterPodTemplate=submitter))
-    (on,) = tally.wait_for_runs("job", 1)
+def test_a_cut_node_fails_the_job_whose_head_it_has_but_not_one_whose_submitter(sandbox, kube, operator):
+    tally, doomed, safe = Tally(kube), placed("node3"), placed("node1")
+    for name, head, submitter in (("job", doomed, safe), ("followed", safe, doomed)):
+        cluster = ray_cluster(groups=[], head={"template": head})
+        kube.create(ray_job(name, tally.entrypoint(name), cluster, submitterPodTemplate=submitter))
+        tally.wait_for_runs(name, 1)
+    (on,), (follower,) = tally.runs("job"), submitter_pods(kube, "followed")
     sandbox.cut("node3")
     try:
         status = kube.wait_job(jobDeploymentStatus="Failed", reason="AppFailed", failed=1)
         assert "The head was lost" in status["message"]
         # The cluster gets a new head, which our submitter finds, and leaves alone.
         eventually(lambda: "It is not submitted again" in kube.kubectl("logs", "job/job"), 180, every=3)
+        (successor,) = eventually(lambda: set(submitter_pods(kube, "followed")) - {follower})
+        tally.release("followed")
+        kube.wait_job("followed", jobDeploymentStatus="Complete", succeeded=1, failed=0)
+        assert "released" in kube.kubectl("logs", successor)
     finally:
         sandbox.mend("node3")
-    assert (tally.runs("job"), ask_ray(kube, on)) == ([on], [])
+    assert (tally.runs("job"), ask_ray(kube, on), len(tally.runs("followed"))) == ([on], [], 1)

@@ -9,6 +9,13 @@ def template(ray=DEFAULT_RAY, container=None, metadata=None, **spec):
     return {"metadata": metadata or {}, "spec": {"containers": [main], **spec}}
 
 
+def placed(node):
+    """Prefers a node, and can go elsewhere."""
+    there = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    preference = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": there}]}
+    return template(affinity={"nodeAffinity": preference})
+
+
 def group(name="small", replicas=2, ray=DEFAULT_RAY, **fields):
     return {"groupName": name, "replicas": replicas, "template": template(ray), **fields}
 
