@@ -43,6 +43,21 @@ def wrap(patch, owner, name, wrapper):
     patch(owner, name, lambda *args, **options: wrapper(original, *args, **options))
 
 
+def drop_planned_rechecks(patch, module, kind):
+    """From whatever that module's `plan` returns."""
+
+    def dropped(action):
+        return isinstance(action, Recheck) and action.resource.kind == kind
+
+    def plan(original, observed, settings):
+        whole = original(observed, settings)
+        return replace(
+            whole, stages=[[each for each in stage if not dropped(each)] for stage in whole.stages]
+        )
+
+    wrap(patch, module, "plan", plan)
+
+
 def _rewrite_stages(patch, rewrite):
     original = Work.stages.fget
     patch(Work, "stages", property(lambda work: rewrite(original(work))))

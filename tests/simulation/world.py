@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import random
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 import structlog
@@ -19,6 +19,7 @@ from tests.simulation.model.nodes import Nodes
 from tests.simulation.model.process import Process
 from tests.simulation.model.ray import PodNetwork, StateApi
 from tests.simulation.model.ray_jobs import JobApi
+from tests.simulation.model.storage import EVERYTHING
 from trimtab.engine.leadership import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.model.meta import Key
@@ -61,6 +62,8 @@ class World:
         self._kinds, self._lease_timings = kinds or [ray_cluster_kind(Settings())], lease_timings
         self._serials = itertools.count()
         self.processes = []
+        self._changed = asyncio.Event()
+        self.storage.listen(EVERYTHING, lambda _: self._changed.set())
 
     @property
     def cluster(self):
@@ -90,6 +93,15 @@ class World:
 
     async def wait(self, seconds):
         await asyncio.sleep(seconds)
+        self.referee.blow_whistle()
+
+    async def wait_until(self, reached, patience):
+        """Returns in the very instant of the change, so that the next step can race with its consequences."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while not reached():
+                    self._changed.clear()
+                    await self._changed.wait()
         self.referee.blow_whistle()
 
     async def go_through(self, steps):

@@ -2,26 +2,12 @@
 
 from dataclasses import replace
 
-from tests.simulation.safeguards import always, wrap
+from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
 from trimtab.engine.poller import Poller
 from trimtab.engine.pruning import Pruning
-from trimtab.model.plan import Recheck
 from trimtab.ray.cronjob import planner as cron_job
 from trimtab.ray.job import kind as job
 from trimtab.ray.job.attempt import Attempt
-
-
-def _drop_rechecks(patch, module, kind):
-    def dropped(action):
-        return isinstance(action, Recheck) and action.resource.kind == kind
-
-    def plan(original, observed, settings):
-        whole = original(observed, settings)
-        return replace(
-            whole, stages=[[each for each in stage if not dropped(each)] for stage in whole.stages]
-        )
-
-    wrap(patch, module, "plan", plan)
 
 
 def session_record(patch):
@@ -40,23 +26,23 @@ def ignoring_a_404_from_before_the_submission(patch):
 
 
 def recheck_of_a_missing_cluster(patch):
-    _drop_rechecks(patch, job, "RayCluster")
+    drop_planned_rechecks(patch, job, "RayCluster")
 
 
 def recheck_of_a_missing_head(patch):
-    _drop_rechecks(patch, job, "Pod")
+    drop_planned_rechecks(patch, job, "Pod")
 
 
 def recheck_of_the_job_before_clearing_leftovers(patch):
-    _drop_rechecks(patch, job, "RayJob")
+    drop_planned_rechecks(patch, job, "RayJob")
 
 
 def recheck_of_the_cron_job(patch):
-    _drop_rechecks(patch, cron_job, "RayCronJob")
+    drop_planned_rechecks(patch, cron_job, "RayCronJob")
 
 
 def recheck_of_the_previous_run(patch):
-    _drop_rechecks(patch, cron_job, "RayJob")
+    drop_planned_rechecks(patch, cron_job, "RayJob")
 
 
 def learning_what_the_crd_prunes(patch):

@@ -1,8 +1,5 @@
 """The world with all that jobs need: three kinds in each operator, the Job controller and submitters."""
 
-import asyncio
-from contextlib import suppress
-
 from tests.simulation.jobs import manifests
 from tests.simulation.jobs.manifests import CRON, JOB, SUBMITTER, cluster_name_of, submission_id_of
 from tests.simulation.jobs.referee import JobReferee
@@ -11,7 +8,7 @@ from tests.simulation.jobs.user import InteractiveUser
 from tests.simulation.manifests import CLUSTER, NAMESPACE, is_head, is_live
 from tests.simulation.model.batch import JobController
 from tests.simulation.model.flaky_network import FlakyNetwork
-from tests.simulation.model.storage import EVERYTHING, labels_of, name_of
+from tests.simulation.model.storage import labels_of, name_of
 from tests.simulation.world import World
 from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
@@ -32,8 +29,6 @@ class JobWorld(World):
         JobController(self.server)
         if setup.mode == manifests.INTERACTIVE:
             InteractiveUser(self)
-        self._changed = asyncio.Event()
-        self.storage.listen(EVERYTHING, lambda _: self._changed.set())
         self.job_api.on_run.append(self._note_run)
 
     @property
@@ -68,15 +63,6 @@ class JobWorld(World):
         """Those of the attempt that this version of the job is at."""
         heads, job_id = self.heads_of(job), submission_id_of(job)
         return [run for run in self.job_api.runs if run.submission_id == job_id and run.session.head in heads]
-
-    async def wait_until(self, reached, patience):
-        """Returns in the very instant of the change, so that the next step can race with its consequences."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                while not reached():
-                    self._changed.clear()
-                    await self._changed.wait()
-        self.referee.blow_whistle()
 
     def _note_run(self, run):
         self.note(f"    Ray runs {run.submission_id} on {name_of(run.session.head.pod)}, {run.session.name}")

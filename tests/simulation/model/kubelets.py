@@ -72,6 +72,8 @@ class Kubelets(Controller):
         """By pod UID, for every pod that ever started."""
         self.programs = {}
         """By container name: an async function of the Container and that container's spec. See `Program`."""
+        self.probes = []
+        """Further conditions of readiness, each a function of the Container."""
         self._machines, self._present = nodes.machines, {}
         nodes.on_change.append(self.wake)
 
@@ -192,7 +194,8 @@ class Kubelets(Controller):
         self._write_status(container.pod, container, {"phase": phase, "containerStatuses": [program.status]})
 
     def _report(self, pod, container, phase, state):
-        ready = container.running and container.head is not None
+        joined = container.running and container.head is not None
+        ready = joined and all(probe(container) for probe in self.probes)
         main = {"name": pod["spec"]["containers"][0]["name"], "state": state, "ready": ready}
         init = {"terminated": {"exitCode": 0}}
         if not container.started:
