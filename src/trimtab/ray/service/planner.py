@@ -4,6 +4,7 @@ Status records the roles. A pass either changes them, or has clusters, configs a
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -12,7 +13,7 @@ from trimtab.model.asks import Ask
 from trimtab.model.conditions import Cause
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
-from trimtab.model.plan import Action, Plan, Recheck, Stage, set_finalizer, write_status
+from trimtab.model.plan import Action, Change, Patch, Plan, Recheck, Stage, set_finalizer, write_status
 from trimtab.model.validation import InvalidSpec
 from trimtab.ray.api.cluster import is_ours
 from trimtab.ray.api.service import RAY_SERVICE
@@ -129,11 +130,21 @@ def _record(work: Work, move: Move) -> list[Stage]:
 def _follow_roles(work: Work, notes: Sequence[Action]) -> list[Stage]:
     service, observed, pending = work.service, work.observed, work.roles.pending.cluster
     tokens = [patch for site in work.sites[:1] for patch in clusters.keep_token(observed, site.host)]
-    changes: list[Action] = [*tokens, *services.converge(work), *retirement.retire(work)]
+    retirements = list(retirement.retire(work))
+    changes: list[Action] = [*tokens, *_route(work), *retirements]
     for site in work.sites:
         changes += clusters.updates(service, site.host.view, is_current=work.is_current(site))
     if pending and work.pending is None and not tokens:
         changes.append(clusters.create(service, observed, pending, is_first=work.active is None))
-    # From an old view of the roles, we would send requests to a retired cluster, or delete its successor.
-    confirm = [Recheck(RAY_SERVICE, service.subject.key, service.subject)] if changes else []
+    # From an old view, we would send requests to a retired cluster, delete its successor or, as a new
+    # leader, send Ray a config that has since been replaced.
+    doubt = changes or any(site.is_unknown for site in work.sites)
+    confirm = [Recheck(RAY_SERVICE, service.subject.key, service.subject)] if doubt else []
+    confirm += retirement.recheck_routes(work) if retirements else []
     return [confirm, [*changes, *notes]]
+
+
+def _route(work: Work) -> list[Change]:
+    """A patch that lands late must not turn the traffic back, so each needs the version that was seen."""
+    changes = [] if succession.is_switch_held(work) else list(services.converge(work))
+    return [replace(each, if_unchanged=True) if isinstance(each, Patch) else each for each in changes]

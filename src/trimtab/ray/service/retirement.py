@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trimtab.model.asks import Answer, HttpGet, PodId
 from trimtab.model.conditions import moment, timestamp
 from trimtab.model.core import SERVICE
-from trimtab.model.plan import Change, Delete, annotate
+from trimtab.model.plan import Change, Delete, Recheck, annotate
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.policy import DRAIN_TIMEOUT
@@ -35,8 +35,15 @@ def retire(work: Work) -> Iterator[Change]:
             yield Delete(resource=RAY_CLUSTER, target=view, noun="RayCluster", why=why)
 
 
+def recheck_routes(work: Work) -> list[Recheck]:
+    """To an old view of them, a cluster that still has traffic may seem to have none."""
+    services = [Recheck(SERVICE, each.key, each) for each in work.observed.owned(SERVICE)]
+    routes = work.observed.owned(gateway.HTTP_ROUTE)
+    return services + [Recheck(gateway.HTTP_ROUTE, each.key, each) for each in routes]
+
+
 def _is_routed_to(work: Work, host: Host) -> bool:
-    if work.active is None:
+    if work.active is None and not endpoints_of(host):
         return False
     selected = (each.spec.selector.get(labels.CLUSTER) for each in work.observed.owned(SERVICE))
     return host.name in selected or gateway.backend_of(host.name) in gateway.weights(work.observed)

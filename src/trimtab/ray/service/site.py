@@ -110,7 +110,7 @@ class Site:
     def head_label(self, excluded: bool) -> list[Patch]:
         """The head takes requests while its proxy is healthy."""
         head = self.host.head
-        healthy = False if excluded else self._proxy_health()
+        healthy = False if excluded else self.proxy_health()
         if head is None or healthy is None or head.metadata.labels.get(labels.SERVE) == str(healthy).lower():
             return []
         changes = {"metadata": {"labels": {labels.SERVE: str(healthy).lower()}}}
@@ -121,7 +121,7 @@ class Site:
             )
         ]
 
-    def _proxy_health(self) -> bool | None:
+    def proxy_health(self) -> bool | None:
         """None when there is no telling. One slow answer, or our own network's failure, proves nothing."""
         if (reachable := self.host.dashboard) is None:
             return None
@@ -198,7 +198,8 @@ class Site:
         return answer
 
     def _send(self, config: Config) -> Answer | None:
-        if self._dashboard is None:
+        # Nothing is sent in a new leader's first pass, which finds out whether its view is old.
+        if self._dashboard is None or self._status_answer is None:
             return None
         share = "" if self.capacity is None else f", at {self.capacity}% capacity"
         body, why = config.at_capacity(self.capacity), f"it has the Serve config{share}"

@@ -6,13 +6,16 @@ from typing import NamedTuple
 from msgspec import structs
 
 from trimtab.model.conditions import Cause
+from trimtab.model.core import SERVICE
 from trimtab.model.digest import name_suffix
 from trimtab.model.meta import Key
 from trimtab.model.plan import Recheck
+from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.embedded import Host
 from trimtab.ray.service import gateway, roles
 from trimtab.ray.service.roles import Role, Roles
-from trimtab.ray.service.site import Site
+from trimtab.ray.service.site import Site, endpoints_of
 from trimtab.ray.service.work import Work
 
 SETTLING_SECONDS = 2
@@ -42,6 +45,17 @@ def hindrance(work: Work, site: Site) -> Cause | None:
         summary = f"RayCluster {site.name} runs every application, but no pod of it takes requests yet."
         return site.host.fault or Cause("NoEndpoints", summary, transient=True)
     return gateway.trouble(work) if work.service.increments and work.active else None
+
+
+def is_switch_held(work: Work) -> bool:
+    """A successor may fail between taking over and being turned to. Its predecessor then serves on."""
+    active, observed = work.active, work.observed
+    if active is None or work.service.increments or (active.endpoints and not active.trouble):
+        return False
+    selectors = (each.spec.selector for each in observed.owned(SERVICE))
+    others = {each.get(labels.CLUSTER, "") for each in selectors if labels.SERVE in each} - {active.name}
+    hosts = (Host.named(name, observed, work.service.settings) for name in others)
+    return any(host and endpoints_of(host) for host in hosts)
 
 
 def _lose_active(work: Work) -> Move | None:

@@ -8,6 +8,7 @@ from trimtab.model.asks import Ask
 from trimtab.model.conditions import Cause
 from trimtab.model.observed import Observed
 from trimtab.model.plan import earliest
+from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.embedded import Host
 from trimtab.ray.service import clusters, config
 from trimtab.ray.service.config import Config
@@ -54,7 +55,7 @@ class Work:
         return failure if failure and failure.stands_for(self.service.subject) else None
 
     def is_current(self, site: Site) -> bool:
-        return clusters.matches(self.service, site.host.view)
+        return site.name in self._current
 
     @property
     def is_trial_unwanted(self) -> bool:
@@ -67,11 +68,18 @@ class Work:
     def is_rolling_back(self) -> bool:
         return self.is_trial_unwanted and bool(self.roles.pending.traffic)
 
+    @cached_property
+    def _current(self) -> set[str]:
+        """Each comparison hashes the whole spec, so a pass makes it once."""
+        return {
+            each.name for each in self.observed.owned(RAY_CLUSTER) if clusters.matches(self.service, each)
+        }
+
     def _site(self, role: Role, *, whatever_its_spec: bool) -> Site | None:
         host = Host.named(role.cluster, self.observed, self.service.settings)
         if host is None or host.view.terminating:
             return None
-        follows = whatever_its_spec or clusters.matches(self.service, host.view)
+        follows = whatever_its_spec or host.name in self._current
         readable = self.config if isinstance(self.config, Config) else None
         delivery = self.memory.deliveries.get(role.cluster, Delivery())
         return Site(host, readable, follows, role.capacity, delivery, self.asks)
