@@ -8,6 +8,7 @@ from trimtab.model.conditions import Cause
 from trimtab.model.digest import fingerprint
 from trimtab.ray.service import succession
 from trimtab.ray.service.memory import Memory
+from trimtab.ray.service.site import Site
 from trimtab.ray.service.work import Work
 
 
@@ -18,15 +19,22 @@ def judge(work: Work) -> Memory:
         return memory
     if site.is_unknown:
         return structs.replace(memory, stopwatch=work.memory.stopwatch)
-    cause = succession.hindrance(work, site)
-    running = cause is not None and not trial.is_in_line(cause, site.host.pods)
+    if (cause := succession.hindrance(work, site)) is None:
+        return memory
+    # A cluster without a status has yet to get its pods from us.
+    running = bool(site.host.status) and not trial.is_in_line(cause, site.host.pods)
     step = fingerprint(site.name, site.remembered.digest, role.traffic)
     stopwatch = (work.memory.stopwatch or Stopwatch()).at(work.observed.now, step, running)
     deadline = stopwatch.reaches(limit)
-    # What is left to do may be our own part, which nobody did while the operator was away.
-    ours_to_do = cause is not None and cause.reason == "Deploying" and not site.is_delivered
-    if cause is None or deadline is None or ours_to_do or not work.is_due(deadline):
+    if deadline is None or _is_ours_to_do(work, site, cause) or not work.is_due(deadline):
         return structs.replace(memory, stopwatch=stopwatch)
     summary = f"The new cluster made no progress for {limit:g} s, and is given up. {cause.summary}"
     failure = Cause("ProgressDeadlineExceeded" if cause.transient else cause.reason, summary, cause.advice)
     return structs.replace(memory, failure=Verdict.on(work.service.subject, failure))
+
+
+def _is_ours_to_do(work: Work, site: Site, cause: Cause) -> bool:
+    """Nobody sent the config or labelled the head while the operator was away."""
+    if cause.reason == "NoEndpoints":
+        return not work.service.spec.exclude_head_pod_from_serve_svc and site.proxy_health() is not False
+    return cause.reason == "Deploying" and not site.is_delivered
