@@ -1,0 +1,63 @@
+"""Each function here takes one of the service's safeguards out, so that tests can show that it is missed."""
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
+from trimtab.model.plan import Patch
+from trimtab.ray.service import clusters, kind, planner, retirement, succession
+from trimtab.ray.service.site import Site
+
+
+def recheck_of_the_service(patch):
+    drop_planned_rechecks(patch, kind, "RayService")
+
+
+def recheck_of_the_routes(patch):
+    patch(retirement, "recheck_routes", always([]))
+
+
+def version_in_each_patch_of_a_route(patch):
+    def route(original, work):
+        return [
+            replace(each, if_unchanged=False) if isinstance(each, Patch) else each for each in original(work)
+        ]
+
+    wrap(patch, planner, "_route", route)
+
+
+def holding_the_switch(patch):
+    patch(succession, "is_switch_held", always(False))
+
+
+def clearing_the_digest_before_a_send(patch):
+    def delivery(site):
+        if site.config is None or site.is_delivered:
+            return site.remembered
+        uncleared = site.remembered
+        site.remembered = structs.replace(uncleared, digest="")
+        accepted = original(site)
+        return accepted if accepted.digest else uncleared
+
+    original = Site.delivery.func
+    patch(Site.delivery, "func", delivery)
+
+
+def waiting_for_a_report_newer_than_the_delivery(patch):
+    def report_after(original, site, moment):
+        return site.report if moment == site.remembered.at else original(site, moment)
+
+    wrap(patch, Site, "_report_after", report_after)
+
+
+def waiting_for_the_routes(patch):
+    patch(retirement, "_is_routed_to", always(False))
+
+
+def waiting_for_requests_in_flight(patch):
+    patch(retirement, "_is_drained", always(True))
+
+
+def keeping_the_token(patch):
+    patch(clusters, "keep_token", always(()))
