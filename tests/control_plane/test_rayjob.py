@@ -80,7 +80,8 @@ def test_200_jobs_whose_dashboards_hang_do_not_delay_a_cluster(sandbox, kube, op
 
 def test_a_quota_refusal_is_the_jobs_own_message_and_explain_shows_it(kube, operator):
     kube.kubectl("create", "quota", "tight", "--hard=pods=0")
-    kube.create(yaml.safe_load((ROOT / "examples/rayjob.yaml").read_text()))
+    made = kube.create(yaml.safe_load((ROOT / "examples/rayjob.yaml").read_text()))
+    assert made["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] == {}, "Kueue's webhook needs it"
     eventually(lambda: "exceeded quota: tight" in kube.job("squares")["message"])
     explained = kube.trimtab("explain", "rayjob/squares")
     assert "Cause: QuotaExceeded" in explained and "RayCluster squares-" in explained

@@ -27,7 +27,10 @@ MAX_INT32 = 2**31 - 1
 
 class GroupSpec(Part, frozen=True, kw_only=True):
     template: Annotated[Json, doc("A pod template. Its first container runs Ray.")]
-    ray_start_params: Annotated[dict[str, str], doc("Flags for `ray start`, without their dashes.")] = {}
+    # Without the default, a webhook written in Go (Kueue's, for one) adds a null that the CRD then refuses.
+    ray_start_params: Annotated[
+        dict[str, str], doc("Flags for `ray start`, without their dashes.", default={})
+    ] = {}
     resources: Annotated[
         dict[str, str], doc("The Ray resources of each pod, instead of those derived from its limits.")
     ] = {}

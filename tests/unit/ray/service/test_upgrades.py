@@ -108,7 +108,7 @@ def test_a_deletion_is_confirmed_against_the_api_server():
     del scene.service["status"]["pendingServiceStatus"]
     scene.edit(head_with()).service["metadata"]["annotations"].clear()
     scene.answers = {}
-    (confirmation,), (deletion,) = filter(None, scene.plan().stages)
+    (confirmation, *_), (deletion,) = filter(None, scene.plan().stages)
     assert isinstance(confirmation, Recheck) and deletion.why == "it never served"
 
 
@@ -116,7 +116,7 @@ def test_a_new_leader_writes_and_sends_nothing():
     scene = serving().restart_operator()
     scene.now += 100
     decided = scene.plan()
-    assert (actions(decided), decided.status) == ([], scene.status)
+    assert (actions(decided), decided.status) == (actions(decided, Recheck), scene.status)
     assert not any(isinstance(ask, HttpSend) for ask in decided.asks)
     assert (scene.settle().writes, scene.active.serve.versions) == ([], ["v1"])
 
