@@ -24,10 +24,10 @@ class Account:
     false_starts: int = 0
     """Passes in a row that met a conflict or an error."""
     status_due_at: float | None = None
-    warned_of: Cause | None = None
     acted_on: int = 0
     acts: int = 0
     """How many passes have acted on the version `acted_on` of the object."""
+    warned_of: Cause | None = None
 
     def keeps_acting(self, version: int, acted: bool) -> bool:
         """Counts a pass. True now and then, while one version of the object keeps calling for action."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import structlog
 
@@ -10,6 +11,7 @@ from trimtab.engine import backoff
 from trimtab.engine.dialer import BadReply, Call, Dialer, Refused, Silent
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
+from trimtab.kube.store import Store
 from trimtab.kube.transport import Request
 from trimtab.model.asks import (
     Answer,
@@ -34,6 +36,9 @@ MAX_DIALS = 256
 API_TIMEOUT_SECONDS = 5
 LOG_TAIL = {"tailLines": "200", "limitBytes": str(256 * 1024)}
 EVENTS_KEPT = 20
+
+PodFinder = Callable[[View, PodId], Pod | None]
+"""Gives a pod only if that subject may ask it things."""
 
 log = structlog.get_logger()
 
@@ -62,13 +67,14 @@ class Poller:
         self,
         api: Api,
         dialer: Dialer,
-        pods: Callable[[View, PodId], Pod | None],
+        pods: PodFinder | Store[Pod],
         clock: Callable[[], float],
         tasks: asyncio.TaskGroup,
         on_answer: Callable[[Key], None],
     ) -> None:
         self._api = replace(api, timeout=API_TIMEOUT_SECONDS)
-        self._dialer, self._pods, self._clock = dialer, pods, clock
+        self._dialer, self._clock = dialer, clock
+        self._pods = partial(_own_pod, pods) if isinstance(pods, Store) else pods
         self._tasks, self._on_answer = tasks, on_answer
         self._polls: dict[Key, dict[Ask, _Poll]] = {}
         self._api_reads, self._dials = asyncio.Semaphore(MAX_API_READS), asyncio.Semaphore(MAX_DIALS)
@@ -180,6 +186,11 @@ class Poller:
             return decode(reply, _SecretData).data[token.key].decode().strip()
         except (KubeError, KeyError, UnicodeDecodeError) as error:
             raise _Unaskable(f"cannot read key {token.key} of Secret {token.name}") from error
+
+
+def _own_pod(pods: Store[Pod], subject: View, wanted: PodId) -> Pod | None:
+    pod = pods.objects.get(wanted.key)
+    return pod if pod and pod.uid == wanted.uid and pod.is_owned_by(subject) else None
 
 
 def _address(pod: Pod) -> str:

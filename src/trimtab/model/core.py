@@ -82,6 +82,15 @@ class Quota(View, frozen=True):
     status: QuotaStatus = QuotaStatus()
 
 
+class ReportedCondition(Part, frozen=True):
+    """On an object of another controller."""
+
+    type: str
+    status: str
+    message: str = ""
+    observed_generation: int = 0
+
+
 class InvolvedObject(Part, frozen=True):
     field_path: str = ""
 

@@ -7,6 +7,7 @@ whenever they change.
 from collections.abc import Iterator
 
 from trimtab.model.companions import Companion
+from trimtab.model.core import ReportedCondition
 from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.pod import POD, Pod
@@ -23,11 +24,7 @@ class CertificateSpec(Part, frozen=True):
     ip_addresses: frozenset[str] = frozenset()
 
 
-class CertificateCondition(Part, frozen=True):
-    type: str
-    status: str
-    message: str = ""
-    observed_generation: int = 0
+CertificateCondition = ReportedCondition
 
 
 class CertificateStatus(Part, frozen=True):

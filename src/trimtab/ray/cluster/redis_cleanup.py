@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 
 from trimtab.model import companions
 from trimtab.model.batch import JOB as JOB
+from trimtab.model.batch import Job as Job
+from trimtab.model.batch import JobCondition as JobCondition
+from trimtab.model.batch import JobStatus as JobStatus
 from trimtab.model.companions import Companion
 from trimtab.model.duration import parse_duration
 from trimtab.model.meta import Json, View, seconds

@@ -16,6 +16,7 @@ from trimtab.ray.cluster.drain import Drains, is_draining
 from trimtab.ray.cluster.lineage import generation_of
 from trimtab.ray.cluster.notices import notice
 from trimtab.ray.cluster.policy import ROLLING
+from trimtab.ray.cluster.replicas import NewPod as NewPod
 from trimtab.ray.cluster.replicas import create_pods, hosts_to_add, index_of, missing_pods
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.stamps import is_outdated

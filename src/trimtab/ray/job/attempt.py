@@ -6,11 +6,11 @@ from functools import cached_property
 import msgspec
 
 from trimtab.health.loss import NodeJudge
-from trimtab.model.asks import Answer, Ask, HttpGet, HttpSend, Outcome
+from trimtab.model.agenda import Agenda
+from trimtab.model.asks import Answer, HttpGet, HttpSend, Outcome
 from trimtab.model.companions import Companion
 from trimtab.model.meta import Key, Resource, View, seconds
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Recheck, earliest
+from trimtab.model.plan import Recheck
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import InvalidSpec
 from trimtab.ray import embedded
@@ -29,24 +29,16 @@ EAGER_POLL_SECONDS = 1
 
 
 @dataclass
-class Attempt:
+class Attempt(Agenda):
     """For one pass. Looking an answer up is what asks for it."""
 
     job: Job
-    observed: Observed
-    asks: list[Ask] = field(default_factory=list)
     rechecks: list[Recheck] = field(default_factory=list)
     """What was taken to be gone, and may only be late in the cache."""
     lacking: list[Companion] = field(default_factory=list)
     """What the cluster needs first, and whose API is not there."""
     flaw: InvalidSpec | None = None
     """An edit that holds up the attempt's next step. Its deadlines still apply."""
-    wake_at: float | None = None
-
-    def is_due(self, moment: float) -> bool:
-        if self.observed.now < moment:
-            self.wake_at = earliest(self.wake_at, moment)
-        return self.observed.now >= moment
 
     # In Kubernetes.
 

@@ -26,7 +26,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if phase_in(subject.stored_status()) == Phase.INVALID:
         return Plan()
     try:
-        return _plan(Attempt(Job.read(subject, settings), observed))
+        return _plan(Attempt(Job.read(subject, settings), observed=observed))
     except InvalidSpec as error:
         return _plan_invalid(observed, error)
 
@@ -100,7 +100,7 @@ def _plan_deletion(observed: Observed, settings: Settings) -> Plan:
     if FINALIZER in subject.metadata.finalizers:
         release.append(set_finalizer(RAY_JOB, subject, FINALIZER, False))
     try:
-        attempt = Attempt(Job.read(subject, settings), observed)
+        attempt = Attempt(Job.read(subject, settings), observed=observed)
     except InvalidSpec:
         return Plan([release])
     actions = list(stopping.release_submitter(attempt))

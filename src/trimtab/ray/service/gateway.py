@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from trimtab.model import companions
 from trimtab.model.companions import Companion
 from trimtab.model.conditions import Cause
+from trimtab.model.core import ReportedCondition
 from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.text import clean
@@ -16,15 +17,8 @@ from trimtab.ray.service.work import Work
 _GROUP = "gateway.networking.k8s.io"
 
 
-class _Condition(Part, frozen=True):
-    type: str
-    status: str
-    message: str = ""
-    observed_generation: int = 0
-
-
 class _Conditions(Part, frozen=True):
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[ReportedCondition, ...] = ()
 
 
 class Gateway(View, frozen=True):
@@ -118,7 +112,7 @@ def _backends(work: Work) -> Iterator[Json]:
 
 
 def _unmet(
-    resource: Resource[View], view: View, facts: Sequence[_Condition], types: Sequence[str]
+    resource: Resource[View], view: View, facts: Sequence[ReportedCondition], types: Sequence[str]
 ) -> Cause | None:
     fresh = {each.type: each for each in facts if each.observed_generation in (0, view.metadata.generation)}
     for type in types:

@@ -53,7 +53,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if endings.FINALIZER not in subject.metadata.finalizers and not observed.paused:
         return Plan([[set_finalizer(RAY_SERVICE, subject, endings.FINALIZER, True)]])
     roles = Roles.stored(stored).normal(service.increments is not None)
-    work = Work(service, observed, roles, memory.recall(subject))
+    work = Work(service, roles, memory.recall(subject), observed=observed)
     return (
         endings.plan_suspension(observed, service.spec.suspend) or endings.plan_timeout(work) or _plan(work)
     )

@@ -1,13 +1,11 @@
 """What one pass knows of a RayService, and what it has come to ask for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from trimtab.health.trial import Verdict
-from trimtab.model.asks import Ask
+from trimtab.model.agenda import Agenda
 from trimtab.model.conditions import Cause
-from trimtab.model.observed import Observed
-from trimtab.model.plan import earliest
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.embedded import Host
 from trimtab.ray.service import clusters, config
@@ -19,18 +17,10 @@ from trimtab.ray.service.spec import Service
 
 
 @dataclass
-class Work:
+class Work(Agenda):
     service: Service
-    observed: Observed
     roles: Roles
     memory: Memory
-    asks: list[Ask] = field(default_factory=list)
-    wake_at: float | None = None
-
-    def is_due(self, moment: float) -> bool:
-        if self.observed.now < moment:
-            self.wake_at = earliest(self.wake_at, moment)
-        return self.observed.now >= moment
 
     @cached_property
     def config(self) -> Config | Cause:
