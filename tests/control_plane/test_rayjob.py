@@ -123,7 +123,7 @@ def test_a_kind_whose_crd_comes_late_and_prunes_our_conditions_is_served(sandbox
     try:
         start_operator().wait_ready()
         kube.kubectl("apply", "-f", "-", input=json.dumps(crd))
-        kube.kubectl("wait", "--for=condition=Established", "crd/rayjobs.ray.io")
+        kube.wait_for_crds()
         kube.create(ray_job(on="elsewhere"))
         eventually(lambda: "There is no RayCluster elsewhere" in kube.job()["message"])
         audit = Audit(sandbox)

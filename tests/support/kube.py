@@ -91,6 +91,10 @@ class Kube:
         assert not (check and done.returncode), done.stdout + done.stderr
         return done.stdout if check else done.stdout + done.stderr
 
+    def wait_for_crds(self):
+        # kubectl fails at once on a CRD so new that it has no conditions.
+        eventually(lambda: self.kubectl("wait", "--for=condition=Established", "crd", "--all"))
+
     # Ray clusters.
 
     def status(self, cluster="demo"):

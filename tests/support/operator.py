@@ -27,7 +27,7 @@ def install(box, crds=True):
 
 def install_crds(kube):
     kube.kubectl("apply", "-f", "-", input=subprocess.check_output([*TRIMTAB, "crds"], text=True))
-    kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    kube.wait_for_crds()
 
 
 def free_port():

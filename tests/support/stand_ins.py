@@ -39,7 +39,7 @@ def serving(kube, *resources):
             }
         )
     try:
-        kube.kubectl("wait", "--for=condition=Established", "crd", *map(str, resources))
+        kube.wait_for_crds()
         yield
     finally:
         kube.kubectl("delete", "crd", *map(str, resources))
