@@ -3,13 +3,20 @@ BIN := .venv/bin
 # Without bytecode, each of the many operators that the tests start costs seconds of CPU.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint fleet constraints
+.PHONY: demo test test-offline test-sandbox test-slow lint fleet constraints
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
 
-test: lint
-	$(BIN)/pytest -m "not slow"
+# The control plane's tests mostly wait, so the offline ones are done before real Ray needs both cores.
+test: .venv/installed
+	@$(MAKE) --no-print-directory --jobs=2 test-offline test-sandbox
+
+test-offline: lint
+	$(BIN)/pytest --quiet -m "not slow" tests/unit tests/simulation
+
+test-sandbox: .venv/installed
+	$(BIN)/pytest --quiet -m "not slow" tests/control_plane tests/real
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow

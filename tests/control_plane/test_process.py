@@ -58,8 +58,8 @@ def test_no_change_is_lost_to_a_restarted_api_server_and_the_watches_that_it_exp
         kube.scale(3)
         sandbox.restart_api_server()  # Its successor cannot replay what we missed.
 
-        # Not every watch gets its 410: one that returns before the roles are loaded gets a 403 instead.
-        eventually(lambda: operator.logged("the watch expired"))
+        # A watch that returns before the roles are loaded gets a 403 instead of its 410.
+        eventually(lambda: operator.logged("the watch expired") or operator.logged("may not list and watch"))
         eventually(lambda: len(kube.workers()) == 3)
         kube.wait_ready()
         assert survivor in kube.workers()

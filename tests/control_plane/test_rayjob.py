@@ -105,7 +105,7 @@ def test_the_latest_missed_run_of_a_cron_job_is_made_once(kube, start_operator):
     def status(name):
         return kube.get("raycronjobs", name)["status"]
 
-    eventually(lambda: conditions.find(status("cron"), "Ready")["reason"] == "RayClusterNotFound")
+    eventually(lambda: status("cron")["conditions"][0]["reason"] == "RayClusterNotFound")
     assert status("cron")["lastScheduleTime"] == conditions.timestamp(new_year)
     assert [job["metadata"]["name"] for job in kube.list("rayjobs")] == [f"cron-{int(new_year) // 60}"]
     eventually(lambda: conditions.holds(status("nightly"), "Ready"))
