@@ -8,6 +8,7 @@ from trimtab.model.core import SERVICE
 from trimtab.model.plan import Change, Delete, Recheck, annotate
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster import auth
 from trimtab.ray.cluster.policy import DRAIN_TIMEOUT
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.embedded import Host
@@ -75,6 +76,7 @@ def _is_drained(work: Work, host: Host, since: float) -> bool:
             ports.get(pod.metadata.labels.get(labels.GROUP, ""), METRICS_PORT),
             serve_api.METRICS_PATH,
             serve_api.ongoing_requests,
+            auth.token_location(cluster),
             every=POLL_SECONDS,
         )
         for pod in host.pods

@@ -5,9 +5,10 @@ import pytest
 from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, ServiceScene, head_with, serve_config, serving, starting
 from trimtab.model import conditions
-from trimtab.model.asks import HttpSend
+from trimtab.model.asks import HttpSend, SecretKey
 from trimtab.model.plan import Create, Recheck
 from trimtab.ray.service.retirement import DELETE_AFTER
+from trimtab.ray.service.serve_api import METRICS_PATH
 
 
 def test_the_first_cluster_is_named_before_it_is_made_and_serves_before_it_is_promoted():
@@ -101,6 +102,14 @@ def test_a_request_in_flight_holds_it_until_the_drain_timeout(in_flight, wait):
     assert old.name in scene.upgrade().settle(after=100).hosts
     old.serve.in_flight = in_flight
     assert old.name not in scene.settle(after=wait).hosts
+
+
+def test_requests_in_flight_are_asked_for_with_the_clusters_token():
+    scene = serving(cluster={"authOptions": {"mode": "token", "secretName": "mine"}})
+    scene.active.serve.in_flight = 1
+    asks = scene.upgrade().settle(after=100).plan().asks
+    tokens = {ask.token for ask in asks if ask.path == METRICS_PATH}
+    assert tokens == {SecretKey("mine", "auth_token")}
 
 
 def test_a_deletion_is_confirmed_against_the_api_server():
