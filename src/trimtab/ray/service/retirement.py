@@ -18,7 +18,8 @@ from trimtab.ray.service.succession import SETTLING_SECONDS
 from trimtab.ray.service.work import Work
 
 DELETE_AFTER = "trimtab/delete-after"
-POLL_SECONDS = 3
+POLL_SECONDS = serve_api.METRICS_LAG_SECONDS + 2
+"""Older Ray forgets a gauge once it is read, so a quicker second look would find none."""
 
 
 def retire(work: Work) -> Iterator[Change]:
@@ -65,7 +66,7 @@ def _deletion_time(host: Host) -> float | None:
 
 
 def _is_drained(work: Work, host: Host, since: float) -> bool:
-    """By each proxy's own count of requests in flight. A pod that cannot say is not waited for."""
+    """By Serve's own counts of requests in flight. A pod that cannot say is not waited for."""
     cluster = host.cluster
     if cluster is None or work.is_due(since + _patience(cluster)):
         return True
@@ -88,7 +89,7 @@ def _is_drained(work: Work, host: Host, since: float) -> bool:
 
 
 def _may_yet_say(answer: Answer) -> bool:
-    return answer.failing_since is not None and answer.at < answer.failing_since + 3 * POLL_SECONDS
+    return answer.failing_since is not None and answer.at < answer.failing_since + POLL_SECONDS
 
 
 def _patience(cluster: Cluster) -> float:

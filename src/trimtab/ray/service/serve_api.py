@@ -19,7 +19,10 @@ MAX_IN_STATUS = 100
 _MESSAGE_LIMIT = 600
 _FRAME = re.compile(r'^  File ".*(?:\n    .*)*', re.MULTILINE)
 _PYDANTIC_ASIDE = re.compile(r" \[type=\w+, input_value=.*|For further information visit https://errors\S+")
-_ONGOING = re.compile(rb"^ray_serve_num_ongoing_(?:http|grpc)_requests(?:\{.*\})? ([\d.e+]+)$", re.MULTILINE)
+_ONGOING = re.compile(
+    rb"^ray_serve_(?:replica_processing_queries|num_ongoing_(?:http|grpc)_requests)(?:\{.*\})? ([\d.e+]+)$",
+    re.MULTILINE,
+)
 
 
 class Deployment(Struct, frozen=True):
@@ -80,6 +83,10 @@ def gist(message: str) -> str:
 
 
 def ongoing_requests(body: bytes) -> int:
+    """At proxies and at replicas, so one request may count twice.
+
+    A proxy reports only when a request starts or ends, and Ray soon forgets that. Replicas keep reporting.
+    """
     return round(sum(map(float, _ONGOING.findall(body))))
 
 

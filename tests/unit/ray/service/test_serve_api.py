@@ -74,10 +74,11 @@ def test_status_is_bounded_and_the_judgement_is_not():
     assert (len(found.for_status()), len(found.applications)) == (MAX_IN_STATUS, 150)
 
 
-def test_requests_in_flight_are_the_proxies_of_both_protocols():
+def test_requests_in_flight_are_those_at_proxies_and_at_replicas():
     metrics = b"""# TYPE ray_serve_num_ongoing_http_requests gauge
 ray_serve_num_ongoing_http_requests{Component="core_worker",node_id="a"} 2.0
 ray_serve_num_ongoing_grpc_requests{node_id="a"} 1.0
 ray_serve_num_ongoing_requests_at_replicas{deployment="D"} 9.0
+ray_serve_replica_processing_queries{deployment="D",replica="r"} 4.0
 """
-    assert (ongoing_requests(metrics), ongoing_requests(b"")) == (3, 0)
+    assert (ongoing_requests(metrics), ongoing_requests(b"")) == (7, 0)
