@@ -13,10 +13,18 @@ from requests.adapters import HTTPAdapter, Retry
 
 from tests.support.waiting import eventually
 from trimtab.model import conditions
+from trimtab.model.meta import Resource
+from trimtab.numaflow.api import crds, others
 
+_OF_ROLLOUTS = [
+    each for module in (crds, others) for each in vars(module).values() if isinstance(each, Resource)
+] + list(others.MANAGED)
+_IRREGULAR = {each.kind: each.plural for each in _OF_ROLLOUTS}
 _API_VERSIONS = {
     **dict.fromkeys(("rayclusters", "rayjobs", "raycronjobs", "rayservices"), "ray.io/v1"),
     "jobs": "batch/v1",
+    **dict.fromkeys(("deployments", "statefulsets"), "apps/v1"),
+    **{each.plural: each.api_version for each in _OF_ROLLOUTS},
     **dict.fromkeys(("gateways", "httproutes"), "gateway.networking.k8s.io/v1"),
     "certificates": "cert-manager.io/v1",
     "leases": "coordination.k8s.io/v1",
@@ -58,7 +66,7 @@ class Kube:
         return reply.json()
 
     def create(self, body):
-        plural = body["kind"].lower() + "s"
+        plural = _IRREGULAR.get(body["kind"], body["kind"].lower() + "s")
         strict = {"fieldValidation": "Strict"}
         return self.request("POST", plural, api_version=body["apiVersion"], json=body, params=strict)
 

@@ -30,6 +30,15 @@ def install_crds(kube):
     kube.wait_for_crds()
 
 
+def install_numaflow_family(box):
+    kube = Kube(box, NAMESPACE)
+    manifests = subprocess.check_output(
+        [*TRIMTAB, "manifests", "--workloads=numaflow", "--no-deployment"], text=True
+    )
+    kube.kubectl("apply", "-f", "-", input=manifests)
+    kube.wait_for_crds()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

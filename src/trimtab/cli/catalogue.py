@@ -1,10 +1,18 @@
-"""The kinds that the commands know. A new kind needs one line in `catalogue`."""
+"""The kinds that the commands know. A new kind needs one line in its family's catalogue."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
+import typer
+
+from trimtab.install.family import Family
 from trimtab.model.meta import Json
 from trimtab.model.observed import Kind
+from trimtab.numaflow import settings as numaflow
+from trimtab.numaflow.api import crds
+from trimtab.numaflow.kinds import numaflow_kinds
 from trimtab.ray.api import cluster, job, service
 from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
@@ -38,6 +46,10 @@ def _endpoints(status: Json) -> str:
     return f"{status.get('numServeEndpoints', 0)} endpoints"
 
 
+def _rollout_phase(status: Json) -> str:
+    return str(status.get("upgradeInProgress") or status.get("phase", "New"))
+
+
 def catalogue(settings: Settings) -> list[Entry]:
     return [
         Entry(ray_cluster_kind(settings), _workers, cluster.crd),
@@ -47,12 +59,29 @@ def catalogue(settings: Settings) -> list[Entry]:
     ]
 
 
-KINDS = catalogue(Settings())
+def numaflow_catalogue(settings: numaflow.Settings) -> list[Entry]:
+    return [
+        Entry(kind, _rollout_phase, partial(crds.crd, kind.resource)) for kind in numaflow_kinds(settings)
+    ]
+
+
+Workloads = Annotated[str, typer.Option(help=f"The families of kinds, with commas: {', '.join(Family)}.")]
+
+BY_FAMILY = {Family.RAY: catalogue(Settings()), Family.NUMAFLOW: numaflow_catalogue(numaflow.Settings())}
+KINDS = BY_FAMILY[Family.RAY]
+EVERY_KIND = [entry for entries in BY_FAMILY.values() for entry in entries]
+
+
+def families(text: str) -> list[Family]:
+    names = {name.strip().lower() for name in text.split(",")} - {""}
+    if not names or not names <= set(Family):
+        raise typer.BadParameter(f"{text!r} is not a list of {', '.join(Family)}", param_hint="--workloads")
+    return [family for family in Family if family in names]
 
 
 def kind_named(name: str) -> Kind | None:
     """By any name that kubectl takes: the kind or its plural, in any case, with or without the group."""
-    for entry in KINDS:
+    for entry in EVERY_KIND:
         resource = entry.kind.resource
         if name.lower().removesuffix(f".{resource.group}") in (resource.kind.lower(), resource.plural):
             return entry.kind

@@ -1,10 +1,12 @@
 """`trimtab crds`: the CustomResourceDefinitions."""
 
 import sys
+from collections.abc import Iterable
 
 import yaml
 
-from trimtab.cli.catalogue import KINDS
+from trimtab.cli.catalogue import BY_FAMILY, Workloads, families
+from trimtab.install.family import Family
 
 
 class _WithoutAnchors(yaml.CSafeDumper):
@@ -12,7 +14,10 @@ class _WithoutAnchors(yaml.CSafeDumper):
         return True
 
 
-def command() -> None:
+def command(workloads: Workloads = Family.RAY.value) -> None:
     """Print the CRDs. Install them with: trimtab crds | kubectl apply -f -"""
-    crds = [entry.crd() for entry in KINDS]
-    yaml.dump_all(crds, sys.stdout, _WithoutAnchors, sort_keys=False, explicit_start=True)
+    print_documents(entry.crd() for family in families(workloads) for entry in BY_FAMILY[family])
+
+
+def print_documents(documents: Iterable[object]) -> None:
+    yaml.dump_all(list(documents), sys.stdout, _WithoutAnchors, sort_keys=False, explicit_start=True)

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from trimtab.cli.catalogue import KINDS, kind_named
+from trimtab.cli.catalogue import EVERY_KIND, kind_named
 from trimtab.cli.connection import Context, Kubeconfig, connect, fail
 from trimtab.cli.report import Child, Report, Verdict, compile_report
 from trimtab.cli.survey import Survey
@@ -39,7 +39,7 @@ def command(
     kind_name, _, name = target.partition("/")
     kind = kind_named(kind_name)
     if kind is None or not name:
-        known = ", ".join(entry.kind.resource.kind.lower() for entry in KINDS)
+        known = ", ".join(entry.kind.resource.kind.lower() for entry in EVERY_KIND)
         raise typer.BadParameter(f"expected KIND/NAME, where KIND is one of: {known}", param_hint="KIND/NAME")
     try:
         report = asyncio.run(_investigate(kubeconfig, context, kind, Key(namespace or "", name), tail))

@@ -4,16 +4,17 @@ import sys
 
 import typer
 
-from trimtab.cli import crds, explain, goflags, run, sandbox, status
+from trimtab.cli import crds, explain, goflags, manifests, run, sandbox, status
 
 app = typer.Typer(
-    help="A Kubernetes operator for Ray that heals what it can and says why when it cannot.",
+    help="A Kubernetes operator for Ray and Numaflow that heals what it can and says why when it cannot.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.command("run")(run.command)
 app.command("crds")(crds.command)
+app.command("manifests")(manifests.command)
 app.command("explain")(explain.command)
 app.command("status")(status.command)
 app.add_typer(sandbox.app, name="sandbox")

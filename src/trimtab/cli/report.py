@@ -17,6 +17,7 @@ from trimtab.model.observed import Observed
 from trimtab.model.plan import Plan
 from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
 from trimtab.model.text import clean
+from trimtab.numaflow.rollout.recycling import DRAINED
 from trimtab.ray.cluster.drain import DRAINING
 from trimtab.ray.cluster.updates import UP_TO_DATE
 from trimtab.ray.job.spec import Phase, phase_in
@@ -126,7 +127,7 @@ def verdict_in(status: Json) -> Verdict | None:
 def warnings_in(status: Json) -> list[Verdict]:
     found = (conditions.find(status, type) for type in WARNING_TYPES)
     warnings = [each for each in found if each and each.get("status") == "True"]
-    updated = (conditions.find(status, type) for type in (UP_TO_DATE, SERVICE_UP_TO_DATE))
+    updated = (conditions.find(status, type) for type in (UP_TO_DATE, SERVICE_UP_TO_DATE, DRAINED))
     outdated = [each for each in updated if each and each.get("status") == "False"]
     return [
         _verdict(each, False) for each in (*warnings, *outdated, conditions.find(status, DRAINING)) if each
@@ -139,9 +140,12 @@ def _verdict(condition: Json, ready: bool) -> Verdict:
 
 
 def _family(observed: Observed) -> set[str]:
-    """The UIDs of the subject and of its own children, whose pods are its pods too."""
-    children = (view for views in observed.children.values() for view in views)
-    return {observed.subject.uid, *(each.uid for each in children if each.is_owned_by(observed.subject))}
+    """The UIDs of the subject, its children and its grandchildren, whose pods are its pods too."""
+    views = [view for views in observed.children.values() for view in views]
+    family = {observed.subject.uid}
+    for _ in ("children", "grandchildren"):
+        family |= {each.uid for each in views if each.controller and each.controller.uid in family}
+    return family
 
 
 def _children(observed: Observed) -> list[Child]:

@@ -3,9 +3,11 @@
 import asyncio
 import gc
 import os
+import re
 import secrets
 import signal
 import socket
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -17,18 +19,21 @@ import uvloop
 from typer import Option
 
 from trimtab.cli import goflags, logs
-from trimtab.cli.catalogue import catalogue
-from trimtab.cli.connection import Context, Kubeconfig, connect, fail
+from trimtab.cli.catalogue import Workloads, catalogue, families, numaflow_catalogue
+from trimtab.cli.connection import Connection, Context, Kubeconfig, connect, fail
 from trimtab.engine import endpoints
 from trimtab.engine.dialer import HttpDialer
 from trimtab.engine.leadership import LeaseTimings
+from trimtab.engine.metrics import Metrics
 from trimtab.engine.operator import EngineOptions, Operator
+from trimtab.install.family import Family
 from trimtab.kube.errors import CredentialsError
-from trimtab.model.meta import Key
+from trimtab.model.meta import Key, Resource
+from trimtab.numaflow import settings as numaflow
+from trimtab.numaflow.api.others import Content
 from trimtab.ray.settings import BatchScheduler, Settings
 
-LEASE_NAME = "ray-operator-leader"
-"""KubeRay's, so that the two exclude each other during a switch."""
+LEASE_NAME = Family.RAY.lease
 
 log = structlog.get_logger()
 
@@ -45,6 +50,8 @@ class _Launch:
     settings: Settings
     probes: endpoints.Address | None
     metrics: endpoints.Address | None
+    families: Sequence[Family]
+    numaflow: numaflow.Settings
 
 
 def command(
@@ -72,6 +79,19 @@ def command(
     unique_replica_indices: Annotated[
         bool, Option(help="Let a deleted worker stop before its successor takes its index.")
     ] = False,
+    workloads: Workloads = Family.RAY.value,
+    numaflow_config_namespace: Annotated[
+        str, Option(help="Where the rollouts' ConfigMaps are. Empty means our own namespace.")
+    ] = "",
+    tenant_controller_definitions: Annotated[
+        bool, Option(help="Trust controller definitions in users' namespaces, which lends them our rights.")
+    ] = False,
+    numaflow_kind: Annotated[
+        list[str] | None,
+        Option(
+            metavar="APIVERSION/KIND/PLURAL", help="One more kind for riders and definitions. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Run the operator."""
     logs.configure(log_level)
@@ -100,9 +120,13 @@ def command(
     ).switched_by(os.environ)
     probes = goflags.address(health_probe_bind_address, "--health-probe-bind-address")
     metrics = goflags.address(metrics_addr, "--metrics-addr")
+    rollouts = numaflow.Settings(
+        numaflow_config_namespace, tenant_controller_definitions, list(map(_extra_kind, numaflow_kind or ()))
+    )
+    launch = _Launch(kubeconfig, context, engine, settings, probes, metrics, families(workloads), rollouts)
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
     try:
-        uvloop.run(_serve(_Launch(kubeconfig, context, engine, settings, probes, metrics)))
+        uvloop.run(_serve(launch))
     except CredentialsError as error:
         fail(str(error))
 
@@ -128,21 +152,46 @@ def _batch_scheduler(name: str, volcano: bool) -> BatchScheduler | None:
         raise typer.BadParameter(complaint, param_hint="--batch-scheduler") from None
 
 
+def _extra_kind(text: str) -> Resource[Content]:
+    match = re.fullmatch(r"((?:[a-z0-9.-]+/)?v\w+)/([A-Z]\w*)/([a-z0-9]+)", text)
+    if match is None:
+        complaint = f"{text!r} is not like monitoring.coreos.com/v1/PodMonitor/podmonitors"
+        raise typer.BadParameter(complaint, param_hint="--numaflow-kind")
+    return Resource(match[1], match[2], match[3], Content)
+
+
+def _operators(launch: _Launch, connection: Connection, dialer: HttpDialer) -> Iterator[Operator]:
+    """One for each family, so that neither waits for the other's Lease or rights."""
+    metrics, rollouts = Metrics(), replace(launch.numaflow, home=launch.numaflow.home or connection.namespace)
+    for family in launch.families:
+        options = launch.engine
+        if options.lease:
+            options = replace(
+                options, lease=Key(options.lease.namespace or connection.namespace, family.lease)
+            )
+        entries = catalogue(launch.settings) if family is Family.RAY else numaflow_catalogue(rollouts)
+        yield Operator(
+            [entry.kind for entry in entries], connection.api.transport, dialer, options, metrics=metrics
+        )
+
+
+async def _run_all(operators: Sequence[Operator]) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        for operator in operators:
+            tasks.create_task(operator.run())
+
+
 async def _serve(launch: _Launch) -> None:
     async with AsyncExitStack() as stack:
         connection = await stack.enter_async_context(connect(launch.kubeconfig, launch.context))
         dialer = await stack.enter_async_context(aclosing(HttpDialer()))
-        options = launch.engine
-        if options.lease and not options.lease.namespace:
-            options = replace(options, lease=Key(connection.namespace, LEASE_NAME))
-        kinds = [entry.kind for entry in catalogue(launch.settings)]
-        operator = Operator(kinds, connection.api.transport, dialer, options)
+        first, *others = operators = list(_operators(launch, connection, dialer))
         try:
-            await stack.enter_async_context(endpoints.serve(operator, launch.probes, launch.metrics))
+            await stack.enter_async_context(endpoints.serve(first, launch.probes, launch.metrics, *others))
         except OSError as error:
             fail(f"cannot listen on --metrics-addr or --health-probe-bind-address: {error}")
-        log.info("starting", version=version("trimtab"), namespaces=list(options.namespaces) or "all")
-        running = asyncio.create_task(operator.run())
+        log.info("starting", version=version("trimtab"), namespaces=list(launch.engine.namespaces) or "all")
+        running = asyncio.create_task(_run_all(operators))
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)
         with suppress(asyncio.CancelledError):

@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from trimtab.cli import logs
-from trimtab.cli.catalogue import KINDS, Entry
+from trimtab.cli.catalogue import EVERY_KIND, KINDS, Entry
 from trimtab.cli.connection import Context, Kubeconfig, connect, fail
 from trimtab.cli.report import is_current, verdict_in, warnings_in
 from trimtab.kube.api import Api
@@ -118,12 +118,13 @@ async def _show(kubeconfig: str | None, context: str | None, namespace: str | No
 async def _list(api: Api, scope: str) -> list[tuple[Entry, list[Custom]]]:
     """A kind that is not installed or not allowed is left out, unless all of them are."""
     listed, refusals = [], []
-    for entry in KINDS:
+    for entry in EVERY_KIND:
         resource = entry.kind.resource
         try:
             listed.append((entry, await api.list(resource, scope)))
         except ApiError as error:
-            if error.code == 404:
+            # Who uses Ray alone has been given no rights to the rest, and need not hear of it.
+            if error.code == 404 or (error.code == 403 and entry not in KINDS):
                 continue
             refusals.append(clean(f"cannot list {resource}: {error}"))
     if not listed:

@@ -51,6 +51,8 @@ class Survey:
     def can_judge(self, observed: Observed) -> bool:
         """Whether the caller could list what the planner cannot do without."""
         delegates = self.kind.delegates
+        if self.kind.surroundings:
+            return False  # Its plan depends on the operator's configuration, which the caller need not see.
         essential = [delegates.resource, POD] if delegates else [self.kind.watches[0].resource]
         return all(resource in observed.children for resource in essential)
 

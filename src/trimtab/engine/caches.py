@@ -24,10 +24,20 @@ class Caches:
         self._availability_listeners: list[Callable[[], None]] = []
 
     def watch(
-        self, resource: Resource[V], label: str = "", *, optional: bool = False, remedy: str = ""
+        self,
+        resource: Resource[V],
+        label: str = "",
+        *,
+        optional: bool = False,
+        remedy: str = "",
+        home: str = "",
     ) -> Store[V]:
-        """An API with a `remedy` is one that the user is expected to install, so we keep looking for it."""
+        """An API with a `remedy` is one that the user is expected to install, so we keep looking for it.
+
+        `home` is the one namespace to watch, in place of those that we manage.
+        """
         if resource not in self._stores:
+            scopes = (home,) if home or not resource.namespaced else self._namespaces
             store = self._stores[resource] = Store[V](label)
             self._reflectors += [
                 Reflector(
@@ -41,7 +51,7 @@ class Caches:
                     persistent=bool(remedy),
                     on_availability=self._note_availability,
                 )
-                for scope in (self._namespaces if resource.namespaced else ("",))
+                for scope in scopes
             ]
         if self._stores[resource].label != label:
             raise ValueError(f"two kinds watch {resource} under different labels")

@@ -17,13 +17,17 @@ class Address(NamedTuple):
 
 
 @asynccontextmanager
-async def serve(operator: Operator, probes: Address | None, metrics: Address | None) -> AsyncIterator[None]:
+async def serve(
+    operator: Operator, probes: Address | None, metrics: Address | None, *others: Operator
+) -> AsyncIterator[None]:
+    """`others` are the operators that share this one's process and metrics."""
+
     async def healthz(_: web.Request) -> web.Response:
         # A restart cures neither a lost lease nor a stalled API server, so answering at all is health.
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        problems = operator.caches.problems()
+        problems = [problem for each in (operator, *others) for problem in each.caches.problems()]
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
 
     apps = {address: web.Application() for address in (probes, metrics) if address}

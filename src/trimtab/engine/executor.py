@@ -124,8 +124,9 @@ class Execution:
             first, verb = changes[0], _VERBS[type(changes[0])][1]
             message = f"{verb} {first.resource.kind} {some([each.key.name for each in changes])}: {why}"
             log.info(clean(message), kind=self.resource.kind, object=str(self.subject.key))
-            if first.noun:
-                self.events.emit(self.resource, self.subject, "Normal", verb + first.noun, message)
+            if first.event or first.noun:
+                type_, reason = first.event or ("Normal", verb + first.noun)
+                self.events.emit(self.resource, self.subject, type_, reason, message)
 
     def _record_failure(self, topic: str, change: Change, fingerprint: str, error: Exception) -> None:
         verb = _VERBS[type(change)][0]

@@ -38,7 +38,7 @@ class Families:
         return family
 
     def pod(self, subject: View, wanted: PodId) -> Pod | None:
-        """The pod, if the subject may ask it things: its own, or that of a child or a delegate."""
+        """The pod, if the subject may ask it things: its own, a child's, a delegate's or its child's."""
         stores = (self._caches.store(each) for each, _ in self.relatives if each.kind == POD.kind)
         found = (store.objects.get(wanted.key) for store in stores)
         pod = next((each for each in found if isinstance(each, Pod) and each.uid == wanted.uid), None)
@@ -49,14 +49,17 @@ class Families:
     def _deputies(self, subject: View) -> Iterator[View]:
         current = self._subjects.objects.get(subject.key)
         if current is not None and current.uid == subject.uid and self._kind.delegates is not None:
-            yield from self._delegates(current, self._kind.delegates)
+            for delegate in self._delegates(current, self._kind.delegates):
+                theirs = (child for _, index in self._of_delegates for child in index[delegate.key])
+                yield delegate
+                yield from (child for child in theirs if child.is_owned_by(delegate))
             children = (child for _, index in self._children for child in index[subject.key])
             yield from (child for child in children if child.is_owned_by(subject))
 
     def _index(
         self, watch: Watch, group_of: Callable[[View], Key | None]
     ) -> tuple[Resource[View], Index[View]]:
-        store = self._caches.watch(watch.resource, watch.label, optional=watch.optional)
+        store = self._caches.watch(watch.resource, watch.label, optional=watch.optional, remedy=watch.remedy)
         return watch.resource, store.index(group_of)
 
     def _parent(self, watch: Watch, child: View) -> Key | None:
@@ -73,7 +76,9 @@ class Families:
     # Delegates.
 
     def _follow(self, delegates: Delegates) -> None:
-        self._by_owner = Watch(delegates.resource, label="")
+        self._by_owner = Watch(
+            delegates.resource, "", optional=bool(delegates.remedy), remedy=delegates.remedy
+        )
         _, self._owned = self._index(self._by_owner, partial(self._parent, self._by_owner))
         self._subjects.listen(partial(self._note_names, delegates))
         self.relatives.append((delegates.resource, self._principals))

@@ -1,5 +1,7 @@
 """The engine's Prometheus metrics."""
 
+from collections.abc import Callable
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 
@@ -8,6 +10,9 @@ class Metrics:
         registry = self.registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.leading = Gauge("trimtab_leading", "1 while this process may write.", registry=registry)
+        self.terms: list[Callable[[], bool]] = []
+        """For each Lease, whether we hold it."""
+        self.leading.set_function(lambda: any(holds() for holds in self.terms))
         self.queue_depth = Gauge(
             "trimtab_queue_depth", "Objects waiting for a pass.", ["kind"], registry=registry
         )

@@ -7,6 +7,7 @@ from trimtab.engine import backoff
 from trimtab.engine.caches import Caches
 from trimtab.engine.family import Concerned, Families
 from trimtab.engine.ledger import Ledger
+from trimtab.engine.neighbourhood import Neighbourhood
 from trimtab.engine.queue import WorkQueue
 from trimtab.kube.store import Index, Store
 from trimtab.model.core import LIMIT_RANGE, NODE, QUOTA, Custom, Node, Quota
@@ -25,19 +26,22 @@ class Observer:
     ) -> None:
         self._kind, self._caches, self._queue, self._ledger, self._clock = kind, caches, queue, ledger, clock
         self.leading = False
-        self.subjects = caches.watch(kind.resource, optional=kind.optional, remedy=CRD_REMEDY)
+        self.subjects = caches.watch(kind.resource, optional=kind.optional, remedy=kind.remedy or CRD_REMEDY)
         self.subjects.listen(self._subject_changed)
         self.families = Families(kind, caches, self.subjects)
         self._pods_by_node: list[tuple[Index[Pod], Concerned]] = []
         for resource, concerned in self.families.relatives:
             caches.store(resource).listen(partial(self._relative_changed, resource, concerned))
-            if resource.kind == POD.kind:
+            if resource.kind == POD.kind and kind.places_pods:
                 self._pods_by_node.append((caches.pods_by_node(resource), concerned))
-        nodes = caches.watch(NODE, optional=True)
-        nodes.listen(self._node_changed)
-        self._nodes = _ByName(nodes)
-        caches.watch(QUOTA, optional=True).listen(self._quota_changed)
-        caches.watch(LIMIT_RANGE, optional=True).listen(self._limit_range_changed)
+        self.neighbourhood = Neighbourhood(kind.surroundings, caches, self.subjects, self._add)
+        self._nodes = None
+        if kind.places_pods:
+            nodes = caches.watch(NODE, optional=True)
+            nodes.listen(self._node_changed)
+            self._nodes = _ByName(nodes)
+            caches.watch(QUOTA, optional=True).listen(self._quota_changed)
+            caches.watch(LIMIT_RANGE, optional=True).listen(self._limit_range_changed)
         caches.on_availability(self._availability_changed)
 
     def children(self, key: Key) -> dict[Resource[View], list[View]]:

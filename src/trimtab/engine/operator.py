@@ -42,9 +42,11 @@ class Operator:
         options: EngineOptions,
         clock: Callable[[], float] = time.time,
         rng: random.Random | None = None,
+        metrics: Metrics | None = None,
     ) -> None:
+        """Operators for different families of kinds can share a process, and then its `metrics`."""
         rng = rng or random.SystemRandom()  # Tokens are made from a plan's seed.
-        self.metrics = Metrics()
+        self.metrics = metrics or Metrics()
         # Unthrottled: neither the lease nor a list should ever wait behind our own writes.
         api = Api(transport, on_reply=self.metrics.observe_request)
         self.caches = Caches(replace(api, timeout=120), options.namespaces, rng)
@@ -53,7 +55,7 @@ class Operator:
             lease_api = replace(api, timeout=timings.renew_deadline / 2)
             lock = LeaseLock(lease_api, options.lease, options.identity, timings.duration, clock)
         self.leadership = Leadership(lock, timings, rng)
-        self.metrics.leading.set_function(lambda: self.leadership.leading)
+        self.metrics.terms.append(lambda: self.leadership.leading)
         self._api = replace(api, throttle=Throttle(options.qps, options.burst), guard=self.leadership.guard)
         self._events = events.EventSink(options.identity, clock, rng)
         writer = Writer(self._api, self.caches)

@@ -148,6 +148,7 @@ class Reconciler:
             unavailable=self._services.caches.unavailable,
             setbacks=dict(account.setbacks),
             answers=poller.answers(key),
+            surroundings=self._observer.neighbourhood.of(key),
         )
         plan = self._kind.plan(observed)
         if observed.paused:

@@ -65,7 +65,9 @@ class Writer:
     async def _create(self, subject: View, create: Create) -> None:
         store = self.caches.store(create.resource)
         try:
-            store.learn(await self.api.create(create.resource, create.key.namespace, create.body))
+            store.learn(
+                await self.api.create(create.resource, create.key.namespace, create.body, create.strict)
+            )
             return
         except ApiError as error:
             if error.code != 409:
@@ -77,7 +79,7 @@ class Writer:
             await self._patch(
                 Patch(resource=create.resource, target=existing, changes=changes, if_unchanged=True, why="")
             )
-        elif existing is not None and not existing.is_owned_by(subject):
+        elif existing is not None and not _has_the_right_owner(existing, subject, create):
             raise NameTaken(f"{create.resource.kind} {existing.name} exists and belongs to something else")
         if existing is not None and not store.admits(existing):
             # Ours, but made by another operator without the label that our watch selects on.
@@ -126,6 +128,12 @@ def _is_loosely_owned(child: View, subject: View) -> bool:
     """The subject is its only owner, but another operator did not mark that owner as the controller."""
     references = child.metadata.owner_references
     return [(each.uid, each.controller) for each in references] == [(subject.uid, False)]
+
+
+def _has_the_right_owner(existing: View, subject: View, create: Create) -> bool:
+    """The subject, or the child of the subject for which it was to be made."""
+    meant = [each["uid"] for each in create.body["metadata"].get("ownerReferences", ())]
+    return existing.controller is not None and existing.controller.uid in (subject.uid, *meant)
 
 
 def _is_certain(error: Exception) -> bool:

@@ -12,7 +12,7 @@ from trimtab.health.inquiry import Inquiry, named_in, subject
 from trimtab.health.logs import LogReader
 from trimtab.health.symptoms import NEVER, Sign, Symptom, runs_once
 from trimtab.model.asks import Ask
-from trimtab.model.conditions import Cause, Condition
+from trimtab.model.conditions import READY, Cause, Condition
 from trimtab.model.observed import Observed
 from trimtab.model.pod import ContainerStatus, Pod
 from trimtab.model.text import clean
@@ -37,15 +37,17 @@ def conclude(
     reader: LogReader,
     lead: Pod | None = None,
     group_label: str = "",
+    condition: str = READY,
 ) -> Diagnosis:
     """The first fault among these symptoms, or else what their pods are waiting for.
 
     `lead` is a pod that the others depend on, so its fault comes first. Pods with the same value of
-    `group_label` share a template, so one of them is read about on behalf of all.
+    `group_label` share a template, so one of them is read about on behalf of all. `condition` is where
+    the cause is stored.
     """
     if not symptoms:
         return Diagnosis()
-    inquiry = Inquiry(observed, reader)
+    inquiry = Inquiry(observed, reader, condition)
     due = [symptom for symptom in symptoms if symptom.suspect_at <= inquiry.now]
     for pod in _suspects(inquiry, due, lead, group_label):
         if cause := _examine(inquiry, [symptom for symptom in due if symptom.pod is pod]):

@@ -37,10 +37,11 @@ def named_in(cause: Cause | None) -> tuple[str, str]:
 class Inquiry:
     """Looking an answer up is what asks for it, so a pass asks for exactly what it would use."""
 
-    def __init__(self, observed: Observed, reader: LogReader) -> None:
+    def __init__(self, observed: Observed, reader: LogReader, condition: str = conditions.READY) -> None:
+        """`condition` is the one in which earlier passes have told of these pods."""
         self.now, self.reader, self._answers = observed.now, reader, observed.answers
         self.asks: list[Ask] = []
-        ready = conditions.find(observed.subject.stored_status(), conditions.READY)
+        ready = conditions.find(observed.subject.stored_status(), condition)
         self.stored = None
         if ready and ready.get("status") == "False":
             summary, _, advice = ready.get("message", "").partition(conditions.ADVICE_MARK)

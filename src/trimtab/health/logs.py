@@ -21,6 +21,8 @@ class Clue(NamedTuple):
     advice: str = ""
     reason: str = ""
     secondary: bool = False
+    remark: str = ""
+    """Whole sentences to follow the quote, about what else the log shows."""
 
 
 @dataclass(frozen=True, slots=True)

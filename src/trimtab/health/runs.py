@@ -88,7 +88,7 @@ def initialising(inquiry: Inquiry, symptom: Symptom, container: ContainerStatus)
         return None
     summary = f"{subject(symptom.pod, container)} does not finish."
     advice = f"{_READ_THE_LOG} If it is only slow, annotate the pod template with {INIT_PATIENCE}: 30m."
-    return Finding(_quoting(Cause(INIT_STUCK, summary, advice), clue), _weight(clue))
+    return Finding(quoting(Cause(INIT_STUCK, summary, advice), clue), _weight(clue))
 
 
 def first_cause(earlier: Cause, finding: Finding) -> Cause:
@@ -145,13 +145,13 @@ def _exit(pod: Pod, container: ContainerStatus, stop: Terminated, clue: Clue | N
         cause = Cause(CRASH_LOOP, f"{who} exits with code {stop.exit_code} and is restarted.", advice)
     else:
         cause = Cause(EXITED, f"{who} exited with code {stop.exit_code}.", advice)
-    return _quoting(cause, clue)
+    return quoting(cause, clue)
 
 
-def _quoting(cause: Cause, clue: Clue | None) -> Cause:
+def quoting(cause: Cause, clue: Clue | None) -> Cause:
     if clue is None:
         return cause
-    summary = f'{cause.summary}{QUOTE_MARK}"{clue.quote}".'
+    summary = f'{cause.summary}{QUOTE_MARK}"{clue.quote}". {clue.remark}'.rstrip()
     return Cause(clue.reason or cause.reason, summary, clue.advice or cause.advice)
 
 

@@ -103,9 +103,10 @@ class Api:
                     raise ApiError(status.code, status.reason, status.message)
                 yield event
 
-    async def create(self, resource: Resource[V], namespace: str, body: Json) -> V:
+    async def create(self, resource: Resource[V], namespace: str, body: Json, strict: bool = True) -> V:
         # Strict, so that a misspelt field in a user's template is named instead of dropped.
-        request = Request("POST", resource.path(namespace), {"fieldValidation": "Strict"}, _encode(body))
+        query = {"fieldValidation": "Strict"} if strict else {}
+        request = Request("POST", resource.path(namespace), query, _encode(body))
         return decode(await self.send(request), resource.view)
 
     async def patch(self, resource: Resource[V], key: Key, changes: Json, subresource: str = "") -> V:

@@ -42,6 +42,10 @@ class Observed:
     """Optional APIs that the cluster lacks or denies us, each with the API server's answer."""
     setbacks: Mapping[str, Setback] = field(default_factory=dict)
     answers: Answers = field(default_factory=dict)
+    surroundings: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
+
+    def around(self, resource: Resource[V]) -> Sequence[V]:
+        return cast("Sequence[V]", self.surroundings.get(resource, ()))
 
     def related(self, resource: Resource[V]) -> Sequence[V]:
         return cast("Sequence[V]", self.children.get(resource, ()))
@@ -75,18 +79,31 @@ class Watch:
     """The label's value is the parent's name. Otherwise the controller reference gives it."""
     optional: bool = False
     """The cluster may lack this API, or deny it to us."""
+    remedy: str = ""
+    """How to install an API that users are expected to have. We then keep looking for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """Objects that a kind reads though they are not its children: those in the subject's namespace."""
+
+    watch: Watch
+    home: str = ""
+    """Those in this one namespace instead, whatever the subject's."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delegates:
     """The objects that do a kind's work for it: those that it owns, and those that it names."""
 
-    resource: Resource[Custom]
+    resource: Resource[View]
     watches: Sequence[Watch]
     """Their children, which the kind sees beside its own. Each label's value is a delegate's name."""
     named_by: Callable[[Custom], Iterable[str]] = lambda _: ()
     matters: Callable[[View], bool] = lambda _: True
     """Which of those children the kind needs to see."""
+    remedy: str = ""
+    """Set if another project serves their API: how to install that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,3 +116,8 @@ class Kind:
     delegates: Delegates | None = None
     optional: bool = False
     """The other kinds run without this one's CRD, and it starts when that appears."""
+    remedy: str = ""
+    """How to install its CRD, if plain `trimtab crds` does not print that."""
+    surroundings: Sequence[Surroundings] = ()
+    places_pods: bool = True
+    """Otherwise it has no use for Nodes and quotas, and they are not watched."""

@@ -28,11 +28,15 @@ class Write:
     """Stands for what was refused: a new one ends the backoff. Empty means the owner's generation."""
     blocking: bool = True
     """Whether later stages depend on it."""
+    event: tuple[str, str] | None = None
+    """The type and reason of the event for success, in place of the one that `noun` gives."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Create(Write):
     body: Json
+    strict: bool = True
+    """Have an unknown field refused by name, instead of dropped."""
 
     @property
     def key(self) -> Key:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import inspect
 
-from trimtab.model.meta import Json, Resource, View
+from trimtab.model.meta import Json, Part, Resource, View
 
 _SCALARS: dict[type[inspect.Type], Json] = {
     inspect.StrType: {"type": "string"},
@@ -30,6 +31,23 @@ def keyed_by(key: str) -> Json:
 
 def immutable(name: str) -> Json:
     return {"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": f"{name} is immutable"}]}
+
+
+class StoredCondition(Part, frozen=True):
+    """One fact about the object."""
+
+    type: Annotated[str, doc("What the fact is about.")]
+    status: Annotated[Literal["True", "False", "Unknown"], doc("Whether it holds.")]
+    reason: Annotated[str, doc("Why, in one word, for programs.")]
+    message: Annotated[str, doc("Why, and what to do, for people.")]
+    last_transition_time: Annotated[datetime, doc("When the status last changed.")]
+    observed_generation: Annotated[int, doc("The generation that it is about.", format="int64")] = 0
+
+
+Conditions = Annotated[
+    tuple[StoredCondition, ...], doc("Ready is the live truth, and says why not.", **keyed_by("type"))
+]
+ObservedGeneration = Annotated[int, doc("The generation that this is about.", format="int64")]
 
 
 @dataclass(frozen=True, slots=True)

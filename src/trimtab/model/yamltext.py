@@ -36,6 +36,16 @@ for _name, _pattern in (("int", _INTEGER), ("float", _FLOAT)):
 
 def read_mapping(text: str) -> dict[str, Any]:
     """Raises ValueError, which names the line where it can. An empty text is an empty mapping."""
+    match read_documents(text):
+        case []:
+            return {}
+        case [dict() as mapping]:
+            return mapping
+    raise ValueError("must be one YAML mapping, with a key and a value on each line")
+
+
+def read_documents(text: str) -> list[object]:
+    """Those that are not empty. Raises ValueError."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"is longer than {MAX_CHARACTERS} characters")
     try:
@@ -50,12 +60,7 @@ def read_mapping(text: str) -> dict[str, Any]:
         raise ValueError(f"line {line}: {error.reason}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:  # The last two: a value unfit for its tag.
         raise ValueError(clean(str(error), 200)) from None
-    match documents:
-        case []:
-            return {}
-        case [dict() as mapping]:
-            return {_key(name): _plain(value) for name, value in mapping.items()}
-    raise ValueError("must be one YAML mapping, with a key and a value on each line")
+    return list(map(_plain, documents))
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ import io
 import json
 import tarfile
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from trimtab.sandbox.config.network import NSSWITCH_CONF
 from trimtab.sandbox.images import Image
@@ -63,13 +64,15 @@ def build(image: Image, identity: str) -> tuple[Blob, Blob, Blob]:
 def _layer(image: Image) -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, mode in _FOLDERS.items():
+        parents = {str(parent) for name in image.links for parent in PurePosixPath(name).parents[:-1]}
+        for name, mode in (_FOLDERS | dict.fromkeys(sorted(parents - _FOLDERS.keys()), 0o755)).items():
             tar.addfile(_entry(name, tarfile.DIRTYPE, mode))
         for name, content in {**_FILES, **image.files}.items():
             entry = _entry(name, tarfile.REGTYPE, 0o644 if name in _FILES else 0o755)
             entry.size = len(content)
             tar.addfile(entry, io.BytesIO(content))
-        for name, target in {**_LINKS, **image.links}.items():
+        usual = {name: target for name, target in _LINKS.items() if name not in parents}
+        for name, target in {**usual, **image.links}.items():
             entry = _entry(name, tarfile.SYMTYPE, 0o777)
             entry.linkname = target
             tar.addfile(entry)

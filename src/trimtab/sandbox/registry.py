@@ -51,7 +51,9 @@ class Registry:
 
     async def _image(self, reference: Reference) -> Image | None:
         if folder := images.extra_folder(reference, self._blueprint.images):
-            return images.from_folder(folder, has_entrypoint=(folder / "entrypoint").is_file())
+            root = folder / "rootfs"
+            rooted = sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+            return images.from_folder(folder, has_entrypoint=(folder / "entrypoint").is_file(), rooted=rooted)
         if version := images.ray_version(reference):
             return images.ray(await ray.install(self._cache, version))
         if reference.repository == "redis":

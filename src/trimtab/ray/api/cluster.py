@@ -9,6 +9,7 @@ from msgspec import field
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc, immutable, keyed_by
+from trimtab.model.schema import StoredCondition as StoredCondition
 from trimtab.ray.api.options import (
     AuthOptions,
     AutoscalerOptions,
@@ -92,17 +93,6 @@ class RayClusterSpec(Part, frozen=True):
     history_server_options: HistoryServerOptions | None = None
     network_policy: NetworkPolicyOptions | None = None
     tls_options: TlsOptions | None = None
-
-
-class StoredCondition(Part, frozen=True):
-    """One fact about the object."""
-
-    type: Annotated[str, doc("What the fact is about.")]
-    status: Annotated[Literal["True", "False", "Unknown"], doc("Whether it holds.")]
-    reason: Annotated[str, doc("Why, in one word, for programs.")]
-    message: Annotated[str, doc("Why, and what to do, for people.")]
-    last_transition_time: Annotated[datetime, doc("When the status last changed.")]
-    observed_generation: Annotated[int, doc("The generation that it is about.", format="int64")] = 0
 
 
 class HeadInfo(Part, frozen=True):

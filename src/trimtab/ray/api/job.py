@@ -7,8 +7,10 @@ from msgspec import field
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
-from trimtab.model.schema import Column, definition, doc, immutable, keyed_by
-from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus, StoredCondition
+from trimtab.model.schema import Column, definition, doc, immutable
+from trimtab.model.schema import Conditions as Conditions
+from trimtab.model.schema import ObservedGeneration as ObservedGeneration
+from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
 
 RAY_JOB = Resource("ray.io/v1", "RayJob", "rayjobs", Custom)
 RAY_CRON_JOB = Resource("ray.io/v1", "RayCronJob", "raycronjobs", Custom)
@@ -19,10 +21,6 @@ ManagedBy = Annotated[
     Literal["ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"] | None,
     doc("The controller in charge. Trimtab leaves MultiKueue's objects alone.", **immutable("managedBy")),
 ]
-Conditions = Annotated[
-    tuple[StoredCondition, ...], doc("Ready is the live truth, and says why not.", **keyed_by("type"))
-]
-ObservedGeneration = Annotated[int, doc("The generation that this is about.", format="int64")]
 
 
 class DeletionPolicy(Part, frozen=True):

@@ -1,0 +1,44 @@
+"""`trimtab manifests`: everything that an install needs, for `kubectl apply` or a GitOps repository."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from trimtab.cli import goflags
+from trimtab.cli.catalogue import BY_FAMILY, Workloads, families
+from trimtab.cli.crds import print_documents
+from trimtab.install import access, workload
+from trimtab.install.family import Family
+
+
+def command(
+    workloads: Workloads = Family.RAY.value,
+    namespace: Annotated[str, Option("--namespace", "-n", help="Where it runs.")] = access.DEFAULT_NAMESPACE,
+    watch_namespace: Annotated[str, Option(help="Manage, and have rights in, only these. With commas.")] = "",
+    cluster_reads: Annotated[bool, Option(help="Let it read Nodes and ClusterAnalysisTemplates.")] = True,
+    image: Annotated[
+        str, Option(help="An image built from the Dockerfile.")
+    ] = f"trimtab:{version('trimtab')}",
+    replicas: Annotated[int, Option(min=1, help="One leads, and the others stand by.")] = 2,
+    flag: Annotated[list[str] | None, Option(help="A flag for `trimtab run`. Repeatable.")] = None,
+    crds: Annotated[bool, Option(help="Include the CRDs.")] = True,
+    deployment: Annotated[bool, Option(help="Include the operator's pods.")] = True,
+) -> None:
+    """Print an install. Apply it with: trimtab manifests --image IMAGE | kubectl apply -f -"""
+    chosen, watched = families(workloads), goflags.namespaces(watch_namespace, "--watch-namespace")
+    if goflags.namespaces(namespace, "--namespace") != [namespace]:
+        raise typer.BadParameter("it takes one namespace", param_hint="--namespace")
+    flags = [
+        f"--workloads={','.join(chosen)}",
+        *([f"--watch-namespace={','.join(watched)}"] if watched else []),
+    ]
+    print_documents(
+        [
+            *(entry.crd() for family in chosen for entry in BY_FAMILY[family] if crds),
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+            *access.objects(chosen, namespace, watched, cluster_reads),
+            *(workload.objects(namespace, image, replicas, [*flags, *(flag or ())]) if deployment else ()),
+        ]
+    )

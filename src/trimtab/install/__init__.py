@@ -1,0 +1,1 @@
+"""What puts the operator into a cluster: its account, its rights and its Deployment."""

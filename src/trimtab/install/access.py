@@ -1,0 +1,53 @@
+"""The operator's ServiceAccount, and the Roles that give it what its families use."""
+
+from collections.abc import Iterator, Sequence
+
+from trimtab.install.family import Family
+from trimtab.model.meta import Json
+
+NAME, DEFAULT_NAMESPACE = "trimtab", "trimtab-system"
+
+_RBAC = "rbac.authorization.k8s.io"
+_CLUSTER_SCOPED = {"nodes", "clusteranalysistemplates"}
+
+
+def objects(
+    families: Sequence[Family], namespace: str, watched: Sequence[str] = (), cluster_reads: bool = True
+) -> Iterator[Json]:
+    """With `watched` namespaces, the only cluster-wide rights are to read Nodes and analysis templates."""
+    yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NAME, "namespace": namespace}}
+    for family in families:
+        name = NAME if family is Family.RAY else f"{NAME}-{family}"
+        yield from _grant(f"{name}-leader-election", _own_rules(family), namespace, within=namespace)
+        # An install in another namespace must not take this one's bindings over.
+        name += "" if namespace == DEFAULT_NAMESPACE else f"-{namespace}"
+        wide = [rule for rule in family.rules if _CLUSTER_SCOPED.issuperset(rule["resources"])]
+        local = [rule for rule in family.rules if rule not in wide]
+        for each in watched:
+            yield from _grant(name, local, namespace, within=each)
+        if rules := [*([] if watched else local), *(wide if cluster_reads else [])]:
+            yield from _grant(name, rules, namespace)
+
+
+def _own_rules(family: Family) -> list[Json]:
+    leases = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"]}
+    rules = [
+        leases | {"verbs": ["create"]},
+        leases | {"resourceNames": [family.lease], "verbs": ["get", "patch"]},
+    ]
+    if family is Family.NUMAFLOW:
+        rules.append({"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"]})
+    return rules
+
+
+def _grant(name: str, rules: list[Json], namespace: str, within: str = "") -> Iterator[Json]:
+    kind = "Role" if within else "ClusterRole"
+    metadata = {"name": name} | ({"namespace": within} if within else {})
+    yield {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": metadata, "rules": rules}
+    yield {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": f"{kind}Binding",
+        "metadata": metadata,
+        "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": namespace}],
+    }

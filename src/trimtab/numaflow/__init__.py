@@ -1,0 +1,1 @@
+"""Rollouts of Numaflow workloads, in place of Numaplane. Everything here is pure."""

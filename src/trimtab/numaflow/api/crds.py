@@ -1,0 +1,131 @@
+"""The five kinds: their statuses and their CRDs."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from trimtab.model.core import Custom
+from trimtab.model.meta import Json, Part, Resource
+from trimtab.model.schema import Column, Conditions, ObservedGeneration, definition, doc
+from trimtab.numaflow.api import specs
+
+_API = "numaplane.numaproj.io/v1alpha1"
+MONO_VERTEX_ROLLOUT = Resource(_API, "MonoVertexRollout", "monovertexrollouts", Custom)
+PIPELINE_ROLLOUT = Resource(_API, "PipelineRollout", "pipelinerollouts", Custom)
+ISB_ROLLOUT = Resource(_API, "ISBServiceRollout", "isbservicerollouts", Custom)
+CONTROLLER_ROLLOUT = Resource(_API, "NumaflowControllerRollout", "numaflowcontrollerrollouts", Custom)
+CONTROLLER = Resource(_API, "NumaflowController", "numaflowcontrollers", Custom)
+
+REMEDY = "Install it with: trimtab crds --workloads=numaflow | kubectl apply -f -"
+
+
+class Status(Part, frozen=True):
+    """How things stand."""
+
+    conditions: Conditions = ()
+    phase: Annotated[Literal["", "Pending", "Deployed", "Failed"], doc("Whether the spec is applied.")] = ""
+    message: Annotated[str, doc("Why it is not.")] = ""
+    last_failure_time: Annotated[datetime | None, doc("When the phase last became Failed.")] = None
+    observed_generation: ObservedGeneration = 0
+    upgrade_in_progress: Annotated[str, doc("PipelinePauseAndDrain, Progressive or nothing.")] = ""
+
+
+class PauseStatus(Part, frozen=True):
+    """The latest pause."""
+
+    last_pause_begin_time: Annotated[datetime | None, doc("When it began.")] = None
+    last_pause_phase_change_time: Annotated[datetime | None, doc("When Pausing became Paused.")] = None
+    last_pause_end_time: Annotated[datetime | None, doc("When it ended.")] = None
+
+
+class ParentStatus(Status, frozen=True):
+    """How things stand."""
+
+    name_count: Annotated[int | None, doc("The number in the next child's name.")] = None
+    riders: Annotated[tuple[Json, ...], doc("The promoted child's riders, by kind and name.")] = ()
+    progressive_status: Annotated[Json, doc("The latest trial, and the child that it would replace.")] = {}
+
+
+class MonoVertexRolloutStatus(ParentStatus, frozen=True):
+    """How things stand."""
+
+    promoted_pod_selector: Annotated[str, doc("Selects the promoted child's pods.")] = ""
+
+
+class PipelineRolloutStatus(ParentStatus, frozen=True):
+    """How things stand."""
+
+    pause_status: PauseStatus = PauseStatus()
+
+
+class ISBServiceRolloutStatus(ParentStatus, frozen=True):
+    """How things stand."""
+
+    pause_request_status: PauseStatus = PauseStatus()
+
+
+class ControllerRolloutStatus(Status, frozen=True):
+    """How things stand."""
+
+    pause_request_status: PauseStatus = PauseStatus()
+
+
+class MonoVertexRollout(Part, frozen=True):
+    """A MonoVertex whose risky changes are tried beside the version in service."""
+
+    spec: specs.MonoVertexRolloutSpec
+    status: MonoVertexRolloutStatus | None = None
+
+
+class PipelineRollout(Part, frozen=True):
+    """A Pipeline that is changed without losing the messages in its buffers."""
+
+    spec: specs.PipelineRolloutSpec
+    status: PipelineRolloutStatus | None = None
+
+
+class ISBServiceRollout(Part, frozen=True):
+    """An InterStepBufferService that is changed without losing the messages in it."""
+
+    spec: specs.ISBServiceRolloutSpec
+    status: ISBServiceRolloutStatus | None = None
+
+
+class NumaflowControllerRollout(Part, frozen=True):
+    """A namespace's Numaflow controller, changed while its pipelines are drained."""
+
+    spec: specs.ControllerRolloutSpec | None = None
+    status: ControllerRolloutStatus | None = None
+
+
+class NumaflowController(Part, frozen=True):
+    """One installed version of Numaflow's controller."""
+
+    spec: specs.ControllerSpec | None = None
+    status: Status | None = None
+
+
+_COLUMNS = (
+    Column("phase", ".status.phase"),
+    Column("ready", '.status.conditions[?(@.type=="Ready")].status'),
+    Column("upgrade in progress", ".status.upgradeInProgress"),
+    Column("reason", '.status.conditions[?(@.type=="UpToDate")].reason'),
+    Column("age", ".metadata.creationTimestamp", "date"),
+)
+_ROOTS = {
+    MONO_VERTEX_ROLLOUT: MonoVertexRollout,
+    PIPELINE_ROLLOUT: PipelineRollout,
+    ISB_ROLLOUT: ISBServiceRollout,
+    CONTROLLER_ROLLOUT: NumaflowControllerRollout,
+    CONTROLLER: NumaflowController,
+}
+
+
+def crd(resource: Resource[Custom]) -> Json:
+    made = definition(resource, _ROOTS[resource], _COLUMNS)
+    if resource == CONTROLLER_ROLLOUT:
+        rule = {
+            "rule": "self.metadata.name.startsWith('numaflow-controller')",
+            "message": "the name must begin with numaflow-controller",
+        }
+        made["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = [rule]
+    return made

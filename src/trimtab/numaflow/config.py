@@ -1,0 +1,196 @@
+"""The configuration, read from ConfigMaps at each pass, so that an edit takes effect at once."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Annotated, NamedTuple, TypeVar
+
+from msgspec import Meta
+
+from trimtab.model.conditions import Cause
+from trimtab.model.meta import Part, Resource, View
+from trimtab.model.observed import Observed, Surroundings, Watch
+from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.model.yamltext import read_mapping
+from trimtab.numaflow import labels, risk
+from trimtab.numaflow.api.others import HOME_CONFIG, TENANT_CONFIG, ConfigMap
+from trimtab.numaflow.risk import Preference, Rules
+from trimtab.numaflow.settings import Settings
+
+NAME, KEY = "numaplane-controller-config", "config.yaml"
+
+T = TypeVar("T")
+Amount = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class Schedule(NamedTuple):
+    """In seconds. A trial is judged at every change, so nothing waits for `interval`."""
+
+    delay: int
+    end: int
+    period: int
+    interval: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Schedule | None":
+        parts = [part.strip() for part in text.split(",")]
+        valid = len(parts) == len(cls._fields) and all(re.fullmatch("[0-9]{1,9}", part) for part in parts)
+        return cls(*map(int, parts)) if valid else None
+
+
+class _KindSchedule(Part, frozen=True):
+    kind: str
+    schedule: str
+
+
+class _Progressive(Part, frozen=True):
+    default_assessment_schedule: tuple[_KindSchedule, ...] = ()
+    analysis_run_timeout: Amount | Annotated[str, Meta(pattern=r"^[0-9]{1,9}\Z")] = 1200
+
+
+class PipelineConfig(Part, frozen=True):
+    recycle_scale_factor: Annotated[int, Meta(ge=1, le=100)] = 50
+    max_recyclable_duration_minutes: Amount = 60
+    force_drain_failure_wait_duration: Amount = 15
+    keep_undrained_pipelines: bool = True
+    """Numaplane's default deletes them, which loses data that nobody agreed to lose."""
+
+
+class _File(Part, frozen=True):
+    default_upgrade_strategy: str = ""
+    progressive: _Progressive = _Progressive()
+    permitted_riders: str = ""
+    included_resources: str = ""
+    pipeline: PipelineConfig = PipelineConfig()
+
+
+class _Kinds(frozenset[tuple[str, str]]):
+    """Groups and kinds, from `group=G,kind=K;…`."""
+
+    @classmethod
+    def parse(cls, text: str, where: str) -> "_Kinds":
+        entries = filter(None, (re.sub(r"\s", "", entry) for entry in text.split(";")))
+        matches = [re.fullmatch(r"group=([\w.-]*),kind=(\w+)", entry) for entry in entries]
+        if not all(matches):
+            raise InvalidSpec([Problem(where, "must have the form group=G,kind=K;group=G,kind=K")])
+        return cls((match[1], match[2]) for match in matches if match)
+
+    def admits(self, resource: Resource[View]) -> bool:
+        return (resource.group, resource.kind) in self
+
+
+_WORKLOAD_SCHEDULE = Schedule(10, 200, 60, 10)
+_SHIPPED_SCHEDULES = {
+    "pipeline": _WORKLOAD_SCHEDULE,
+    "monovertex": _WORKLOAD_SCHEDULE,
+    "interstepbufferservice": Schedule(0, 0, 0, 10),
+}
+_RBAC = "rbac.authorization.k8s.io"
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """The defaults are what holds while there is no ConfigMap."""
+
+    preference: Preference = Preference.PROGRESSIVE
+    schedules: Mapping[str, Schedule] = field(default_factory=lambda: _SHIPPED_SCHEDULES)
+    analysis_timeout: int = 1200
+    permitted_riders: _Kinds = _Kinds(  # noqa: RUF009
+        {
+            ("autoscaling", "HorizontalPodAutoscaler"),
+            ("autoscaling.k8s.io", "VerticalPodAutoscaler"),
+            ("policy", "PodDisruptionBudget"),
+        }
+    )
+    included_resources: _Kinds = _Kinds(  # noqa: RUF009
+        {("apps", "Deployment"), (_RBAC, "Role"), (_RBAC, "RoleBinding")}
+        | {("", kind) for kind in ("ConfigMap", "ServiceAccount", "Secret", "Service")}
+    )
+    pipeline: PipelineConfig = PipelineConfig(max_recyclable_duration_minutes=240)  # noqa: RUF009
+    rules: Mapping[str, Rules] = field(default_factory=lambda: risk.SHIPPED)
+    fault: Cause | None = None
+    """Why it cannot be read. No change is then begun, since a default might make it the wrong way."""
+
+
+def surroundings(settings: Settings) -> list[Surroundings]:
+    return [
+        Surroundings(Watch(HOME_CONFIG, ""), home=settings.home),
+        Surroundings(Watch(TENANT_CONFIG, labels.CONFIG)),
+    ]
+
+
+def read(observed: Observed) -> Config:
+    home, config = observed.around(HOME_CONFIG), Config()
+    try:
+        for each in home:
+            if each.name == NAME:
+                config = _from_file(each.data.get(KEY, ""), f"ConfigMap {each.key}, {KEY}")
+        for each in labelled(home, "usde-config"):
+            config = replace(config, rules={**config.rules, **_rules(each)})
+        for each in labelled(observed.around(TENANT_CONFIG), "namespace-level-config"):
+            chosen = _preference(
+                each.data.get("upgradeStrategy", ""), f"ConfigMap {each.key}, upgradeStrategy"
+            )
+            config = replace(config, preference=chosen or config.preference)
+    except InvalidSpec as error:
+        return Config(fault=Cause("InvalidConfig", f"{error}.", "Correct that ConfigMap."))
+    return config
+
+
+def labelled(config_maps: Iterable[ConfigMap], purpose: str) -> list[ConfigMap]:
+    found = (each for each in config_maps if each.metadata.labels.get(labels.CONFIG) == purpose)
+    return sorted(found, key=lambda each: each.name)
+
+
+def parse(text: str, type: type[T], where: str) -> T:
+    """Raises InvalidSpec."""
+    outcome = _parse(text, type, where)  # type: ignore[arg-type]
+    if isinstance(outcome, Problem):
+        raise InvalidSpec([outcome])
+    return outcome  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=64)
+def _parse(text: str, type: type[object], where: str) -> object:
+    try:
+        return convert(without_nulls(read_mapping(text)), type, f"{where}: ")
+    except ValueError as error:
+        return Problem(where, str(error))
+    except InvalidSpec as error:
+        path, complaint = error.problems[0]
+        return Problem(path.replace(": .", ": ").removesuffix(": "), complaint)
+
+
+def _from_file(text: str, where: str) -> Config:
+    file = parse(text, _File, where)
+    listed = file.progressive.default_assessment_schedule
+    schedules = {
+        each.kind.lower(): schedule for each in listed if (schedule := Schedule.parse(each.schedule))
+    }
+    return Config(
+        preference=_preference(file.default_upgrade_strategy, f"{where}: defaultUpgradeStrategy")
+        or Preference.NONE,
+        schedules=_SHIPPED_SCHEDULES | schedules,
+        analysis_timeout=int(file.progressive.analysis_run_timeout),
+        permitted_riders=_Kinds.parse(file.permitted_riders, f"{where}: permittedRiders"),
+        included_resources=_Kinds.parse(file.included_resources, f"{where}: includedResources"),
+        pipeline=file.pipeline,
+    )
+
+
+def _rules(config_map: ConfigMap) -> dict[str, Rules]:
+    found = {
+        kind: parse(text, Rules, f"ConfigMap {config_map.key}, {kind}")
+        for kind, text in config_map.data.items()
+    }
+    if "monovertex" in found:
+        found["monovertex"] = risk.mended_for_mono_vertex(found["monovertex"])
+    return found
+
+
+def _preference(text: str, where: str) -> Preference | None:
+    try:
+        return Preference(text.strip()) if text.strip() else None
+    except ValueError:
+        raise InvalidSpec([Problem(where, f"{text!r} is not one of {', '.join(Preference)}")]) from None

@@ -1,0 +1,1 @@
+"""NumaflowControllerRollout and NumaflowController, which install Numaflow in a namespace."""

@@ -1,0 +1,1 @@
+"""MonoVertexRollout, PipelineRollout and ISBServiceRollout, which share their strategies."""

@@ -1,0 +1,112 @@
+"""What a child's pods show, which Numaflow's own status leaves out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from trimtab.health import runs
+from trimtab.health.diagnosis import conclude
+from trimtab.health.inquiry import Inquiry, clue_in, named_in
+from trimtab.health.symptoms import SETTLE_SECONDS, Sign, Symptom, spec_of, symptoms_of
+from trimtab.model.asks import Answer, Outcome, ReadLog
+from trimtab.model.conditions import Cause
+from trimtab.model.meta import seconds
+from trimtab.model.plan import earliest
+from trimtab.model.pod import Pod
+from trimtab.model.text import clean, some
+from trimtab.numaflow import labels
+from trimtab.numaflow.log_errors import READER, SDK_MISMATCH
+from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.scene import Scene
+
+LOOP_CRASHES = 3
+"""A container may crash while its neighbours start. A mismatched SDK cannot mend, and gets one fewer."""
+LOG_PATIENCE_SECONDS = 10
+
+_CRASHES = (runs.CRASH_LOOP, SDK_MISMATCH)
+_NUMAFLOWS_OWN = ("numa", "monitor", "init")
+_FIXED_TAG = re.compile(r"\d+\.\d+\.\d+|\d{8}|[0-9a-f]{7,}")
+_MOVING = " These tags can move: "
+
+
+class Finding(NamedTuple):
+    cause: Cause | None = None
+    """None if every pod is well, or only starting."""
+    hopeless: bool = False
+    """A container is in a crash loop, and its log has been read."""
+
+
+def examine(scene: Scene, child: Child, condition: str) -> Finding:
+    """`condition` is where status keeps the cause, which steadies it between crashes."""
+    symptoms = [each for pod in scene.pods_of(child) for each in _symptoms(scene, pod)]
+    crashes = max(map(_crashes, symptoms), default=0)
+    if crashes >= LOOP_CRASHES - 1:  # Whatever else is wrong, the verdict will be about these.
+        looping = {each.pod.uid for each in symptoms if _crashes(each) >= LOOP_CRASHES - 1}
+        symptoms = [each for each in symptoms if each.pod.uid in looping]
+    diagnosis = conclude(
+        scene.observed, symptoms, READER, group_label=labels.VERTEX_NAME, condition=condition
+    )
+    scene.asks += diagnosis.asks
+    scene.wake_at = earliest(scene.wake_at, diagnosis.wake_at)
+    if diagnosis.cause is None or diagnosis.cause.transient:
+        return Finding()
+    cause = _elaborated(scene, diagnosis.cause, symptoms)
+    logs = (scene.observed.answers.get(ask) for ask in diagnosis.asks if isinstance(ask, ReadLog))
+    looping_at = LOOP_CRASHES - (cause.reason == SDK_MISMATCH)
+    return Finding(cause, crashes >= looping_at and all(_is_final(scene, answer) for answer in logs))
+
+
+def _symptoms(scene: Scene, pod: Pod) -> Iterator[Symptom]:
+    for symptom in () if pod.terminating else symptoms_of(pod, scene.now):
+        if symptom.container and symptom.container.ready and symptom.container.state.running:
+            scene.is_due(seconds(symptom.container.state.running.started_at) + SETTLE_SECONDS)
+        if symptom.sign is Sign.CRASHED or not pod.ready:
+            yield symptom
+
+
+def _crashes(symptom: Symptom) -> int:
+    if symptom.sign is not Sign.CRASHED or symptom.container is None:
+        return 0
+    return symptom.container.restart_count + (symptom.container.state.running is None)
+
+
+def _is_final(scene: Scene, answer: Answer | None) -> bool:
+    if answer is None:
+        return False
+    return answer.outcome is Outcome.ANSWERED or scene.is_due(
+        (answer.failing_since or 0) + LOG_PATIENCE_SECONDS
+    )
+
+
+def _elaborated(scene: Scene, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
+    blamed = (
+        each
+        for each in symptoms
+        if each.container and (each.pod.name, each.container.name) == named_in(cause)
+    )
+    symptom = next(blamed, None)
+    if symptom is None or symptom.container is None:
+        return cause
+    if symptom.sign is Sign.UNREADY and runs.QUOTE_MARK not in cause.summary:
+        # A numa that waits for a sidecar hangs, and only its log says so.
+        inquiry = Inquiry(scene.observed, READER)
+        cause = runs.quoting(
+            cause, clue_in(inquiry.live_log(symptom.pod, symptom.container, symptom.suspect_at))
+        )
+        scene.asks += inquiry.asks
+    if cause.reason in _CRASHES and _MOVING not in cause.summary and (moving := _moving_tags(symptom.pod)):
+        advice = f"{cause.advice} Pin each image to a version or a digest."
+        return replace(cause, summary=f"{cause.summary}{_MOVING}{some(moving, 4, '; ')}.", advice=advice)
+    return cause
+
+
+def _moving_tags(pod: Pod) -> list[str]:
+    found = []
+    for status in pod.status.init_container_statuses + pod.status.container_statuses:
+        image = spec_of(pod, status.name).image
+        tag = image.rpartition("/")[2].partition(":")[2]
+        if status.name not in _NUMAFLOWS_OWN and "@" not in image and not _FIXED_TAG.search(tag):
+            digest = clean(status.image_id.rpartition("@")[2], 80) or "unknown"
+            found.append(f"{status.name} runs {clean(image, 120)} at digest {digest}")
+    return found
