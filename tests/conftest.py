@@ -7,7 +7,8 @@ import pytest
 pytest.register_assert_rewrite("tests.support", "tests.simulation.conformance", "tests.simulation.stories")
 
 from tests.support.kube import Kube  # noqa: E402
-from tests.support.operator import LEASE, NAMESPACE, Operator  # noqa: E402
+from tests.support.operator import NAMESPACE, Operator  # noqa: E402
+from trimtab.install.family import Family  # noqa: E402
 
 
 @pytest.fixture
@@ -24,7 +25,8 @@ def kube(sandbox):
 def start_operator(sandbox, kube):
     """Starts operators that watch the test's namespace alone."""
     with ExitStack() as stack:
-        stack.callback(Kube(sandbox, NAMESPACE).delete, "leases", LEASE)
+        for family in Family:
+            stack.callback(Kube(sandbox, NAMESPACE).delete, "leases", family.lease)
 
         def start(*flags, **options):
             operator = Operator(sandbox, f"--watch-namespace={kube.namespace}", *flags, **options)

@@ -66,9 +66,8 @@ class Kube:
         return reply.json()
 
     def create(self, body):
-        plural = _IRREGULAR.get(body["kind"], body["kind"].lower() + "s")
         strict = {"fieldValidation": "Strict"}
-        return self.request("POST", plural, api_version=body["apiVersion"], json=body, params=strict)
+        return self.request("POST", plural_of(body), api_version=body["apiVersion"], json=body, params=strict)
 
     def get(self, plural, name):
         return self.request("GET", plural, name)
@@ -172,6 +171,10 @@ class Kube:
             return found
 
         return eventually(status, seconds, every=0.5)
+
+
+def plural_of(body):
+    return _IRREGULAR.get(body["kind"], body["kind"].lower() + "s")
 
 
 def is_ready(pod):

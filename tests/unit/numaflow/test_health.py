@@ -1,0 +1,89 @@
+"""ChildResourcesHealthy, from what Numaflow reports."""
+
+import msgspec
+import pytest
+
+from tests.support import rollouts
+from trimtab.model import conditions
+from trimtab.model.core import Custom
+from trimtab.model.meta import Meta, OwnerReference
+from trimtab.model.observed import Observed
+from trimtab.numaflow import labels
+from trimtab.numaflow.api.others import Content
+from trimtab.numaflow.rollout.planner import plan
+from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
+from trimtab.numaflow.settings import Settings
+
+MANIFESTS = {
+    MONO_VERTEX: rollouts.mono_vertex(),
+    PIPELINE: rollouts.pipeline(),
+    ISB_SERVICE: rollouts.isb_service(),
+}
+
+
+def unmet(type, reason):
+    return {"conditions": [{"type": type, "status": "False", "reason": reason, "message": "its own words"}]}
+
+
+@pytest.mark.parametrize(
+    ("shape", "status", "truth", "reason", "message"),
+    [
+        (MONO_VERTEX, {"desiredReplicas": 4, "readyReplicas": 4}, "True", "Successful", ""),
+        (
+            MONO_VERTEX,
+            {"desiredReplicas": 4, "readyReplicas": 3},
+            "False",
+            "Progressing",
+            "3 of 4 pods ready",
+        ),
+        (MONO_VERTEX, unmet("DaemonHealthy", "Progressing"), "False", "Progressing", "its own words"),
+        (MONO_VERTEX, unmet("PodsHealthy", "PodError"), "False", "MonoVertexFailed", "its own words"),
+        (MONO_VERTEX, {"phase": "Failed", "message": "quota"}, "False", "MonoVertexFailed", "quota"),
+        (MONO_VERTEX, {"phase": "Paused"}, "Unknown", "MonoVertexUnknown", "Paused"),
+        (MONO_VERTEX, {"phase": ""}, "Unknown", "MonoVertexUnkown", "has not reported"),
+        (MONO_VERTEX, {"readyReplicas": "many"}, "Unknown", "MonoVertexUnkown", "has not reported"),
+        (PIPELINE, {}, "False", "Progressing", "Vertex in of Pipeline child-0 has 0 of 1"),
+        (PIPELINE, {"observedGeneration": 1}, "False", "Progressing", "is being updated"),
+        (PIPELINE, unmet("VerticesHealthy", "Unavailable"), "False", "PipelineFailed", "its own words"),
+        (PIPELINE, {"phase": "Pausing"}, "Unknown", "PipelineUnknown", "Pausing"),
+        (PIPELINE, {"phase": "Deleting"}, "False", "PipelineDeleting", "Deleting"),
+        (ISB_SERVICE, {}, "False", "Progressing", "StatefulSet"),
+        (ISB_SERVICE, {"phase": "Pending"}, "False", "ISBSvcPending", "Pending"),
+        (
+            ISB_SERVICE,
+            unmet("ChildrenResourcesHealthy", "Unavailable"),
+            "False",
+            "ISBSvcFailed",
+            "its own words",
+        ),
+        (ISB_SERVICE, {"phase": ""}, "Unknown", "ISBSvcUnknown", "has not reported"),
+    ],
+)
+def test_the_condition(shape, status, truth, reason, message):
+    spec = MANIFESTS[shape]["spec"]
+    subject = Custom(
+        Meta("child", uid="u", finalizers=(labels.FINALIZER,)), msgspec.Raw(msgspec.json.encode(spec))
+    )
+    owner = OwnerReference("", "", "child", "u", controller=True)
+    meta = Meta(
+        "child-0", uid="c", generation=2, labels={labels.STATE: "promoted"}, owner_references=(owner,)
+    )
+    child = Content(
+        meta, spec[shape.field]["spec"], status={"phase": "Running", "observedGeneration": 2} | status
+    )
+    decided = plan(Observed(subject, 0, children={shape.child: [child]}), shape, Settings())
+    found = conditions.find(decided.status, "ChildResourcesHealthy")
+    assert (found["status"], found["reason"]) == (truth, reason)
+    assert message in found["message"]
+
+
+def test_nothing_is_concluded_from_an_api_that_cannot_be_listed():
+    subject = Custom(
+        Meta("mv", finalizers=(labels.FINALIZER,)),
+        msgspec.Raw(msgspec.json.encode(MANIFESTS[MONO_VERTEX]["spec"])),
+    )
+    observed = Observed(
+        subject, 0, children={MONO_VERTEX.child: []}, unavailable={MONO_VERTEX.child: "Not served."}
+    )
+    decided = plan(observed, MONO_VERTEX, Settings())
+    assert (decided.stages, conditions.find(decided.status, "Ready")["reason"]) == ((), "ApiUnavailable")
