@@ -4,6 +4,7 @@ A rollout that needs pipelines drained says so in its status. Their own rollouts
 so each Pipeline has one writer.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from trimtab.model.meta import Json, View
 from trimtab.model.text import some
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.crds import PIPELINE_ROLLOUT
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status_of
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.risk import Strategy
@@ -23,8 +25,9 @@ from trimtab.numaflow.status import PAUSING_PIPELINES, Standing, pause_times
 RESPITE = "trimtab/drain-respite"
 DRAIN_INCOMPLETE = "DrainIncomplete"
 DRAIN_ADVICE = (
-    "Mend what keeps its buffers full, raise lifecycle.pauseGracePeriodSeconds, or accept the loss by "
-    f'annotating the PipelineRollout with {labels.ALLOW_DATA_LOSS}: "true".'
+    "If its own spec pauses it, resume it. Mend what keeps its buffers full, raise "
+    "lifecycle.pauseGracePeriodSeconds, or accept the loss by annotating the PipelineRollout with "
+    f'{labels.ALLOW_DATA_LOSS}: "true".'
 )
 
 
@@ -38,10 +41,8 @@ class Respite(NamedTuple):
 
     @classmethod
     def of(cls, pipeline: View) -> "Respite":
-        try:
-            return cls(*map(int, pipeline.metadata.annotations.get(RESPITE, "").split("/")))
-        except (ValueError, TypeError):
-            return cls()
+        match = re.fullmatch("/".join(["([0-9]{1,10})"] * 3), pipeline.metadata.annotations.get(RESPITE, ""))
+        return cls(*map(int, match.groups())) if match else cls()
 
     def __str__(self) -> str:
         return "/".join(map(str, self))
@@ -86,12 +87,34 @@ def is_requesting(rollout: Custom) -> bool:
 
 def in_service(agenda: Agenda) -> list[tuple[Content, Custom]]:
     """The namespace's promoted Pipelines, each with its rollout."""
+    return [
+        pair for pair in _pipelines(agenda) if pair[0].metadata.labels.get(labels.STATE) == State.PROMOTED
+    ]
+
+
+def awaits_bystanders(agenda: Agenda, standing: Standing, isb: str) -> bool:
+    """Whether trials or retired Pipelines may have messages on this ISB service. No request pauses those."""
+    names = [
+        each.name
+        for each, rollout in _pipelines(agenda)
+        if each.metadata.labels.get(labels.STATE) != State.PROMOTED
+        if (each.spec or {}).get(ISB_FIELD) == isb
+        if may_hold_data(each) and not is_safe_to_change(each, rollout)
+    ]
+    if names:
+        summary = f"The change waits, since Pipeline {some(names)} is not in service and may hold messages."
+        standing.pending = Cause(DRAIN_INCOMPLETE, summary, "Its PipelineRollout says what keeps it.")
+        standing.strategy = Strategy.PAUSE_AND_DRAIN
+        report_request(agenda, standing, False)
+    return bool(names)
+
+
+def _pipelines(agenda: Agenda) -> list[tuple[Content, Custom]]:
     rollouts = {each.uid: each for each in agenda.observed.around(PIPELINE_ROLLOUT)}
     return [
         (each, rollouts[each.controller.uid])
         for each in sorted(agenda.observed.around(PIPELINE), key=lambda each: each.name)
         if each.controller and each.controller.uid in rollouts and not each.terminating
-        if each.metadata.labels.get(labels.STATE) == State.PROMOTED
     ]
 
 

@@ -11,6 +11,8 @@ from msgspec import Meta, field
 from trimtab.model.meta import Json, Part
 from trimtab.model.template import ContainerTemplate, TemplateMeta, Toleration, Volume
 
+ISB_FIELD = "interStepBufferServiceName"
+
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
 
 

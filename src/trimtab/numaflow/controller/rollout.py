@@ -16,6 +16,9 @@ from trimtab.numaflow.controller.installation import read_spec
 from trimtab.numaflow.risk import Risk, Strategy, risk_of, strategy_for
 from trimtab.numaflow.status import HEALTHY, Health, Standing
 
+DOWN_SECONDS = 120
+"""A controller that is unready for less may only be restarting."""
+
 
 def plan(observed: Observed) -> Plan:
     subject, stored = observed.subject, observed.subject.stored_status()
@@ -69,7 +72,7 @@ def _update(agenda: Agenda, standing: Standing, child: Custom, wanted: Json) -> 
     # With no controller that works, no pipeline can drain, and this change may be the cure.
     if (
         drains
-        and _health(child).cause is None
+        and not _is_down(agenda, child)
         and not pausing.request(agenda, standing, pausing.in_service(agenda))
     ):
         return None
@@ -83,6 +86,12 @@ def _update(agenda: Agenda, standing: Standing, child: Custom, wanted: Json) -> 
         noun=CONTROLLER.kind,
         why="the spec changed",
     )
+
+
+def _is_down(agenda: Agenda, child: Custom) -> bool:
+    healthy = conditions.find(child.stored_status(), HEALTHY) or {}
+    since = conditions.moment(healthy.get("lastTransitionTime")) or child.created_at
+    return healthy.get("status") != "True" and agenda.is_due(since + DOWN_SECONDS)
 
 
 def _is_current(child: Custom) -> bool:

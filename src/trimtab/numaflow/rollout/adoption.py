@@ -8,9 +8,10 @@ from trimtab.model import conditions
 from trimtab.model.meta import Json
 from trimtab.model.validation import convert, without_nulls
 from trimtab.numaflow import labels
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State
-from trimtab.numaflow.rollout.definition import ISB_FIELD, Definition, Order
+from trimtab.numaflow.rollout.definition import Definition, Order
 
 
 def was_run_by_another(status: Json) -> bool:

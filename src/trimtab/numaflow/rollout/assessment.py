@@ -6,12 +6,12 @@ from trimtab.model.conditions import Cause, moment, timestamp
 from trimtab.model.meta import Json
 from trimtab.model.text import some
 from trimtab.numaflow import labels, pausing
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import HPA, PIPELINE
 from trimtab.numaflow.config import Schedule
 from trimtab.numaflow.labels import Result, State
 from trimtab.numaflow.rollout import analysis, crashes, health, shapes
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.definition import ISB_FIELD
 from trimtab.numaflow.rollout.scene import Scene, state_of
 from trimtab.numaflow.status import UP_TO_DATE
 

@@ -3,9 +3,9 @@
 from trimtab.model.conditions import Cause
 from trimtab.model.text import clean
 from trimtab.numaflow.api.crds import ISB_ROLLOUT
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import ISB_SERVICE
 from trimtab.numaflow.labels import State
-from trimtab.numaflow.rollout.definition import ISB_FIELD
 from trimtab.numaflow.rollout.health import is_usable
 from trimtab.numaflow.rollout.scene import Scene, age_rank, state_of
 

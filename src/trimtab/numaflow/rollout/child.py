@@ -8,6 +8,7 @@ from trimtab.model.conditions import timestamp
 from trimtab.model.meta import Json
 from trimtab.model.plan import Change, Delete
 from trimtab.numaflow import labels, mirror
+from trimtab.numaflow.api.inner import Count
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import Result, Retirement, State
 from trimtab.numaflow.rollout import definition
@@ -54,7 +55,7 @@ class Child:
     @property
     def earlier_pods(self) -> dict[str, int]:
         try:
-            return msgspec.json.decode(self.annotation(EARLIER_PODS), type=dict[str, int])
+            return msgspec.json.decode(self.annotation(EARLIER_PODS), type=dict[str, Count])
         except (msgspec.DecodeError, RecursionError):
             return {}
 
@@ -68,6 +69,10 @@ class Child:
         self.state, self.why = State.RECYCLABLE, why
         self.labels[labels.STATE_REASON] = reason.value
         self.annotations[labels.RECYCLABLE_SINCE] = timestamp(now)
+
+    def give_way(self, now: float) -> None:
+        reason = Retirement.REPLACED_FAILED if self.failed else Retirement.REPLACED
+        self.retire(reason, now, "a newer trial replaces it")
 
     def delete(self, why: str, event: tuple[str, str] | None = None) -> None:
         resource = self.shape.child

@@ -13,12 +13,12 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Json, View
 from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert, without_nulls
 from trimtab.numaflow import labels, placeholders
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.specs import PipelineRider, PipelineStrategy, Workload
 from trimtab.numaflow.risk import Risk, Rules, risk_of
 from trimtab.numaflow.rollout.shapes import PIPELINE, Shape
 
 ANNOTATION = "trimtab/definition"
-ISB_FIELD = "interStepBufferServiceName"
 MAX_BYTES = 192 * 1024
 """All of an object's annotations together may take 256 KiB."""
 
@@ -44,6 +44,16 @@ class Definition(Struct, frozen=True, omit_defaults=True):
     @property
     def isb(self) -> str:
         return str(self.spec.get(ISB_FIELD, ""))
+
+    @property
+    def buffers(self) -> set[tuple[str, int]]:
+        """A Pipeline's, by vertex and partition. Numaflow deletes those that a new spec lacks."""
+        readers = (each for each in self.spec.get("vertices", ()) if "source" not in each)
+        return {
+            (each["name"], index)
+            for each in readers
+            for index in range(min(each.get("partitions") or 1, 1000))
+        }
 
     def encode(self) -> str:
         return msgspec.json.encode(self, order="sorted").decode()
@@ -109,6 +119,13 @@ def read_order(shape: Shape, subject: Custom) -> Order:
         factor := read_strategy(subject).recycle_strategy.scale_factor
     ) is not None and not 1 <= factor <= 100:
         problems.append(Problem("spec.strategy.recycleStrategy.scaleFactor", "must be from 1 to 100"))
+    seen = set()
+    for rider in sample.riders:
+        if (identity := repr(rider.identity)) in seen:
+            problems.append(
+                Problem(f"spec.riders[{rider.position}].definition.metadata.name", "is used twice")
+            )
+        seen.add(identity)
     if len(sample.encode().encode()) > MAX_BYTES:
         problems.append(Problem("spec", f"takes more than {MAX_BYTES // 1024} KiB with its riders"))
     if problems:
@@ -124,17 +141,20 @@ def read_strategy(subject: Custom) -> PipelineStrategy:
 def stored_on(shape: Shape, child: View) -> Definition | None:
     try:
         definition = msgspec.json.decode(child.metadata.annotations.get(ANNOTATION, ""), type=Definition)
+        definition = definition.with_spec()  # Without nulls, as all that we store.
         convert(definition.spec, shape.inner, "")
     except (msgspec.DecodeError, RecursionError, InvalidSpec):
         return None
     return definition
 
 
-def risk_between(old: Definition, new: Definition, rules: Rules) -> Risk:
+def risk_between(shape: Shape, old: Definition, new: Definition, rules: Rules) -> Risk:
     risks = [risk_of(old.spec, new.spec, rules)]
     if old.isb != new.isb:  # Whatever the rules say: a Pipeline cannot move.
         risks.append(Risk.RECREATE)
     if old.annotations.get(labels.INSTANCE) != new.annotations.get(labels.INSTANCE):
+        risks.append(Risk.DATA_LOSS)
+    if shape is PIPELINE and not old.buffers <= new.buffers:
         risks.append(Risk.DATA_LOSS)
     before = {repr(each.identity): each.manifest for each in old.riders}
     if any(

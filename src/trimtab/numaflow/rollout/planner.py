@@ -11,6 +11,8 @@ from trimtab.model.observed import Observed
 from trimtab.model.plan import Change, Delete, Plan, write_status
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import config, labels, lifetime, mirror, pausing, status
+from trimtab.numaflow.api import progress
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.labels import Retirement, State
 from trimtab.numaflow.risk import Risk, Strategy, strategy_for
 from trimtab.numaflow.rollout import (
@@ -26,7 +28,7 @@ from trimtab.numaflow.rollout import (
     riders,
 )
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.definition import ISB_FIELD, Definition, Order
+from trimtab.numaflow.rollout.definition import Definition, Order
 from trimtab.numaflow.rollout.scene import Scene, age_rank, state_of
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE, Shape
 from trimtab.numaflow.settings import Settings
@@ -92,8 +94,7 @@ def _cast(scene: Scene) -> bool:
         if child.state is State.PROMOTED and child is not scene.newest(State.PROMOTED):
             child.retire(Retirement.SUCCEEDED, scene.now, "its successor is promoted")
         elif child.state is State.TRIAL and child is not scene.newest(State.TRIAL):
-            reason = Retirement.REPLACED_FAILED if child.failed else Retirement.REPLACED
-            child.retire(reason, scene.now, "a newer trial replaces it")
+            child.give_way(scene.now)
     return True
 
 
@@ -150,13 +151,15 @@ def _update(scene: Scene, promoted: Child) -> bool:
     order, wanted = scene.order, scene.wanted_as(promoted.name)
     if order is None or wanted is None or wanted == promoted.definition:
         return False
-    risk = definition.risk_between(promoted.definition, wanted, scene.config.rules[scene.shape.config_key])
+    risk = definition.risk_between(
+        scene.shape, promoted.definition, wanted, scene.config.rules[scene.shape.config_key]
+    )
     strategy = strategy_for(risk, scene.config.preference)
     if scene.stored.get("upgradeInProgress") == Strategy.PAUSE_AND_DRAIN and risk >= Risk.DATA_LOSS:
         strategy = Strategy.PAUSE_AND_DRAIN
     if strategy is Strategy.PROGRESSIVE:
         progressive.begin(scene, order, promoted)
-    elif strategy is Strategy.PAUSE_AND_DRAIN and not _is_drained(scene, promoted, wanted):
+    elif strategy is Strategy.PAUSE_AND_DRAIN and not _is_drained(scene, promoted, wanted, risk):
         return True
     else:
         _apply(
@@ -165,11 +168,14 @@ def _update(scene: Scene, promoted: Child) -> bool:
     return False
 
 
-def _is_drained(scene: Scene, promoted: Child, wanted: Definition) -> bool:
+def _is_drained(scene: Scene, promoted: Child, wanted: Definition, risk: Risk) -> bool:
     if scene.shape is PIPELINE:
         return draining.is_drained_for(scene, promoted, wanted)
     if scene.shape is MONO_VERTEX:  # It has no buffers.
         return True
+    # One that is recreated stays for as long as it is used.
+    if risk is not Risk.RECREATE and pausing.awaits_bystanders(scene, scene.standing, promoted.name):
+        return False
     users = [
         pair for pair in pausing.in_service(scene) if (pair[0].spec or {}).get(ISB_FIELD) == promoted.name
     ]
@@ -209,11 +215,13 @@ def _conclude(scene: Scene) -> Plan:
     warning = status.new_warning(scene.stored, new, standing)
     changes += scene.side_changes
     first = []
-    if changes and any(new.get(name) != scene.stored.get(name) for name in (records.FIELD, "nameCount")):
+    if changes and any(new.get(name) != scene.stored.get(name) for name in (progress.FIELD, "nameCount")):
         # A trial's record is stored before anything is done about it, and a name before it is set free.
         write = write_status(shape.rollout, subject, new, why=warning.summary if warning else "")
         first = [replace(write, event=("Warning", warning.reason) if warning else None)] if write else []
-    urgent = status.is_urgent(scene.stored, new) or new.get(records.FIELD) != scene.stored.get(records.FIELD)
+    urgent = status.is_urgent(scene.stored, new) or new.get(progress.FIELD) != scene.stored.get(
+        progress.FIELD
+    )
     return Plan([first, changes], new, urgent, scene.asks, scene.wake_at, scene.missing_apis, warning)
 
 

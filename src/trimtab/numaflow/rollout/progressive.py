@@ -24,9 +24,9 @@ SUCCEEDED = "ProgressiveUpgradeSucceeded"
 
 def begin(scene: Scene, order: Order, promoted: Child, predecessor: Child | None = None) -> None:
     trial = scene.conceive(order, State.TRIAL, f"the change is tried beside {promoted.name}")
-    still_halved = predecessor and not predecessor.failed and _earlier_pods(scene, predecessor)
+    still_halved = _earlier_pods(scene, predecessor) if predecessor and not predecessor.failed else {}
     trial.note_earlier_pods(still_halved or _pods_in_service(scene, promoted))
-    _share(scene, trial, promoted if predecessor else None)
+    _share(scene, trial, promoted if still_halved else None)
     if predecessor and predecessor.failed:
         predecessor.stop_pods()
     elif predecessor:
@@ -36,13 +36,16 @@ def begin(scene: Scene, order: Order, promoted: Child, predecessor: Child | None
 
 
 def pursue(scene: Scene, trial: Child, promoted: Child) -> bool:
-    """False if the spec has gone back to the promoted child's, so that there is nothing to try."""
+    """False if the trial is over with no successor, as when the spec has gone back."""
     wanted, verdict = scene.wanted_as(trial.name), _verdict(scene, trial)
     forced = assessment.forced_by(scene, trial)
     if scene.order and wanted:
         retried = verdict is not None and not verdict.stands_for(scene.subject) and not forced
         if wanted != trial.definition and _is_reverted(scene, promoted):
             trial.retire(Retirement.DISCONTINUED, scene.now, "the change was taken back")
+            return False
+        if (wanted != trial.definition or retried) and _creation_fails(scene):
+            trial.give_way(scene.now)  # Or it would keep its half of the pods, unjudged.
             return False
         if wanted != trial.definition or retried:
             begin(scene, scene.order, promoted, trial)  # The next pass retires the older of the two.
@@ -68,7 +71,10 @@ def release(scene: Scene, child: Child) -> None:
     """Gives a child that takes no part in a trial the whole of its scale."""
     earlier = child.earlier_pods
     if scene.shape is MONO_VERTEX and earlier.get(child.name):
-        child.replicas = {"replicas": earlier[child.name]}  # Its autoscaler has seen only half the load.
+        # Its autoscaler has seen only half the load. Without one, nothing else would apply the spec's count.
+        spec = child.definition.spec
+        fixed = spec.get("replicas") if spec.get("scale", {}).get("disabled") else None
+        child.replicas = {"replicas": earlier[child.name] if fixed is None else fixed}
         child.why = "it gets its full scale"
     child.pods = {}
     child.note_earlier_pods({})
@@ -127,6 +133,12 @@ def _verdict(scene: Scene, trial: Child) -> Verdict | None:
         return Verdict.on(
             scene.subject, Cause("TrialFailed", f"{trial.title} failed its trial. {reasons}".strip())
         )
+
+
+def _creation_fails(scene: Scene) -> bool:
+    return any(
+        each.event == f"FailedToCreate{scene.shape.child.kind}" for each in scene.observed.failed_writes
+    )
 
 
 def _is_reverted(scene: Scene, promoted: Child) -> bool:

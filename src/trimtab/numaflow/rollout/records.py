@@ -3,12 +3,11 @@
 import msgspec
 
 from trimtab.model.meta import Json
+from trimtab.numaflow.api.progress import FIELD
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.scene import Scene
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
-
-FIELD = "progressiveStatus"
 
 
 def last(scene: Scene) -> Json:

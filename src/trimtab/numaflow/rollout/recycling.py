@@ -7,12 +7,13 @@ from trimtab.model.meta import Json, seconds
 from trimtab.model.text import some
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.api import others
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import is_reconciled, status_of
 from trimtab.numaflow.labels import Retirement, State
 from trimtab.numaflow.pausing import DRAIN_INCOMPLETE, is_paused
 from trimtab.numaflow.rollout import adoption
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.definition import ISB_FIELD, Definition
+from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.scene import Scene
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX
 
@@ -57,7 +58,8 @@ def _recycle_pipeline(scene: Scene, pipeline: Child) -> None:
         keep = scene.config.pipeline.keep_undrained_pipelines and not pausing.allows_data_loss(scene.subject)
         _hold(pipeline, "it did not drain in time, and keeps its messages")
         if keep:
-            pipeline.state = State.EXPIRED
+            # Without its start time, one that is labelled recyclable again gets the whole time anew.
+            pipeline.state, pipeline.annotations[labels.RECYCLABLE_SINCE] = State.EXPIRED, None
         else:
             _delete(pipeline, "it did not drain in time", ("Warning", DRAIN_INCOMPLETE))
     elif scene.order and not scene.shape.can_ingest(scene.order.workload.spec):
@@ -107,15 +109,8 @@ def _next_donor(scene: Scene, pipeline: Child) -> tuple[str, Definition] | None:
         return None
     lent = scene.order.render(pipeline.name, pipeline.definition.isb)
     # Numaflow deletes the buffers that a spec lacks, and would then find the pipeline drained.
-    keeps_buffers = _buffers(pipeline.definition.spec) <= _buffers(lent.spec)
+    keeps_buffers = pipeline.definition.buffers <= lent.buffers
     return (promoted.name, lent) if keeps_buffers or pausing.allows_data_loss(scene.subject) else None
-
-
-def _buffers(spec: Json) -> set[tuple[str, int]]:
-    readers = (each for each in spec.get("vertices", ()) if "source" not in each)
-    return {
-        (each["name"], index) for each in readers for index in range(min(each.get("partitions", 1), 1000))
-    }
 
 
 def _drain(scene: Scene, pipeline: Child, donor: str, definition: Definition) -> None:
@@ -184,9 +179,11 @@ def _add_name(pipeline: Child, annotation: str, name: str) -> None:
 
 def _report(retired: list[Child]) -> Condition:
     if stuck := [each.name for each in retired if not each.annotation(DRAINING_AS)]:
+        expired = [each.name for each in retired if each.state is State.EXPIRED]
+        revive = f", and you label {some(expired)} with {labels.STATE}=recyclable" if expired else ""
         advice = (
-            "It is drained once a working spec with the same vertices is promoted and runs. To give its "
-            f'messages up, annotate it with {labels.MARKED_FOR_DELETION}: "true".'
+            f"It is drained once a working spec with the same vertices is promoted and runs{revive}. "
+            f'To give its messages up, annotate it with {labels.MARKED_FOR_DELETION}: "true".'
         )
         cause = Cause(
             DRAIN_INCOMPLETE, f"Retired Pipeline {some(stuck)} may hold messages, and has no pods.", advice

@@ -9,6 +9,7 @@ from trimtab.model.meta import Json, Meta, Resource, View
 from trimtab.model.plan import Change
 from trimtab.model.pod import Pod
 from trimtab.numaflow import labels
+from trimtab.numaflow.api import progress
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.api.specs import PipelineStrategy
 from trimtab.numaflow.config import Config
@@ -49,7 +50,7 @@ class Scene(Agenda):
 
     @cached_property
     def stored(self) -> Json:
-        return self.subject.stored_status()
+        return progress.legible(self.subject.stored_status())
 
     def newest(self, state: State) -> Child | None:
         return next((each for each in reversed(self.children) if each.state is state), None)
