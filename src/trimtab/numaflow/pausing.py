@@ -58,8 +58,9 @@ def has_paused(pipeline: Content) -> bool:
 
 
 def is_drained(pipeline: Content) -> bool:
-    """Paused alone may only mean that the grace period ran out."""
-    return has_paused(pipeline) and status_of(pipeline).drained_on_pause
+    """Paused alone may only mean that the grace period ran out. One that Failed has not resumed since."""
+    status = status_of(pipeline)
+    return status.drained_on_pause and (has_paused(pipeline) or status.phase == "Failed")
 
 
 def may_hold_data(pipeline: Content) -> bool:

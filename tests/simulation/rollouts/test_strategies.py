@@ -218,3 +218,14 @@ async def test_names_wrap_after_999(world):
     assert world.states("monovertices") == {"mv-999": "promoted", "mv-0": "trial"}
     await world.rest()
     assert world.states("monovertices") == {"mv-0": "promoted"}
+
+
+@story
+async def test_a_change_that_numaflow_rejects_after_the_drain_can_be_taken_back(world):
+    await with_pipeline(world, "pause-and-drain")
+    world.change(pipeline(spec={"edges": []}))
+    await world.wait(60)
+    assert world.condition("pl", "Ready")["reason"] == "ChildFailed"
+    world.change(pipeline())
+    await world.wait(20)
+    assert (world.status("pl")["phase"], world.pods("pl")) == ("Deployed", 4)
