@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Without bytecode, each of the many operators that the tests start costs seconds of CPU.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-offline test-sandbox test-slow lint fleet constraints
+.PHONY: demo test test-offline test-sandbox test-slow lint bench fleet constraints
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -27,8 +27,11 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
 fleet: .venv/installed
-	$(BIN)/python -m benchmarks.fleet
+	$(BIN)/python -m benchmarks fleet-1000 --rounds 1
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -1,10 +1,11 @@
 """Kubernetes Events, sent in the background. They are a courtesy: status is what has to be right."""
 
 import asyncio
+import itertools
 import random
 from collections.abc import Callable
-from contextlib import suppress
 
+import msgspec
 import structlog
 
 from trimtab.kube.api import Api
@@ -15,7 +16,8 @@ from trimtab.model.meta import Json, Resource, View
 from trimtab.model.text import clean
 
 MAX_WAITING = 10_000
-SENDERS = 4
+SENDERS = 1
+"""So that under load, events trail the work instead of competing with it."""
 
 log = structlog.get_logger()
 
@@ -23,9 +25,14 @@ log = structlog.get_logger()
 class EventSink:
     def __init__(self, identity: str, clock: Callable[[], float], rng: random.Random) -> None:
         self._identity, self._clock, self._rng = identity, clock, rng
-        self._waiting: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING)
+        # Warnings go first, and have room of their own when routine events have filled theirs.
+        self._waiting: asyncio.PriorityQueue[tuple[bool, int, bytes]] = asyncio.PriorityQueue()
+        self._serials = itertools.count()
 
     def emit(self, resource: Resource[View], subject: View, type: str, reason: str, message: str) -> None:
+        routine = type == "Normal"
+        if self._waiting.qsize() >= (MAX_WAITING if routine else 2 * MAX_WAITING):
+            return
         now, namespace = timestamp(self._clock()), subject.metadata.namespace
         event = {
             "apiVersion": "v1",
@@ -51,12 +58,11 @@ class EventSink:
             "reportingComponent": "trimtab",
             "reportingInstance": self._identity,
         }
-        with suppress(asyncio.QueueFull):
-            self._waiting.put_nowait(event)
+        self._waiting.put_nowait((routine, next(self._serials), msgspec.json.encode(event)))
 
     async def send_forever(self, api: Api) -> None:
         while True:
-            event = await self._waiting.get()
+            event: Json = msgspec.json.decode((await self._waiting.get())[-1])
             try:
                 await api.create(EVENT, event["metadata"]["namespace"], event)
             except KubeError as error:

@@ -18,8 +18,8 @@ from trimtab.model.meta import Resource, View
 from trimtab.model.plan import Change, Create, Delete, Patch, Recheck, Stage, Strike, topic_of
 from trimtab.model.text import clean, some
 
-MAX_BATCH = 16
-"""Leaves most of the requests in flight to other objects."""
+MAX_BATCH = 8
+"""Leaves half of the requests in flight to other objects."""
 
 _VERBS = {Create: ("Create", "Created"), Patch: ("Update", "Updated"), Delete: ("Delete", "Deleted")}
 

@@ -18,6 +18,8 @@ from trimtab.model.pod import POD, Pod
 
 CRD_REMEDY = "Install it with: trimtab crds | kubectl apply -f -"
 STATUS_REVIEW_SECONDS = 5
+LARGE_FAMILY, SECONDS_PER_RELATIVE = 250, 1e-4
+"""A pass looks at every child. So for a large family, the changes of a moment wait and share one pass."""
 
 
 class Observer:
@@ -26,6 +28,7 @@ class Observer:
     ) -> None:
         self._kind, self._caches, self._queue, self._ledger, self._clock = kind, caches, queue, ledger, clock
         self.leading = False
+        self._delays: dict[Key, float] = {}
         self.subjects = caches.watch(kind.resource, optional=kind.optional, remedy=kind.remedy or CRD_REMEDY)
         self.subjects.listen(self._subject_changed)
         self.families = Families(kind, caches, self.subjects)
@@ -45,7 +48,12 @@ class Observer:
         caches.on_availability(self._availability_changed)
 
     def children(self, key: Key) -> dict[Resource[View], list[View]]:
-        return self.families.of(self.subjects.objects[key])
+        family = self.families.of(self.subjects.objects[key])
+        if (size := sum(map(len, family.values()))) >= LARGE_FAMILY:
+            self._delays[key] = size * SECONDS_PER_RELATIVE
+        else:
+            self._delays.pop(key, None)
+        return family
 
     @property
     def nodes(self) -> Mapping[str, Node] | None:
@@ -55,10 +63,14 @@ class Observer:
         # A term begins with a pass over everything, so a standby need not keep count.
         if self.leading:
             for key in keys:
-                if key in self.subjects.objects:
+                if key in self._delays:
+                    self._queue.add_after(key, self._delays[key])
+                elif key in self.subjects.objects:
                     self._queue.add(key)
 
     def _subject_changed(self, old: Custom | None, new: Custom | None) -> None:
+        if old is not None and new is None:
+            self._delays.pop(old.key, None)
         if not self.leading:
             return
         if old is None or new is None or _intent(old) != _intent(new):

@@ -171,7 +171,7 @@ class Reconciler:
             account.warned_of = plan.warning
         if write is None:
             account.setbacks.pop(STATUS_TOPIC, None)
-        elif not plan.urgent:
+        elif not plan.urgent or (plan.provisional and (account.status_due_at or len(self._queue))):
             account.status_due_at = account.status_due_at or self._clock() + STATUS_DELAY_SECONDS
             if self._clock() < account.status_due_at:
                 return

@@ -151,7 +151,8 @@ def _ready_by(pod: Pod, status: ContainerStatus, started_at: float) -> float:
 def _between_steps(pod: Pod) -> Symptom:
     sandbox = pod.condition("PodReadyToStartContainers")
     statuses = pod.status.init_container_statuses or pod.status.container_statuses
-    if (sandbox and sandbox.status == "True") or any(not status.state.waiting for status in statuses):
+    # With no statuses the kubelet has not begun, and has sent no event either.
+    if (sandbox and sandbox.status == "True") or not statuses or any(not s.state.waiting for s in statuses):
         return Symptom(Sign.STARTING, pod)
     scheduled = pod.condition("PodScheduled")
     placed_at = seconds(scheduled.last_transition_time) if scheduled else 0

@@ -32,6 +32,8 @@ class Companion:
     updatable: bool = False
     """Follow edits of the spec. Otherwise it is made once and left alone."""
     needed_by_pods: bool = True
+    routine: bool = False
+    """Making it is worth a log line, but no event."""
 
 
 def watch(resource: Resource[View], optional: bool = False) -> Watch:
@@ -55,7 +57,8 @@ def converge(observed: Observed, kind: Resource[Custom], wanted: Sequence[Compan
         existing = find(observed, resource, companion.name)
         if existing is None:
             body = _body(companion, kind, observed.subject)
-            yield Create(resource=resource, body=body, noun=resource.kind, why=why, blocking=blocking)
+            noun = "" if companion.routine else resource.kind
+            yield Create(resource=resource, body=body, noun=noun, why=why, blocking=blocking)
         elif companion.updatable and existing.metadata.annotations.get(HASH_ANNOTATION) != _hash(companion):
             changes = _with_removals(_stamped(companion), _fields_set_on(existing))
             yield Patch(

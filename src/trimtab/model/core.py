@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Raw, field
 
 from trimtab.model.meta import Json, Meta, Part, Resource, View, seconds
+from trimtab.model.sharing import share, share_values
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
@@ -67,6 +68,10 @@ class ServiceSpec(Part, frozen=True):
     cluster_ip: str = field(default="", name="clusterIP")
     ports: tuple[ServicePort, ...] = ()
     selector: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        share(self, "type", "ports")
+        share_values(self.selector)
 
 
 class Service(View, frozen=True):

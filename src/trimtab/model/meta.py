@@ -7,6 +7,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from trimtab.model.sharing import share, share_values
+
 Json = dict[str, Any]
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -50,6 +52,8 @@ class Meta(Part, frozen=True):
     def __post_init__(self) -> None:
         # A second copy of the whole object, or of a Secret's data, that nobody here reads.
         self.annotations.pop(LAST_APPLIED, None)
+        share(self, "namespace", "owner_references")
+        share_values(self.labels)
 
 
 class View(Part, frozen=True):

@@ -108,6 +108,8 @@ class Plan:
     """Unavailable APIs that this object needs, which the engine should keep looking for."""
     warning: Cause | None = None
     """An event to send when the status is written, and so only once."""
+    provisional: bool = False
+    """The status only says that work has begun. While other objects wait, it may be put off by one pass."""
 
 
 def topic_for(resource: Resource[View], name: str) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import field
 
 from trimtab.model.meta import Part, Resource, View
+from trimtab.model.sharing import share
 
 
 class Waiting(Part, frozen=True):
@@ -56,6 +57,9 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
+    def __post_init__(self) -> None:
+        share(self, "phase", "conditions", "init_container_statuses", "container_statuses")
+
 
 class Probe(Part, frozen=True):
     initial_delay_seconds: int = 0
@@ -86,6 +90,9 @@ class PodSpec(Part, frozen=True):
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     init_containers: tuple[Container, ...] = ()
     containers: tuple[Container, ...] = ()
+
+    def __post_init__(self) -> None:
+        share(self, "node_name", "restart_policy", "init_containers", "containers")
 
 
 class Pod(View, frozen=True):

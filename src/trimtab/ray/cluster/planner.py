@@ -54,7 +54,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if phase is Phase.SUSPENDING and not conditions.holds(stored, suspension.SUSPENDING):
         work.intent += filter(None, [write_status(RAY_CLUSTER, subject, wanted)])
         work.succession.clear()
-    return Plan(work.stages, wanted, status.is_urgent(stored, wanted), work.asks, work.wake_at, missing_apis)
+    urgent, provisional = status.is_urgent(stored, wanted), not stored and status.is_starting(wanted)
+    return Plan(work.stages, wanted, urgent, work.asks, work.wake_at, missing_apis, provisional=provisional)
 
 
 def _plan_pods(work: Work) -> None:

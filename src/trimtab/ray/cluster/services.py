@@ -20,7 +20,8 @@ ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     head = head_service(cluster)
-    yield replace(head, updatable=_obstacle(cluster, observed, head) is None)
+    at_birth = not observed.related(POD)
+    yield replace(head, updatable=_obstacle(cluster, observed, head) is None, routine=at_birth)
     if cluster.flag(ENABLE_SERVE_SERVICE):
         yield _serve_service(cluster)
     if any(group.hosts > 1 for group in cluster.workers):

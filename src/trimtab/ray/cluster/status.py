@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from trimtab.health.diagnosis import PODS_STARTING
 from trimtab.model import conditions, quantity
 from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.core import SERVICE
@@ -71,6 +72,10 @@ def is_urgent(stored: Json, status: Json) -> bool:
         )
 
     return gist(stored) != gist(status)
+
+
+def is_starting(status: Json) -> bool:
+    return (conditions.find(status, READY) or {}).get("reason") == PODS_STARTING
 
 
 def _finish(observed: Observed, status: Json, facts: Sequence[Condition]) -> Json:

@@ -1,0 +1,69 @@
+"""Runs Trimtab, any other operators and the floor in turn, several times, and prints medians and ratios."""
+
+import argparse
+import shlex
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import uvloop
+
+from benchmarks import report
+from benchmarks.stage import FLOOR, TRIMTAB, Contender, staged
+from benchmarks.workloads import SCENES, WITH_A_FLOOR, Workload
+
+WORKLOADS = [name for scene in SCENES for name in scene]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)}; default: all"
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--peer", action="append", default=[], metavar="NAME=COMMAND", help="another operator"
+    )
+    parser.add_argument("--peer-crds", type=Path, help="a file or folder of the CRDs to run the peers under")
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="NAME", help="run just these contenders"
+    )
+    parser.add_argument("--chart", type=Path, help="where to draw the first workload, as SVG")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    if any(not each.partition("=")[2].strip() for each in arguments.peer):
+        parser.error("--peer takes NAME=COMMAND")
+    return arguments
+
+
+async def play(contender: Contender, scene: dict[str, Workload], results: report.Results) -> None:
+    scene = {
+        name: each for name, each in scene.items() if contender != FLOOR or name.startswith(WITH_A_FLOOR)
+    }
+    if scene:
+        async with staged(contender) as stage:
+            for name, workload in scene.items():
+                results[name][contender.name].append(figures := await workload(stage))
+                print(name, contender.name, {k: round(v, 1) for k, v in figures.items()}, file=sys.stderr)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    named = (each.partition("=") for each in arguments.peer)
+    peers = [Contender(name, shlex.split(command), arguments.peer_crds) for name, _, command in named]
+    contenders = [each for each in (FLOOR, TRIMTAB, *peers) if each.name in (arguments.only or [each.name])]
+    wanted = arguments.workloads or WORKLOADS
+    results: report.Results = defaultdict(lambda: defaultdict(list))
+    for scene in SCENES:
+        if scene.keys() & wanted:
+            chosen = {name: each for name, each in scene.items() if name in (*wanted, next(iter(scene)))}
+            for contender in contenders * arguments.rounds:
+                uvloop.run(play(contender, chosen, results))
+    print(*report.tables(results), sep="\n")
+    if arguments.chart:
+        arguments.chart.write_text(report.chart(results, next(iter(results))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""What the user does in a benchmark, and what the floor does in an operator's place."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import aclosing, suppress
+
+import msgspec
+
+from benchmarks.stage import FLOOR, Stage
+from tests.support.manifests import group, ray_cluster
+from trimtab.kube.errors import KubeError
+from trimtab.model.core import Custom
+from trimtab.model.meta import Json, Key, Part, Resource, View
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create
+from trimtab.model.pod import POD
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.planner import plan
+from trimtab.ray.settings import Settings
+
+NAMESPACE, CLIENTS = "default", 16
+RAY = "2.55.0"  # Before Ray needed a token, so that a cluster is its pods and a Service.
+
+
+class _Condition(Part, frozen=True):
+    type: str
+    status: str
+
+
+class _Status(Part, frozen=True):
+    state: str = ""
+    conditions: tuple[_Condition, ...] = ()
+
+
+class _Spec(Part, frozen=True):
+    node_name: str = ""
+
+
+class _Meta(Part, frozen=True):
+    name: str = ""
+    resource_version: str = "0"
+    deletion_timestamp: str = ""
+
+
+class Glimpse(Part, frozen=True):
+    """As little as tells progress, since the watcher shares the machine with what it measures."""
+
+    metadata: _Meta
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+def is_ready_pod(pod: Glimpse) -> bool:
+    return _Condition("Ready", "True") in pod.status.conditions and not pod.metadata.deletion_timestamp
+
+
+def is_ready_cluster(cluster: Glimpse) -> bool:
+    return cluster.status.state == "ready"
+
+
+def cluster(name: str, workers: int) -> Json:
+    groups = [group(replicas=workers, ray=RAY, minReplicas=0, maxReplicas=10_000, rayStartParams={})]
+    return ray_cluster(name, groups, ray=RAY, head={"rayStartParams": {}})
+
+
+async def submit(stage: Stage, manifest: Json) -> None:
+    stored = await stage.user.create(RAY_CLUSTER, NAMESPACE, manifest)
+    if stage.contender == FLOOR:
+        for each in children(stored):
+            await stage.account.create(each.resource, NAMESPACE, each.body)
+
+
+def children(stored: Custom) -> Iterator[Create]:
+    """What Trimtab's first pass would make."""
+    stages = plan(Observed(stored, time.time()), Settings()).stages
+    return (action for actions in stages for action in actions if isinstance(action, Create))
+
+
+async def resize(stage: Stage, name: str, workers: int) -> None:
+    groups = cluster(name, workers)["spec"]["workerGroupSpecs"]
+    await stage.user.patch(RAY_CLUSTER, Key(NAMESPACE, name), {"spec": {"workerGroupSpecs": groups}})
+
+
+async def in_parallel(count: int, act: Callable[[int], Awaitable[object]]) -> None:
+    async def client(numbers: Iterable[int]) -> None:
+        for number in numbers:
+            await act(number)
+
+    shared = iter(range(count))
+    await asyncio.gather(*(client(shared) for _ in range(CLIENTS)))
+
+
+async def time_until(
+    stage: Stage,
+    work: Awaitable[object],
+    count: int,
+    test: Callable[[Glimpse], bool] = is_ready_pod,
+    resource: Resource[View] = POD,
+    query: dict[str, str] | None = None,
+    patience: float = 3600,
+) -> float:
+    """Seconds from the start of the work until so many objects pass the test. Infinite if they never do."""
+    began = time.monotonic()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience):
+            await asyncio.gather(work, _count(stage, resource, query or {}, test, count))
+            return time.monotonic() - began
+    return math.inf
+
+
+async def _count(
+    stage: Stage, resource: Resource[View], query: dict[str, str], test: Callable[[Glimpse], bool], count: int
+) -> None:
+    passing, version = set[str](), 0
+    while True:  # The API server may end a watch that falls behind.
+        try:
+            async with aclosing(stage.user.watch(resource, NAMESPACE, version, query)) as events:
+                async for event in events:
+                    seen = msgspec.json.decode(event.object, type=Glimpse)
+                    version = int(seen.metadata.resource_version)
+                    if event.type != "BOOKMARK":
+                        (passing.add if event.type != "DELETED" and test(seen) else passing.discard)(
+                            seen.metadata.name
+                        )
+                    if len(passing) >= count:
+                        return
+        except KubeError:
+            passing, version = set(), 0

@@ -1,0 +1,141 @@
+"""One contender on a fresh control plane with simulated nodes, and the gauges that watch it."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import yaml
+
+from tests.support.audit import Audit
+from tests.support.kube import Kube
+from tests.support.operator import ACCOUNT, NAMESPACE, install, new_token
+from tests.support.waiting import eventually
+from trimtab.cli.connection import connect
+from trimtab.kube.api import Api
+from trimtab.sandbox import Options, Sandbox
+
+NODES = 100
+READS = ("get", "list", "watch")
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: Sequence[str] = ()
+    """Empty for the floor. It must take KubeRay's flags for its ports and its Lease."""
+    crds: Path | None = None
+
+
+FLOOR = Contender("floor")
+TRIMTAB = Contender("trimtab", (sys.executable, "-m", "trimtab", "run"))
+
+
+@dataclass
+class Stage:
+    contender: Contender
+    box: Sandbox
+    user: Api
+    """An administrator, who submits the work and watches it."""
+    account: Api
+    """The operator's own account. The floor uses it too, so that both pay for authorisation and auditing."""
+    process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        flags = (
+            "--metrics-addr=0",
+            "--health-probe-bind-address=0",
+            f"--leader-election-namespace={NAMESPACE}",
+        )
+        env = os.environ | {"KUBECONFIG": str(self.box.directory / "inner-account")}
+        with (self.box.directory / "operator.log").open("a") as log:
+            command = self.box.command([*self.contender.command, *flags])
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+    def cpu_seconds(self) -> float:
+        fields = self._proc("stat").rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self) -> float:
+        return int(self._proc("status").split("VmHWM:")[1].split()[0]) / 1024
+
+    async def settle(self, patience: float = 120) -> None:
+        """Until the operator has all but stopped working, so that what trails the work is counted too."""
+        deadline = time.monotonic() + patience
+        while self.process and time.monotonic() < deadline:
+            before = self.cpu_seconds()
+            await asyncio.sleep(6)
+            if self.cpu_seconds() - before < 0.1:
+                return
+
+    @contextmanager
+    def costs(self, figures: Figures) -> Iterator[Audit]:
+        audit, process = Audit(self.box), self.process
+        before = self.cpu_seconds() if process else 0
+        yield audit
+        calls = audit.calls()
+        asked = [each for each in calls if each.resource != "leases"]
+        figures["writes"] = sum(each.verb not in READS for each in asked)
+        figures |= Counter({"get": 0, "list": 0}) | Counter(
+            each.verb for each in asked if each.verb != "watch"
+        )
+        if self.process:
+            figures["CPU s"] = self.cpu_seconds() - (before if self.process is process else 0)
+            figures["peak MiB"] = self.peak_mib()
+            renewals = [each.at for each in calls if each.resource == "leases" and each.verb not in READS]
+            figures["lease gap s"] = max((b - a for a, b in pairwise(renewals)), default=0)
+
+    def _proc(self, name: str) -> str:
+        assert self.process and self.process.poll() is None, f"{self.contender.name} has exited"
+        return Path(f"/proc/{self.process.pid}/{name}").read_text()
+
+
+@asynccontextmanager
+async def staged(contender: Contender) -> AsyncIterator[Stage]:
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-bench-")))
+        box = await asyncio.to_thread(Sandbox.start, folder, Options(simulated_nodes=NODES, audit=True))
+        stack.enter_context(box)
+        _install(box, contender)
+        user, account = [
+            (await stack.enter_async_context(connect(str(path), None))).api
+            for path in (box.kubeconfig, folder / "account")
+        ]
+        stage = Stage(contender, box, user, account)
+        stack.callback(stage.stop)
+        if contender.command:
+            stage.start()
+            eventually(lambda: Kube(box, NAMESPACE).list("leases"))
+            await asyncio.sleep(2)
+        yield stage
+
+
+def _install(box: Sandbox, contender: Contender) -> None:
+    kube = Kube(box)
+    install(box, crds=contender.crds is None)
+    if contender.crds:
+        kube.kubectl("create", "-f", contender.crds)
+        kube.wait_for_crds()
+    if contender not in (FLOOR, TRIMTAB):
+        subject = f"--serviceaccount={NAMESPACE}:{ACCOUNT}"
+        kube.kubectl("create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", subject)
+    token = new_token(box)
+    for name, source in (("account", box.kubeconfig), ("inner-account", box.inner_kubeconfig)):
+        config = yaml.safe_load(source.read_text())
+        config["users"][0]["user"] = {"token": token}
+        (box.directory / name).write_text(yaml.safe_dump(config))
