@@ -31,6 +31,7 @@ class _Condition(Part, frozen=True):
 
 class _Status(Part, frozen=True):
     state: str = ""
+    job_deployment_status: str = ""
     conditions: tuple[_Condition, ...] = ()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -22,14 +23,12 @@ from benchmarks.clients import (
 from benchmarks.stage import FLOOR, NODES, Figures, Stage
 from tests.support.audit import Audit
 from tests.support.manifests import ray_job
-from trimtab.model.meta import Resource, View
 from trimtab.model.pod import POD
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 
 WORKERS, REACTIONS, REST_SECONDS, HEALING_PATIENCE = 3, 20, 30, 180
-JOB = Resource("batch/v1", "Job", "jobs", View)
 
 Workload = Callable[[Stage], Awaitable[Figures]]
 
@@ -68,22 +67,21 @@ async def one_large_cluster(stage: Stage, workers: int = 5000) -> Figures:
 
 
 async def jobs(stage: Stage, count: int = 1000) -> Figures:
-    """Until each has its cluster and its submitter. Simulated nodes run no Ray, so none can finish."""
+    """Until each is Running on a cluster of its own. Simulated nodes run no Ray, so none can finish."""
 
     async def one(number: int) -> None:
         own = cluster(f"job-{number}", 1)
         await stage.user.create(RAY_JOB, NAMESPACE, ray_job(f"job-{number}", cluster=own))
         if stage.contender == FLOOR:
             await submit(stage, own)
-            pods = {"spec": {"restartPolicy": "Never", "containers": [{"name": "submitter", "image": "ray"}]}}
-            body = {"apiVersion": JOB.api_version, "kind": JOB.kind, "metadata": own["metadata"]}
-            await stage.account.create(JOB, NAMESPACE, body | {"spec": {"template": pods}})
 
+    def is_running(job: Glimpse) -> bool:
+        return job.status.job_deployment_status == "Running"
+
+    goal = (count * 2, is_ready_pod, POD) if stage.contender == FLOOR else (count, is_running, RAY_JOB)
     figures: Figures = {}
     with stage.costs(figures):
-        figures["seconds"] = await time_until(
-            stage, in_parallel(count, one), count, lambda _: True, JOB, patience=600
-        )
+        figures["seconds"] = await time_until(stage, in_parallel(count, one), *goal, patience=600)
     return figures
 
 
@@ -105,28 +103,34 @@ async def rest(stage: Stage) -> Figures:
 
 
 async def reaction(stage: Stage) -> Figures:
-    """From sending an edit or a deletion until the API server receives the request for the new pod."""
-    delays: dict[str, list[float]] = {"edit ms": [], "deletion ms": []}
+    """Until the API server receives the request for a new pod, from when a change was sent and answered."""
+    delays: dict[str, list[float]] = defaultdict(list)
     for number in range(REACTIONS):
         name = f"fleet-{number}"
         selector = f"{labels.CLUSTER}={name},{labels.NODE_TYPE}={labels.WORKER}"
         pod, *_ = await stage.user.list(POD, NAMESPACE, {"labelSelector": selector})
-        delays["deletion ms"].append(await _delay(stage, stage.user.delete(POD, pod.key, pod.uid)))
-        delays["edit ms"].append(await _delay(stage, resize(stage, name, WORKERS + 1)))
+        changes = {
+            "deletion": stage.user.delete(POD, pod.key, pod.uid),
+            "edit": resize(stage, name, WORKERS + 1),
+        }
+        for what, change in changes.items():
+            for since, delay in zip(("sent", "answered"), await _delays(stage, change), strict=True):
+                delays[f"{what} {since}, ms"].append(delay)
     for number in range(REACTIONS):
         await resize(stage, f"fleet-{number}", WORKERS)
     await stage.settle()
     return {name: statistics.median(each) * 1000 for name, each in delays.items()}
 
 
-async def _delay(stage: Stage, change: Awaitable[object], patience: float = 300) -> float:
+async def _delays(stage: Stage, change: Awaitable[object], patience: float = 300) -> tuple[float, float]:
     audit, sent_at = Audit(stage.box), time.time()
     await change
+    answered_at = time.time()
     while time.time() < sent_at + patience:
         await asyncio.sleep(0.4)
         if creates := audit.matching("create", "pods"):
-            return creates[0].at - sent_at
-    return math.inf
+            return creates[0].at - sent_at, creates[0].at - answered_at
+    return math.inf, math.inf
 
 
 async def restart(size: int, stage: Stage) -> Figures:
@@ -136,7 +140,7 @@ async def restart(size: int, stage: Stage) -> Figures:
     stage.process = None
     with stage.costs(figures) as audit:
         stage.start()
-        figures["seconds"] = await _delay(stage, resize(stage, edited, WORKERS + 1))
+        figures["seconds"], _ = await _delays(stage, resize(stage, edited, WORKERS + 1))
         await stage.settle()
     figures["unprovoked writes"] = sum(
         not each.name.startswith(edited) and each.name != "" for each in audit.writes()
