@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHART := deploy/chart
 # Without bytecode, each of the many operators that the tests start costs seconds of CPU.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-offline test-sandbox test-slow lint bench fleet constraints
+.PHONY: demo test test-offline test-sandbox test-slow lint bench fleet deploy constraints
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -32,6 +33,13 @@ bench: .venv/installed
 
 fleet: .venv/installed
 	$(BIN)/python -m benchmarks fleet-1000 --rounds 1
+
+# What is derived from the source. A test fails while any of it is out of date.
+deploy: .venv/installed
+	$(BIN)/trimtab manifests --no-crds --no-deployment > deploy/rbac.yaml
+	$(BIN)/trimtab crds > $(CHART)/crds/ray.yaml
+	$(BIN)/trimtab crds --workloads=numaflow > $(CHART)/charts/numaflow-crds/crds/numaflow.yaml
+	cp src/trimtab/install/rights/*.yaml $(CHART)/rights/
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -14,12 +14,12 @@ IMAGE = f"{HEAD}/template/spec/containers/0/image"
 class Greeter:
     def __init__(self, kube):
         self._kube = kube
-        self._source, self.manifest = yaml.safe_load_all((ROOT / "examples/rayservice.yaml").read_text())
+        self.source, self.manifest = yaml.safe_load_all((ROOT / "examples/rayservice.yaml").read_text())
         self.spec = self.manifest["spec"]
 
     def start(self):
         """Returns the name of its first cluster."""
-        self._kube.create(self._source)
+        self._kube.create(self.source)
         self._kube.create(self.manifest)
         self.wait("Ready", "NonZeroServeEndpoints")
         return self.cluster()

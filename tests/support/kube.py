@@ -86,8 +86,10 @@ class Kube:
     def kubectl(self, *arguments, **options):
         return self._run([self.box.program("kubectl"), "--namespace", self.namespace, *arguments], **options)
 
-    def trimtab(self, *arguments):
-        return self._run([sys.executable, "-m", "trimtab", *arguments, "--namespace", self.namespace])
+    def trimtab(self, *arguments, namespace_flag="--namespace", **options):
+        return self._run(
+            [sys.executable, "-m", "trimtab", *arguments, namespace_flag, self.namespace], **options
+        )
 
     def _run(self, command, input=None, check=True, timeout=180):
         env = os.environ | {

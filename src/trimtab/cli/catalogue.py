@@ -1,18 +1,20 @@
 """The kinds that the commands know. A new kind needs one line in its family's catalogue."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 import typer
 
 from trimtab.install.family import Family
+from trimtab.model.core import Custom
 from trimtab.model.meta import Json
-from trimtab.model.observed import Kind
+from trimtab.model.observed import Gauge, Kind
 from trimtab.numaflow import settings as numaflow
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.kinds import numaflow_kinds
+from trimtab.ray import gauges
 from trimtab.ray.api import cluster, job, service
 from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
@@ -51,11 +53,14 @@ def _rollout_phase(status: Json) -> str:
 
 
 def catalogue(settings: Settings) -> list[Entry]:
+    def measured(kind: Kind, by: Callable[[Custom], Iterable[Gauge]]) -> Kind:
+        return replace(kind, gauges=by) if settings.kuberay_metrics else kind
+
     return [
-        Entry(ray_cluster_kind(settings), _workers, cluster.crd),
-        Entry(ray_job_kind(settings), _phase, job.job_crd),
+        Entry(measured(ray_cluster_kind(settings), gauges.of_cluster), _workers, cluster.crd),
+        Entry(measured(ray_job_kind(settings), gauges.of_job), _phase, job.job_crd),
         Entry(ray_cron_job_kind(settings), _last_run, job.cron_job_crd),
-        Entry(ray_service_kind(settings), _endpoints, service.crd),
+        Entry(measured(ray_service_kind(settings), gauges.of_service), _endpoints, service.crd),
     ]
 
 

@@ -9,7 +9,11 @@ from trimtab.engine.endpoints import Address
 from trimtab.model.duration import parse_duration
 from trimtab.model.validation import DNS_1123_LABEL
 
-BOOLEAN_FLAGS = ("--enable-leader-election", "--enable-batch-scheduler", "--force-delete-lost-pods")
+BOOLEAN_FLAGS = (
+    *("--enable-leader-election", "--enable-batch-scheduler", "--force-delete-lost-pods", "--dry-run"),
+    *("--enable-metrics", "--use-kubernetes-proxy", "--forced-cluster-upgrade", "--zap-devel"),
+    *("--unique-replica-indices", "--tenant-controller-definitions"),
+)
 
 _TRUTHS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 _SINGLE_DASH = re.compile(r"-[a-z][-a-z]+(=.*)?", re.DOTALL)

@@ -3,9 +3,10 @@
 import logging
 import sys
 from enum import StrEnum
+from logging.handlers import RotatingFileHandler
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 
 class Level(StrEnum):
@@ -15,15 +16,24 @@ class Level(StrEnum):
     ERROR = "error"
 
 
-def configure(level: Level) -> None:
+class Encoder(StrEnum):
+    JSON = "json"
+    CONSOLE = "console"
+
+
+def configure(
+    level: Level, encoder: Encoder | None = None, file: str = "", file_encoder: Encoder = Encoder.JSON
+) -> None:
+    """A `file` gets every line too. Raises OSError if it cannot be written."""
     common: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", utc=True),
         structlog.processors.format_exc_info,
+        *([_copy_to(file, _renderer(file_encoder, colours=False))] if file else []),
     ]
-    render: Processor = structlog.processors.JSONRenderer()
-    if sys.stderr.isatty():
-        render = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+    render = _renderer(
+        encoder or (Encoder.CONSOLE if sys.stderr.isatty() else Encoder.JSON), sys.stderr.isatty()
+    )
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(level.value),
@@ -35,3 +45,20 @@ def configure(level: Level) -> None:
     processors = [structlog.stdlib.ProcessorFormatter.remove_processors_meta, render]
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=common, processors=processors))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+
+
+def _renderer(encoder: Encoder, colours: bool) -> Processor:
+    if encoder is Encoder.JSON:
+        return structlog.processors.JSONRenderer()
+    return structlog.dev.ConsoleRenderer(colors=colours, exception_formatter=structlog.dev.plain_traceback)
+
+
+def _copy_to(path: str, render: Processor) -> Processor:
+    handler = RotatingFileHandler(path, maxBytes=100 * 2**20, backupCount=3, encoding="utf-8")
+
+    def copy(logger: object, name: str, entry: EventDict) -> EventDict:
+        public = {key: value for key, value in entry.items() if not key.startswith("_")}
+        handler.handle(logging.makeLogRecord({"msg": render(logger, name, public)}))
+        return entry
+
+    return copy

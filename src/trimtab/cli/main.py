@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trimtab.cli import crds, explain, goflags, manifests, run, sandbox, status
+from trimtab.cli import check, crds, explain, goflags, handback, manifests, run, sandbox, status
 
 app = typer.Typer(
     help="A Kubernetes operator for Ray and Numaflow that heals what it can and says why when it cannot.",
@@ -15,6 +15,8 @@ app = typer.Typer(
 app.command("run")(run.command)
 app.command("crds")(crds.command)
 app.command("manifests")(manifests.command)
+app.command("check")(check.command)
+app.command("handback")(handback.command)
 app.command("explain")(explain.command)
 app.command("status")(status.command)
 app.add_typer(sandbox.app, name="sandbox")

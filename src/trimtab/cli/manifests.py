@@ -17,7 +17,9 @@ def command(
     workloads: Workloads = Family.RAY.value,
     namespace: Annotated[str, Option("--namespace", "-n", help="Where it runs.")] = access.DEFAULT_NAMESPACE,
     watch_namespace: Annotated[str, Option(help="Manage, and have rights in, only these. With commas.")] = "",
-    cluster_reads: Annotated[bool, Option(help="Let it read Nodes and ClusterAnalysisTemplates.")] = True,
+    cluster_reads: Annotated[
+        bool, Option(help="Let it read Nodes, other operators' Leases and ClusterAnalysisTemplates.")
+    ] = True,
     image: Annotated[
         str, Option(help="An image built from the Dockerfile.")
     ] = f"trimtab:{version('trimtab')}",

@@ -19,6 +19,7 @@ from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
 from trimtab.model.text import clean
 from trimtab.numaflow.rollout.recycling import DRAINED
 from trimtab.ray.cluster.drain import DRAINING
+from trimtab.ray.cluster.leftovers import LEFT_UNDONE
 from trimtab.ray.cluster.updates import UP_TO_DATE
 from trimtab.ray.job.spec import Phase, phase_in
 from trimtab.ray.job.status import implied_ready
@@ -26,7 +27,7 @@ from trimtab.ray.log_errors import VERSION_SKEW
 from trimtab.ray.service.status import UP_TO_DATE as SERVICE_UP_TO_DATE
 
 EVENTS_SHOWN = 5
-WARNING_TYPES = (IMAGE_DRIFT, VERSION_SKEW, "Paused")
+WARNING_TYPES = (IMAGE_DRIFT, VERSION_SKEW, LEFT_UNDONE, "Paused")
 CHECK_OPERATOR = "Check that the operator is running and watches this namespace."
 
 

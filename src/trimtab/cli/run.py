@@ -1,16 +1,11 @@
-"""`trimtab run`: the operator."""
+"""`trimtab run`: the operator's flags."""
 
-import asyncio
 import gc
 import os
 import re
 import secrets
-import signal
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import dataclass, replace
-from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import structlog
@@ -18,14 +13,12 @@ import typer
 import uvloop
 from typer import Option
 
-from trimtab.cli import goflags, logs
-from trimtab.cli.catalogue import Workloads, catalogue, families, numaflow_catalogue
-from trimtab.cli.connection import Connection, Context, Kubeconfig, connect, fail
-from trimtab.engine import endpoints
-from trimtab.engine.dialer import HttpDialer
+from trimtab.cli import config_file, goflags, logs
+from trimtab.cli.catalogue import Workloads, families
+from trimtab.cli.connection import Context, Kubeconfig, fail
+from trimtab.cli.launch import Launch, rehearse, serve
 from trimtab.engine.leadership import LeaseTimings
-from trimtab.engine.metrics import Metrics
-from trimtab.engine.operator import EngineOptions, Operator
+from trimtab.engine.operator import EngineOptions
 from trimtab.install.family import Family
 from trimtab.kube.errors import CredentialsError
 from trimtab.model.meta import Key, Resource
@@ -34,24 +27,17 @@ from trimtab.numaflow.api.others import Content
 from trimtab.ray.settings import BatchScheduler, Settings
 
 LEASE_NAME = Family.RAY.lease
+_MEANINGLESS_VARIABLES = (
+    "ENABLE_WEBHOOKS",
+    "ENABLE_DETERMINISTIC_HEAD_POD_NAME",
+    "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV",
+)
 
 log = structlog.get_logger()
 
 
 def _duration(help: str) -> object:
     return Option(parser=goflags.duration, metavar="DURATION", help=help)
-
-
-@dataclass(frozen=True, slots=True)
-class _Launch:
-    kubeconfig: str | None
-    context: str | None
-    engine: EngineOptions
-    settings: Settings
-    probes: endpoints.Address | None
-    metrics: endpoints.Address | None
-    families: Sequence[Family]
-    numaflow: numaflow.Settings
 
 
 def command(
@@ -92,9 +78,38 @@ def command(
             metavar="APIVERSION/KIND/PLURAL", help="One more kind for riders and definitions. Repeatable."
         ),
     ] = None,
+    dry_run: Annotated[bool, Option(help="List what would be done, and exit. Takes no Lease.")] = False,
+    config: Annotated[
+        Path | None, Option(is_eager=True, callback=config_file.set_defaults, help="KubeRay's config file.")
+    ] = None,
+    enable_metrics: Annotated[bool, Option(help="Also serve KubeRay's kuberay_* metrics.")] = False,
+    log_stdout_encoder: Annotated[
+        logs.Encoder | None, Option(help="The default suits where it goes.")
+    ] = None,
+    log_file_path: Annotated[str, Option(help="A file that gets the log too.")] = "",
+    log_file_encoder: Annotated[logs.Encoder, Option(help="The form of that file.")] = logs.Encoder.JSON,
+    zap_log_level: Annotated[str, Option(hidden=True)] = "",
+    zap_devel: Annotated[bool, Option(hidden=True)] = False,
+    zap_encoder: Annotated[str, Option(hidden=True)] = "",
+    zap_stacktrace_level: Annotated[str, Option(hidden=True)] = "",
+    zap_time_encoding: Annotated[str, Option(hidden=True)] = "",
+    use_kubernetes_proxy: Annotated[bool, Option(hidden=True)] = False,
+    forced_cluster_upgrade: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Run the operator."""
-    logs.configure(log_level)
+    level = logs.Level.ERROR if dry_run else _level(zap_log_level, zap_devel) or log_level
+    try:
+        logs.configure(level, log_stdout_encoder, log_file_path, log_file_encoder)
+    except OSError as error:
+        raise typer.BadParameter(str(error), param_hint="--log-file-path") from None
+    _review_flags(
+        zap_encoder=zap_encoder,
+        zap_stacktrace_level=zap_stacktrace_level,
+        zap_time_encoding=zap_time_encoding,
+        use_kubernetes_proxy=use_kubernetes_proxy,
+        forced_cluster_upgrade=forced_cluster_upgrade,
+    )
+    file = config_file.read(config) if config else config_file.ConfigFile()
     _review_gates(goflags.feature_gates(feature_gates, "--feature-gates"))
     try:
         timings = LeaseTimings(
@@ -110,6 +125,7 @@ def command(
         concurrency=reconcile_concurrency,
         qps=qps,
         burst=burst,
+        avoid_rivals=True,
     )
     settings = Settings(
         cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,
@@ -117,18 +133,38 @@ def command(
         force_delete_lost_pods=force_delete_lost_pods,
         unique_replica_indices=unique_replica_indices,
         batch_scheduler=_batch_scheduler(batch_scheduler, enable_batch_scheduler),
+        shutdown_deletes_job=file.delete_ray_job_after_job_finishes,
+        pod_defaults=file,
+        kuberay_metrics=enable_metrics,
     ).switched_by(os.environ)
     probes = goflags.address(health_probe_bind_address, "--health-probe-bind-address")
     metrics = goflags.address(metrics_addr, "--metrics-addr")
     rollouts = numaflow.Settings(
         numaflow_config_namespace, tenant_controller_definitions, list(map(_extra_kind, numaflow_kind or ()))
     )
-    launch = _Launch(kubeconfig, context, engine, settings, probes, metrics, families(workloads), rollouts)
+    launch = Launch(kubeconfig, context, engine, settings, probes, metrics, families(workloads), rollouts)
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
     try:
-        uvloop.run(_serve(launch))
+        uvloop.run(rehearse(launch) if dry_run else serve(launch))
     except CredentialsError as error:
         fail(str(error))
+
+
+def _level(zap_level: str, development: bool) -> logs.Level | None:
+    """Zap counts verbosity upwards from 0, which is info."""
+    if zap_level.isdecimal():
+        return logs.Level.DEBUG if zap_level.strip("0") else logs.Level.INFO
+    named = next(
+        (each for each in logs.Level if each == zap_level.lower()), logs.Level.ERROR if zap_level else None
+    )
+    return named or (logs.Level.DEBUG if development else None)
+
+
+def _review_flags(**meaningless: object) -> None:
+    for name in (name for name, value in meaningless.items() if value):
+        log.warning("this flag of KubeRay's has no effect", flag="--" + name.replace("_", "-"))
+    for variable in (name for name in _MEANINGLESS_VARIABLES if name in os.environ):
+        log.warning("this variable of KubeRay's has no effect", variable=variable)
 
 
 def _review_gates(gates: dict[str, bool]) -> None:
@@ -158,42 +194,3 @@ def _extra_kind(text: str) -> Resource[Content]:
         complaint = f"{text!r} is not like monitoring.coreos.com/v1/PodMonitor/podmonitors"
         raise typer.BadParameter(complaint, param_hint="--numaflow-kind")
     return Resource(match[1], match[2], match[3], Content)
-
-
-def _operators(launch: _Launch, connection: Connection, dialer: HttpDialer) -> Iterator[Operator]:
-    """One for each family, so that neither waits for the other's Lease or rights."""
-    metrics, rollouts = Metrics(), replace(launch.numaflow, home=launch.numaflow.home or connection.namespace)
-    for family in launch.families:
-        options = launch.engine
-        if options.lease:
-            options = replace(
-                options, lease=Key(options.lease.namespace or connection.namespace, family.lease)
-            )
-        entries = catalogue(launch.settings) if family is Family.RAY else numaflow_catalogue(rollouts)
-        yield Operator(
-            [entry.kind for entry in entries], connection.api.transport, dialer, options, metrics=metrics
-        )
-
-
-async def _run_all(operators: Sequence[Operator]) -> None:
-    async with asyncio.TaskGroup() as tasks:
-        for operator in operators:
-            tasks.create_task(operator.run())
-
-
-async def _serve(launch: _Launch) -> None:
-    async with AsyncExitStack() as stack:
-        connection = await stack.enter_async_context(connect(launch.kubeconfig, launch.context))
-        dialer = await stack.enter_async_context(aclosing(HttpDialer()))
-        first, *others = operators = list(_operators(launch, connection, dialer))
-        try:
-            await stack.enter_async_context(endpoints.serve(first, launch.probes, launch.metrics, *others))
-        except OSError as error:
-            fail(f"cannot listen on --metrics-addr or --health-probe-bind-address: {error}")
-        log.info("starting", version=version("trimtab"), namespaces=list(launch.engine.namespaces) or "all")
-        running = asyncio.create_task(_run_all(operators))
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-        with suppress(asyncio.CancelledError):
-            await running
-        log.info("stopped")

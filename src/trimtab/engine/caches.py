@@ -95,6 +95,10 @@ class Caches:
             }
         )
 
+    @property
+    def lacks_essentials(self) -> bool:
+        return any(each.absence and not each.optional for each in self._reflectors)
+
     async def filled(self) -> None:
         for reflector in self._reflectors:
             await reflector.settled.wait()

@@ -27,7 +27,7 @@ async def serve(
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        problems = [problem for each in (operator, *others) for problem in each.caches.problems()]
+        problems = [problem for each in (operator, *others) for problem in each.problems()]
         return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
 
     apps = {address: web.Application() for address in (probes, metrics) if address}

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from trimtab.engine.vitals import Census
+
 
 class Metrics:
     def __init__(self) -> None:
@@ -22,6 +24,29 @@ class Metrics:
         self.pass_errors = Counter(
             "trimtab_pass_errors", "Passes that a bug in Trimtab cut short.", ["kind"], registry=registry
         )
+        self.repairs = Counter(
+            "trimtab_repairs",
+            "Objects that became Ready again, by what was wrong.",
+            ["kind", "cause"],
+            registry=registry,
+        )
+        self.heal_seconds = Histogram(
+            "trimtab_heal_seconds",
+            "How long those were not Ready.",
+            ["kind", "cause"],
+            buckets=(1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600),
+            registry=registry,
+        )
+        self.rivals = Gauge(
+            "trimtab_rivals", "Other operators for which this one stands back.", ["lease"], registry=registry
+        )
+        self.nodes_unreadable = Gauge(
+            "trimtab_nodes_unreadable",
+            "1 if dead nodes cannot be noticed, for lack of the right.",
+            registry=registry,
+        )
+        self.census = Census()
+        registry.register(self.census)
         self._request_seconds = Histogram(
             "trimtab_api_request_seconds",
             "Requests to the API server, watches apart. Code 0 means no answer.",

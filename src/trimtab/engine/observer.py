@@ -45,7 +45,7 @@ class Observer:
             self._nodes = _ByName(nodes)
             caches.watch(QUOTA, optional=True).listen(self._quota_changed)
             caches.watch(LIMIT_RANGE, optional=True).listen(self._limit_range_changed)
-        caches.on_availability(self._availability_changed)
+        caches.on_availability(self.wake_all)
 
     def children(self, key: Key) -> dict[Resource[View], list[View]]:
         family = self.families.of(self.subjects.objects[key])
@@ -109,7 +109,7 @@ class Observer:
         namespace = next(view.metadata.namespace for view in (new, old) if view)
         self._relieve(lambda key, _, __: key.namespace == namespace)
 
-    def _availability_changed(self) -> None:
+    def wake_all(self) -> None:
         self._add(*self.subjects.objects)
 
     def _relieve(self, eased: Callable[[Key, str, Setback], bool]) -> None:

@@ -3,8 +3,11 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+
+import structlog
 
 from trimtab.engine import events
 from trimtab.engine.caches import Caches
@@ -12,13 +15,18 @@ from trimtab.engine.dialer import Dialer
 from trimtab.engine.leadership import Leadership, LeaseTimings
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.reconciler import Reconciler, Services
+from trimtab.engine.rivals import Rivals
 from trimtab.engine.writer import Writer
 from trimtab.kube.api import Api
 from trimtab.kube.lease import LeaseLock
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import Transport
+from trimtab.model.core import NODE, Custom
 from trimtab.model.meta import Key
 from trimtab.model.observed import Kind
+from trimtab.model.plan import Plan
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,8 @@ class EngineOptions:
     concurrency: int = 32
     qps: float = 0
     burst: int = 200
+    avoid_rivals: bool = False
+    """Watch for a Lease of the same name in other namespaces, and stand back where its holder prevails."""
 
 
 class Operator:
@@ -53,22 +63,65 @@ class Operator:
         timings, lock = options.lease_timings, None
         if options.lease is not None:
             lease_api = replace(api, timeout=timings.renew_deadline / 2)
-            lock = LeaseLock(lease_api, options.lease, options.identity, timings.duration, clock)
+            lock = LeaseLock(
+                lease_api, options.lease, options.identity, timings.duration, clock, options.namespaces
+            )
         self.leadership = Leadership(lock, timings, rng)
         self.metrics.terms.append(lambda: self.leadership.leading)
         self._api = replace(api, throttle=Throttle(options.qps, options.burst), guard=self.leadership.guard)
         self._events = events.EventSink(options.identity, clock, rng)
         writer = Writer(self._api, self.caches)
-        services = Services(self.caches, writer, dialer, self._events, self.metrics, clock, rng)
+        self.kinds, self._rivals = kinds, None
+        if options.lease is not None and options.avoid_rivals:
+            rivals = self._rivals = Rivals(
+                replace(api, timeout=120), options.lease, options.namespaces, clock, rng
+            )
+            self.metrics.rivals.labels(options.lease.name).set_function(lambda: len(rivals.prevailing))
+        if any(kind.places_pods for kind in kinds):
+            self.metrics.nodes_unreadable.set_function(lambda: NODE in self.caches.unavailable)
+        services = Services(self.caches, writer, dialer, self._events, self.metrics, clock, rng, self._rivals)
         self._reconcilers = [Reconciler(kind, services) for kind in kinds]
         self._concurrency = options.concurrency
 
     async def run(self) -> None:
         """Runs until cancelled, and then gives up the lease."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.caches.run())
-            await self.caches.filled()
+            await self._look(tasks)
+            for limit in self._blind_spots():
+                log.warning(limit)
             await self.leadership.run(self._term)
+
+    async def rehearse(self, patience: float = 120) -> list[tuple[Kind, Custom, Plan]]:
+        """Every object's first plan. It takes no lease and writes nothing."""
+        planned = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience) as limit, asyncio.TaskGroup() as tasks:
+                self.caches.on_availability(lambda: self._give_up_if_blind(limit))
+                await self._look(tasks)
+                planned = [each for reconciler in self._reconcilers for each in reconciler.rehearse()]
+                limit.reschedule(0)
+        return planned
+
+    def problems(self) -> list[str]:
+        """What keeps it from managing all that it should."""
+        return [*self.caches.problems(), *map(str, self._rivals.prevailing if self._rivals else ())]
+
+    async def _look(self, tasks: asyncio.TaskGroup) -> None:
+        tasks.create_task(self.caches.run())
+        if self._rivals is not None:
+            tasks.create_task(self._rivals.run())
+            await self._rivals.reflector.settled.wait()
+        await self.caches.filled()
+
+    def _give_up_if_blind(self, limit: asyncio.Timeout) -> None:
+        if self.caches.lacks_essentials and not limit.expired():
+            limit.reschedule(0)
+
+    def _blind_spots(self) -> Iterator[str]:
+        if NODE in self.caches.unavailable:
+            yield "Nodes may not be read, so a dead node's pods are replaced once Kubernetes evicts them."
+        if self._rivals is not None and self._rivals.reflector.absence:
+            yield "Leases may not be listed cluster-wide, so an operator in another namespace goes unnoticed."
 
     async def _term(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,9 +19,11 @@ from trimtab.engine.observer import Observer
 from trimtab.engine.poller import Poller
 from trimtab.engine.pruning import Pruning
 from trimtab.engine.queue import WorkQueue
+from trimtab.engine.rivals import Rivals
+from trimtab.engine.vitals import Outages
 from trimtab.engine.writer import Writer
 from trimtab.kube.errors import KubeError
-from trimtab.model.asks import HttpSend
+from trimtab.model.asks import Answers, HttpSend
 from trimtab.model.conditions import Cause, unready
 from trimtab.model.core import Custom
 from trimtab.model.meta import Key
@@ -47,6 +49,7 @@ class Services:
     metrics: Metrics
     clock: Callable[[], float]
     rng: random.Random
+    rivals: Rivals | None = None
 
 
 class Reconciler:
@@ -56,6 +59,25 @@ class Reconciler:
         self._pruning = Pruning()
         self._observer = Observer(kind, services.caches, self._queue, self._ledger, services.clock)
         services.metrics.queue_depth.labels(kind.resource.kind).set_function(self._queue.__len__)
+        services.metrics.pass_errors.labels(
+            kind.resource.kind
+        )  # A series that starts at 1 shows no increase.
+        subjects = self._observer.subjects
+        services.metrics.census.kinds.append((kind, subjects, lambda: self._observer.leading))
+        subjects.listen(Outages(services.clock, self._count_repair).notice)
+        if services.rivals is not None:
+            services.rivals.on_change(self._observer.wake_all)
+
+    def rehearse(self) -> Iterator[tuple[Kind, Custom, Plan]]:
+        for _, subject in sorted(self._observer.subjects.objects.items()):
+            observed = self._observe(subject, Account(subject.uid), {})
+            plan = self._kind.plan(observed)
+            yield self._kind, subject, replace(plan, stages=()) if observed.paused else plan
+
+    def _count_repair(self, cause: str, seconds: float) -> None:
+        if self._observer.leading:
+            self._services.metrics.repairs.labels(self._kind.resource.kind, cause).inc()
+            self._services.metrics.heal_seconds.labels(self._kind.resource.kind, cause).observe(seconds)
 
     async def lead(self, workers: int) -> None:
         """One term as leader. Cancelling it ends every pass and poll."""
@@ -86,7 +108,7 @@ class Reconciler:
 
     async def _visit(self, key: Key, poller: Poller) -> None:
         subject = self._observer.subjects.objects.get(key)
-        if subject is None:
+        if subject is None or (self._services.rivals and self._services.rivals.claim(key.namespace)):
             poller.forget(key)
             self._ledger.close(key, gone=True)
             return
@@ -137,19 +159,7 @@ class Reconciler:
         subject = self._observer.subjects.objects.get(key)
         if subject is None or subject.uid != account.uid:
             return None  # That change has queued the name again.
-        now = self._clock()
-        account.forget_old_strikes(now)
-        observed = Observed(
-            subject=subject,
-            now=now,
-            seed=self._services.rng.getrandbits(256),
-            children=self._observer.children(key),
-            nodes=self._observer.nodes,
-            unavailable=self._services.caches.unavailable,
-            setbacks=dict(account.setbacks),
-            answers=poller.answers(key),
-            surroundings=self._observer.neighbourhood.of(key),
-        )
+        observed = self._observe(subject, account, poller.answers(key))
         plan = self._kind.plan(observed)
         if observed.paused:
             plan = replace(plan, stages=(), asks=[ask for ask in plan.asks if not isinstance(ask, HttpSend)])
@@ -159,6 +169,21 @@ class Reconciler:
             # Each wish buys one look, and a look that finds nothing wakes nobody.
             self._queue.add_after(key, MISSING_API_SECONDS)
         return subject, plan
+
+    def _observe(self, subject: Custom, account: Account, answers: Answers) -> Observed:
+        now = self._clock()
+        account.forget_old_strikes(now)
+        return Observed(
+            subject=subject,
+            now=now,
+            seed=self._services.rng.getrandbits(256),
+            children=self._observer.children(subject.key),
+            nodes=self._observer.nodes,
+            unavailable=self._services.caches.unavailable,
+            setbacks=dict(account.setbacks),
+            answers=answers,
+            surroundings=self._observer.neighbourhood.of(subject.key),
+        )
 
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
         account = execution.account

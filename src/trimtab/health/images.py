@@ -1,5 +1,6 @@
 """Notices that one tag stands for different images, as it does when a tag moves between two pulls."""
 
+import re
 from collections.abc import Iterable
 
 from trimtab.model.conditions import Cause, Condition
@@ -7,6 +8,13 @@ from trimtab.model.pod import Pod
 from trimtab.model.text import clean, some
 
 IMAGE_DRIFT = "ImageDrift"
+
+_FIXED_TAG = re.compile(r"\d+\.\d+\.\d+|\d{8}|[0-9a-f]{7,}")
+
+
+def has_moving_tag(image: str) -> bool:
+    """A digest, a three-part version, a date and a commit hash are taken to stay put."""
+    return "@" not in image and not _FIXED_TAG.search(image.rpartition("/")[2].partition(":")[2])
 
 
 def drift(pods: Iterable[Pod]) -> Condition | None:

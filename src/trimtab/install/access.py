@@ -8,20 +8,20 @@ from trimtab.model.meta import Json
 NAME, DEFAULT_NAMESPACE = "trimtab", "trimtab-system"
 
 _RBAC = "rbac.authorization.k8s.io"
-_CLUSTER_SCOPED = {"nodes", "clusteranalysistemplates"}
+_CLUSTER_WIDE = {"nodes", "leases", "clusteranalysistemplates"}
 
 
 def objects(
     families: Sequence[Family], namespace: str, watched: Sequence[str] = (), cluster_reads: bool = True
 ) -> Iterator[Json]:
-    """With `watched` namespaces, the only cluster-wide rights are to read Nodes and analysis templates."""
+    """With `watched` namespaces, the only cluster-wide rights are reads of Nodes, our Lease and templates."""
     yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NAME, "namespace": namespace}}
     for family in families:
         name = NAME if family is Family.RAY else f"{NAME}-{family}"
         yield from _grant(f"{name}-leader-election", _own_rules(family), namespace, within=namespace)
         # An install in another namespace must not take this one's bindings over.
         name += "" if namespace == DEFAULT_NAMESPACE else f"-{namespace}"
-        wide = [rule for rule in family.rules if _CLUSTER_SCOPED.issuperset(rule["resources"])]
+        wide = [rule for rule in family.rules if _CLUSTER_WIDE.issuperset(rule["resources"])]
         local = [rule for rule in family.rules if rule not in wide]
         for each in watched:
             yield from _grant(name, local, namespace, within=each)

@@ -6,7 +6,6 @@ from trimtab.install.access import NAME
 from trimtab.model.meta import Json
 
 _LABELS = {"app.kubernetes.io/name": NAME}
-_USER = 65532
 
 
 def objects(namespace: str, image: str, replicas: int, flags: Sequence[str]) -> Iterator[Json]:
@@ -17,11 +16,13 @@ def objects(namespace: str, image: str, replicas: int, flags: Sequence[str]) -> 
     budget = {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow", "selector": selector}
     yield {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": budget}
     ports = [{"name": "metrics", "port": 8080, "targetPort": "metrics"}]
+    # Its metrics matter most when it is not ready.
+    service = {"selector": _LABELS, "ports": ports, "publishNotReadyAddresses": True}
     yield {
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": metadata,
-        "spec": {"selector": _LABELS, "ports": ports},
+        "spec": service,
     }
 
 
@@ -53,12 +54,8 @@ def _pod(image: str, flags: Sequence[str]) -> Json:
     }
     return {
         "serviceAccountName": NAME,
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        # The image names its user, so that a platform which assigns one may.
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "topologySpreadConstraints": [apart],
         "containers": [container],
     }

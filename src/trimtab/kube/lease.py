@@ -1,7 +1,7 @@
 """A Lease as a lock, following the same rules as client-go so that either side honours the other."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from math import ceil
 
@@ -17,8 +17,24 @@ class LeaseSpec(Part, frozen=True):
     renew_time: str | None = None
 
 
+SCOPE = "trimtab/namespaces"
+"""What the holder manages, with commas; empty means all. People may set it for another program's Lease."""
+WRITER = "trimtab/holder"
+"""The last Trimtab to hold it. Another program keeps annotations when it takes the Lease."""
+
+
 class Lease(View, frozen=True):
     spec: LeaseSpec = LeaseSpec()
+
+    @property
+    def is_trimtabs(self) -> bool:
+        writer = self.metadata.annotations.get(WRITER)
+        return writer is not None and self.spec.holder_identity in (writer, "", None)
+
+    @property
+    def declared_scope(self) -> str | None:
+        outdated = WRITER in self.metadata.annotations and not self.is_trimtabs
+        return None if outdated else self.metadata.annotations.get(SCOPE)
 
 
 LEASE = Resource("coordination.k8s.io/v1", "Lease", "leases", Lease)
@@ -26,8 +42,15 @@ LEASE = Resource("coordination.k8s.io/v1", "Lease", "leases", Lease)
 
 class LeaseLock:
     def __init__(
-        self, api: Api, key: Key, identity: str, duration: float, clock: Callable[[], float]
+        self,
+        api: Api,
+        key: Key,
+        identity: str,
+        duration: float,
+        clock: Callable[[], float],
+        namespaces: Sequence[str] = (),
     ) -> None:
+        self._marks = {WRITER: identity, SCOPE: ",".join(namespaces)}
         self.key, self.identity = key, identity
         self._api, self._duration, self._clock = api, duration, clock
         self._seen: Lease | None = None
@@ -73,11 +96,14 @@ class LeaseLock:
         try:
             if self._seen is None:
                 body = {"apiVersion": LEASE.api_version, "kind": LEASE.kind, "spec": spec}
-                body["metadata"] = {"name": self.key.name}
+                body["metadata"] = {"name": self.key.name, "annotations": self._marks}
                 self._see(await self._api.create(LEASE, self.key.namespace, body))
             else:
-                version = {"resourceVersion": self._seen.metadata.resource_version}
-                self._see(await self._api.patch(LEASE, self.key, {"metadata": version, "spec": spec}))
+                metadata = {
+                    "resourceVersion": self._seen.metadata.resource_version,
+                    "annotations": self._marks,
+                }
+                self._see(await self._api.patch(LEASE, self.key, {"metadata": metadata, "spec": spec}))
         except ApiError as error:
             if error.code == 409 or (error.code == 404 and self._seen is not None):
                 return False

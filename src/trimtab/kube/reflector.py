@@ -35,7 +35,9 @@ class Reflector(Generic[V]):
         remedy: str = "",
         persistent: bool = False,
         on_availability: Callable[[], None] = lambda: None,
+        name: str = "",
     ) -> None:
+        """With a `name`, only the objects that have it."""
         self.resource, self.optional = resource, optional
         self.settled = asyncio.Event()
         """Set once the store is filled or, for an optional API, once it is known to be absent."""
@@ -44,6 +46,7 @@ class Reflector(Generic[V]):
         self._api, self._store, self._scope, self._rng = api, store, scope, rng
         self._remedy, self._on_availability = remedy, on_availability
         self._query = {"labelSelector": store.label} if store.label else {}
+        self._query |= {"fieldSelector": f"metadata.name={name}"} if name else {}
         self._wanted, self._persistent = asyncio.Event(), persistent
         self._listed = False
         self._failures = 0

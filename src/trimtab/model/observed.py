@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
 
 from trimtab.model.asks import Answers
 from trimtab.model.conditions import Cause
@@ -106,6 +106,15 @@ class Delegates:
     """Set if another project serves their API: how to install that."""
 
 
+class Gauge(NamedTuple):
+    """A sample about one object. The engine adds the labels that name it."""
+
+    name: str
+    help: str
+    labels: dict[str, str]
+    value: float = 1
+
+
 @dataclass(frozen=True, slots=True)
 class Kind:
     """One of our custom resources. Adding a kind to the operator means making one of these."""
@@ -121,3 +130,4 @@ class Kind:
     surroundings: Sequence[Surroundings] = ()
     places_pods: bool = True
     """Otherwise it has no use for Nodes and quotas, and they are not watched."""
+    gauges: Callable[[Custom], Iterable[Gauge]] = lambda _: ()

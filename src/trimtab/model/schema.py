@@ -58,7 +58,8 @@ class Column:
     wide: bool = False
 
 
-def definition(resource: Resource[View], root: type, columns: Sequence[Column]) -> Json:
+def definition(resource: Resource[View], root: type, columns: Sequence[Column], formerly: str = "") -> Json:
+    """`formerly` is an older version with the same fields, in which objects may be written or stored."""
     schema = _schema(inspect.type_info(root))
     text = {"type": "string"}
     schema["properties"] |= {"apiVersion": text, "kind": dict(text), "metadata": {"type": "object"}}
@@ -73,6 +74,8 @@ def definition(resource: Resource[View], root: type, columns: Sequence[Column]) 
         ],
         "schema": {"openAPIV3Schema": schema},
     }
+    old = {"name": formerly, "storage": False, "deprecated": True}
+    versions = [version, version | old] if formerly else [version]
     names = {
         "kind": resource.kind,
         "listKind": f"{resource.kind}List",
@@ -84,7 +87,7 @@ def definition(resource: Resource[View], root: type, columns: Sequence[Column]) 
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": str(resource)},
-        "spec": {"group": resource.group, "scope": "Namespaced", "names": names, "versions": [version]},
+        "spec": {"group": resource.group, "scope": "Namespaced", "names": names, "versions": versions},
     }
 
 

@@ -3,8 +3,10 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -14,6 +16,12 @@ MAX_CHARACTERS = 512 * 1024
 MAX_DEPTH = 48
 MAX_VALUES = 50_000
 """After aliases are expanded. So is the limit on characters."""
+
+
+class Limits(NamedTuple):
+    characters: int = MAX_CHARACTERS
+    values: int = MAX_VALUES
+
 
 _TAG = "tag:yaml.org,2002:"
 _INTEGER = re.compile(r"[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*)$")
@@ -46,11 +54,25 @@ def read_mapping(text: str) -> dict[str, Any]:
 
 def read_documents(text: str) -> list[object]:
     """Those that are not empty. Raises ValueError."""
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"is longer than {MAX_CHARACTERS} characters")
+    with _explained(text, Limits()):
+        return [_plain(each) for each in yaml.load_all(text, _Loader) if each is not None]
+
+
+def read_with_nodes(text: str, limits: Limits) -> list[tuple[object, yaml.Node]]:
+    """Each document, with the nodes that know where its parts stand. Raises ValueError."""
+    with _explained(text, limits):
+        # Parsed twice, because building a value merges its nodes' `<<` keys away.
+        pairs = zip(yaml.load_all(text, _Loader), yaml.compose_all(text, _Loader), strict=True)
+        return [(_plain(value), node) for value, node in pairs]
+
+
+@contextmanager
+def _explained(text: str, limits: Limits) -> Iterator[None]:
+    if len(text) > limits.characters:
+        raise ValueError(f"is longer than {limits.characters} characters")
     try:
-        _check_size(text)
-        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+        _check_size(text, limits)
+        yield
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
@@ -60,7 +82,6 @@ def read_documents(text: str) -> list[object]:
         raise ValueError(f"line {line}: {error.reason}") from None
     except (yaml.YAMLError, LookupError, AttributeError) as error:  # The last two: a value unfit for its tag.
         raise ValueError(clean(str(error), 200)) from None
-    return list(map(_plain, documents))
 
 
 @dataclass(slots=True)
@@ -71,7 +92,7 @@ class _Size:
     depth: int = 0
 
 
-def _check_size(text: str) -> None:
+def _check_size(text: str, limits: Limits) -> None:
     """From the parser's events, before anything is built."""
     anchors: dict[str | None, _Size] = {}
     open_nodes = [_Size(None)]
@@ -93,8 +114,9 @@ def _check_size(text: str) -> None:
         innermost = open_nodes[-1]
         if len(open_nodes) - 2 + innermost.depth > MAX_DEPTH:
             raise ValueError(f"line {line}: is nested more than {MAX_DEPTH} deep")
-        if innermost.values > MAX_VALUES or innermost.characters > MAX_CHARACTERS:
-            raise ValueError(f"line {line}: has more than {MAX_VALUES} values or {MAX_CHARACTERS} characters")
+        if innermost.values > limits.values or innermost.characters > limits.characters:
+            most = f"{limits.values} values or {limits.characters} characters"
+            raise ValueError(f"line {line}: has more than {most}")
 
 
 def _add(part: _Size, whole: _Size) -> None:

@@ -19,7 +19,7 @@ from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import auth, policy, services
+from trimtab.ray.cluster import auth, leftovers, policy, services
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
 from trimtab.ray.settings import Settings
@@ -27,6 +27,7 @@ from trimtab.ray.settings import Settings
 MAX_PARENT_NAME = 47
 
 _HANDED_DOWN = (
+    leftovers.CONSENT,
     GRACE_ANNOTATION,
     *(each.key for each in (policy.DRAIN_TIMEOUT, policy.DISRUPTION_BUDGET, policy.PROTECT_HEAD)),
 )

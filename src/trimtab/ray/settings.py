@@ -1,9 +1,11 @@
 """Operator-wide choices that shape what the Ray planners decide."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
+
+from trimtab.model.meta import Json, Part
 
 # KubeRay's environment switches, and the field that each one sets.
 _SWITCHES = {
@@ -28,6 +30,16 @@ class BatchScheduler(StrEnum):
     YUNIKORN = "yunikorn"
     KAI = "kai-scheduler"
     PLUGINS = "scheduler-plugins"
+
+
+class PodDefaults(Part, frozen=True):
+    """From the operator's config file."""
+
+    head_sidecar_containers: tuple[Json, ...] = ()
+    worker_sidecar_containers: tuple[Json, ...] = ()
+    default_container_envs: tuple[Json, ...] = ()
+    default_pod_labels: dict[str, str] = {}
+    default_pod_annotations: dict[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +67,17 @@ class Settings:
     zero_downtime: bool = True
     time_zone: str = "UTC"
     """For a RayCronJob that names none."""
+    pod_defaults: PodDefaults = field(default_factory=PodDefaults, hash=False)
+    kuberay_metrics: bool = False
 
     def switched_by(self, environment: Mapping[str, str]) -> Self:
         """As in KubeRay, a value that makes no sense leaves its setting as it is."""
-        values = {field: environment.get(variable, "").lower() for variable, field in _SWITCHES.items()}
+        values = {name: environment.get(variable, "").lower() for variable, name in _SWITCHES.items()}
         changes: dict[str, Any] = {
-            field: value == "true" for field, value in values.items() if value in ("true", "false")
+            name: value == "true" for name, value in values.items() if value in ("true", "false")
         }
-        lengths = {field: environment.get(variable, "") for variable, field in _DURATIONS.items()}
-        changes |= {field: int(text) for field, text in lengths.items() if text.isdecimal() and int(text)}
+        lengths = {name: environment.get(variable, "") for variable, name in _DURATIONS.items()}
+        changes |= {name: int(text) for name, text in lengths.items() if text.isdecimal() and int(text)}
         if (zone := environment.get("TZ", "").lstrip(":")) and not zone.startswith("/"):
             changes["time_zone"] = zone
         return replace(self, **changes)

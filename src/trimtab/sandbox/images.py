@@ -130,13 +130,14 @@ esac
     )
 
 
-def from_folder(folder: Path, *, has_entrypoint: bool, rooted: Iterable[str] = ()) -> Image:
+def from_folder(folder: Path, *, has_entrypoint: bool, rooted: Iterable[str] = (), user: str = "") -> Image:
     """`rooted` are the files below `folder/rootfs`, each of which gets the same path in the image."""
     links = {path: str(folder / "rootfs" / path) for path in rooted}
     if any(path.startswith("bin/") for path in links):  # This takes the place of the host's /bin.
         links = {"bin/sh": "/usr/bin/sh", "bin/bash": "/usr/bin/bash"} | links
     return Image(
         links=links,
+        user=user,
         entrypoint=(str(folder / "entrypoint"),) if has_entrypoint else (),
         command=() if has_entrypoint else ("sh",),
         path=f"{folder}:{folder}/bin:{_PATH}",

@@ -53,7 +53,10 @@ class Registry:
         if folder := images.extra_folder(reference, self._blueprint.images):
             root = folder / "rootfs"
             rooted = sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
-            return images.from_folder(folder, has_entrypoint=(folder / "entrypoint").is_file(), rooted=rooted)
+            user = (folder / "user").read_text().strip() if (folder / "user").is_file() else ""
+            return images.from_folder(
+                folder, has_entrypoint=(folder / "entrypoint").is_file(), rooted=rooted, user=user
+            )
         if version := images.ray_version(reference):
             return images.ray(await ray.install(self._cache, version))
         if reference.repository == "redis":

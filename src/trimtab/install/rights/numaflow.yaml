@@ -54,6 +54,11 @@
 - apiGroups: [argoproj.io]
   resources: [clusteranalysistemplates]
   verbs: [list, watch]
+# To notice another operator, whose Lease is in another namespace.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [numaplane-controller-lock]
+  verbs: [list, watch]
 # Riders.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]

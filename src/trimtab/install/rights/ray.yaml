@@ -34,6 +34,11 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [list, watch]
+# To notice another operator, whose Lease is in another namespace.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [ray-operator-leader]
+  verbs: [list, watch]
 # To notice a dead node.
 - apiGroups: [""]
   resources: [nodes]

@@ -15,6 +15,7 @@ ISB_ROLLOUT = Resource(_API, "ISBServiceRollout", "isbservicerollouts", Custom)
 CONTROLLER_ROLLOUT = Resource(_API, "NumaflowControllerRollout", "numaflowcontrollerrollouts", Custom)
 CONTROLLER = Resource(_API, "NumaflowController", "numaflowcontrollers", Custom)
 
+CONTROLLER_PREFIX = "numaflow-controller"
 REMEDY = "Install it with: trimtab crds --workloads=numaflow | kubectl apply -f -"
 
 
@@ -124,8 +125,8 @@ def crd(resource: Resource[Custom]) -> Json:
     made = definition(resource, _ROOTS[resource], _COLUMNS)
     if resource == CONTROLLER_ROLLOUT:
         rule = {
-            "rule": "self.metadata.name.startsWith('numaflow-controller')",
-            "message": "the name must begin with numaflow-controller",
+            "rule": f"self.metadata.name.startsWith('{CONTROLLER_PREFIX}')",
+            "message": f"the name must begin with {CONTROLLER_PREFIX}",
         }
         made["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = [rule]
     return made

@@ -1,12 +1,12 @@
 """What a child's pods show, which Numaflow's own status leaves out."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from trimtab.health import runs
 from trimtab.health.diagnosis import conclude
+from trimtab.health.images import has_moving_tag
 from trimtab.health.inquiry import Inquiry, clue_in, named_in
 from trimtab.health.symptoms import SETTLE_SECONDS, Sign, Symptom, spec_of, symptoms_of
 from trimtab.model.asks import Answer, Outcome, ReadLog
@@ -26,7 +26,6 @@ LOG_PATIENCE_SECONDS = 10
 
 _CRASHES = (runs.CRASH_LOOP, SDK_MISMATCH)
 _NUMAFLOWS_OWN = ("numa", "monitor", "init")
-_FIXED_TAG = re.compile(r"\d+\.\d+\.\d+|\d{8}|[0-9a-f]{7,}")
 _MOVING = " These tags can move: "
 
 
@@ -105,8 +104,7 @@ def _moving_tags(pod: Pod) -> list[str]:
     found = []
     for status in pod.status.init_container_statuses + pod.status.container_statuses:
         image = spec_of(pod, status.name).image
-        tag = image.rpartition("/")[2].partition(":")[2]
-        if status.name not in _NUMAFLOWS_OWN and "@" not in image and not _FIXED_TAG.search(tag):
+        if status.name not in _NUMAFLOWS_OWN and has_moving_tag(image):
             digest = clean(status.image_id.rpartition("@")[2], 80) or "unknown"
             found.append(f"{status.name} runs {clean(image, 120)} at digest {digest}")
     return found

@@ -166,4 +166,4 @@ def is_ours(subject: Custom) -> bool:
 
 
 def crd() -> Json:
-    return definition(RAY_CLUSTER, RayCluster, _COLUMNS)
+    return definition(RAY_CLUSTER, RayCluster, _COLUMNS, formerly="v1alpha1")

@@ -174,7 +174,7 @@ _CRON_JOB_COLUMNS = (
 
 
 def job_crd() -> Json:
-    return definition(RAY_JOB, RayJob, _JOB_COLUMNS)
+    return definition(RAY_JOB, RayJob, _JOB_COLUMNS, formerly="v1alpha1")
 
 
 def cron_job_crd() -> Json:

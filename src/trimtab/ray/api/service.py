@@ -103,4 +103,4 @@ _COLUMNS = (
 
 
 def crd() -> Json:
-    return definition(RAY_SERVICE, RayService, _COLUMNS)
+    return definition(RAY_SERVICE, RayService, _COLUMNS, formerly="v1alpha1")

@@ -6,7 +6,7 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import command, drain_order, probes
+from trimtab.ray.cluster import command, drain_order, pod_defaults, probes
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
@@ -23,6 +23,7 @@ def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
     probes.add_wait_for_head(pod)
     for feature in FEATURES:
         feature.shape(pod)
+    pod_defaults.add(pod)
     _add_shared_memory(pod)
     _add_metrics_port(pod)
     _set_environment(pod)

@@ -9,8 +9,10 @@ from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
 from trimtab.model.pod import POD, Pod
+from trimtab.model.text import some
 from trimtab.model.validation import DNS_1035_LABEL, Problem
 from trimtab.ray import labels, names
+from trimtab.ray.cluster import leftovers
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
 from trimtab.ray.cluster.work import Work
@@ -21,7 +23,8 @@ ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     head = head_service(cluster)
     at_birth = not observed.related(POD)
-    yield replace(head, updatable=_obstacle(cluster, observed, head) is None, routine=at_birth)
+    held = _obstacle(cluster, observed, head) or _ignored_ports(cluster, observed, head)
+    yield replace(head, updatable=not held, routine=at_birth)
     if cluster.flag(ENABLE_SERVE_SERVICE):
         yield _serve_service(cluster)
     if any(group.hosts > 1 for group in cluster.workers):
@@ -29,8 +32,21 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
 
 
 def report_held_edits(work: Work) -> None:
-    if cause := _obstacle(work.cluster, work.observed, head_service(work.cluster)):
+    wanted = head_service(work.cluster)
+    if cause := _obstacle(work.cluster, work.observed, wanted):
         work.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
+    elif ports := _ignored_ports(work.cluster, work.observed, wanted):
+        leftovers.report(work, f"KubeRay has not given Service {wanted.name} port {some(ports)}.")
+
+
+def _ignored_ports(cluster: Cluster, observed: Observed, wanted: Companion) -> list[str]:
+    service = find(observed, SERVICE, wanted.name)
+    if service is None or HASH_ANNOTATION in service.metadata.annotations or not leftovers.are_held(cluster):
+        return []
+    present = {port.port for port in service.spec.ports}
+    return [
+        str(port.get("port")) for port in wanted.content["spec"]["ports"] if port.get("port") not in present
+    ]
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:

@@ -10,8 +10,9 @@ from trimtab.model.conditions import Cause
 from trimtab.model.meta import seconds
 from trimtab.model.plan import Strike
 from trimtab.model.pod import Pod
+from trimtab.model.text import some
 from trimtab.ray import labels
-from trimtab.ray.cluster import casualties, handover, rolling, updates
+from trimtab.ray.cluster import casualties, handover, leftovers, rolling, updates
 from trimtab.ray.cluster.drain import Drains, is_draining
 from trimtab.ray.cluster.lineage import generation_of
 from trimtab.ray.cluster.notices import notice
@@ -54,8 +55,18 @@ def _remove_unwanted(work: Work, drains: Drains) -> None:
             elif _is_orphan(work, pod):
                 work.remove(pod, "its head was replaced, and without fault tolerance it cannot rejoin")
         if group not in groups:
-            for replica in _by_replica([pod for pod in members if not _is_leaving(work, pod)]):
-                drains.retire(replica, f"group {group} has left the spec")
+            _remove_group(work, drains, group, [pod for pod in members if not _is_leaving(work, pod)])
+
+
+def _remove_group(work: Work, drains: Drains, group: str, members: list[Pod]) -> None:
+    # A pod is stamped only while its group is in the spec, so this group left it before we came.
+    inherited = [pod for pod in members if labels.TEMPLATE_HASH not in pod.metadata.annotations]
+    if any(map(work.census.is_alive, inherited)) and leftovers.are_held(work.cluster):
+        names = some([pod.name for pod in inherited])
+        leftovers.report(work, f"Group {group} has left the spec, and KubeRay has left its pod {names}.")
+        return
+    for replica in _by_replica(members):
+        drains.retire(replica, f"group {group} has left the spec")
 
 
 def _plan_group(work: Work, drains: Drains, group: WorkerGroup) -> None:

@@ -87,7 +87,7 @@ def _start(
     if cron.concurrency != "Allow" and all(job.key != previous for job in jobs):
         confirm.append(Recheck(RAY_JOB, previous, None))  # It may be running, and only late in the cache.
     if not active or cron.concurrency == "Allow":
-        body, why = _manifest(cron, tick), f"it is the run for {timestamp(tick)}"
+        body, why = job_manifest(cron, tick), f"it is the run for {timestamp(tick)}"
         return [confirm, [Create(resource=RAY_JOB, body=body, noun="RayJob", why=why)]], None
     waits = Cause("RunDelayed", f"{run} waits for RayJob {active[0].name}.", transient=True)
     if cron.concurrency == "Forbid":
@@ -110,7 +110,7 @@ def _old_history(cron: CronJob, jobs: Sequence[Custom]) -> Iterator[Delete]:
                 )
 
 
-def _manifest(cron: CronJob, tick: int) -> Json:
+def job_manifest(cron: CronJob, tick: int) -> Json:
     subject = cron.subject
     metadata = {
         "name": _job_name(cron, tick),

@@ -14,9 +14,9 @@ from trimtab.model.observed import Observed
 from trimtab.model.plan import Create, Patch
 from trimtab.model.validation import without_nulls
 from trimtab.ray import embedded
-from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.cluster import MAX_INT32, RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.cluster import auth, fingerprints
+from trimtab.ray.cluster import auth, fingerprints, leftovers
 from trimtab.ray.cluster.redis_store import STORAGE_NAMESPACE
 from trimtab.ray.cluster.services import ENABLE_SERVE_SERVICE
 from trimtab.ray.cluster.stamps import HASH_FORM, OUR_FORM
@@ -30,6 +30,8 @@ SIZES_HASH = "trimtab/sizes-hash"
 TOKEN = replace(SECRET, role="token of a service")
 
 _GROUPS = "workerGroupSpecs"
+_IGNORED = "-ignored"
+_SIZE_DEFAULTS = {"replicas": 0, "minReplicas": 0, "maxReplicas": MAX_INT32, "suspend": False}
 _NAMESPACE_VARIABLE = "RAY_external_storage_namespace"
 
 
@@ -68,7 +70,21 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
     """KubeRay's hash cannot be compared with ours. And a webhook may have changed the cluster's own spec."""
     spec = service.cluster_spec if made_from_this_spec else without_nulls(msgspec.json.decode(cluster.spec))
     why = "it is stamped, so that later edits of the spec are noticed"
-    return _patch(cluster, _stamps(replace(service, cluster_spec=spec)), {}, why)
+    stamps = _stamps(replace(service, cluster_spec=spec))
+    live = without_nulls(msgspec.json.decode(cluster.spec)).get(_GROUPS, [])
+    if any(
+        _sizes_in_effect(service, has) != _sizes_in_effect(service, wants)
+        for has, wants in zip(live, spec.get(_GROUPS, []), strict=False)
+    ):
+        stamps[SIZES_HASH] += _IGNORED
+    return _patch(cluster, stamps, {}, why)
+
+
+def has_ignored_sizes(service: Service, cluster: Custom) -> bool:
+    """Whether KubeRay left an edit of the sizes unapplied, which now waits for another or for consent."""
+    noted = cluster.metadata.annotations.get(SIZES_HASH, "")
+    is_marked = noted.endswith(_IGNORED) and not leftovers.has_consent(service.subject)
+    return is_marked and noted == _stamps(service)[SIZES_HASH] + _IGNORED
 
 
 def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[Patch]:
@@ -80,6 +96,8 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
         service, cluster
     ):  # No successor will get the sizes.
         wanted[SIZES_HASH] = _stamps(service)[SIZES_HASH]
+    if has_ignored_sizes(service, cluster):
+        wanted.pop(SIZES_HASH, None)
     if not (changed := {key: text for key, text in wanted.items() if present.get(key) != text}):
         return
     resized = SIZES_HASH in changed or GROUP_COUNT in changed
@@ -140,6 +158,10 @@ def _sizes(service: Service, group: Json) -> Json:
     autoscaled = service.spec.ray_cluster_config.enable_in_tree_autoscaling
     names = ("minReplicas", "maxReplicas", *(() if autoscaled else ("replicas", "suspend")))
     return {name: group.get(name) for name in names}
+
+
+def _sizes_in_effect(service: Service, group: Json) -> Json:
+    return _sizes(service, _SIZE_DEFAULTS | group)
 
 
 def _is_scaled_alike(service: Service, cluster: Custom) -> bool:

@@ -6,7 +6,8 @@ from trimtab.model import conditions
 from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.meta import Json
 from trimtab.model.observed import PAUSE, Observed
-from trimtab.ray.service import gateway, services, succession
+from trimtab.ray.cluster import leftovers
+from trimtab.ray.service import clusters, gateway, services, succession
 from trimtab.ray.service.roles import ACTIVE, PENDING, Role, Roles
 from trimtab.ray.service.site import Site
 from trimtab.ray.service.work import Work
@@ -29,6 +30,7 @@ def build(work: Work, roles: Roles) -> Json:
         _upgrading(roles, ready, cause),
         *_rollback(work, roles),
         *_resumed(stored),
+        *_left_undone(work),
     ]
     status = {
         ACTIVE: _entry(roles.active, sites.get(roles.active.cluster), stored),
@@ -115,6 +117,14 @@ def _causes_in_service(work: Work, active: Site) -> Iterator[Cause]:
         yield Cause("Routing", f"The Services are being turned to RayCluster {active.name}.", transient=True)
     elif not services.count_endpoints(work):
         yield Cause("NoEndpoints", f"No pod of RayCluster {active.name} takes requests.", transient=True)
+
+
+def _left_undone(work: Work) -> Iterator[Condition]:
+    if work.active and clusters.has_ignored_sizes(work.service, work.active.host.view):
+        summary = f"KubeRay has not given RayCluster {work.active.name} the spec's sizes of its groups."
+        yield Condition.because(
+            leftovers.LEFT_UNDONE, True, Cause("TakenOverAsItWas", summary, leftovers.ADVICE)
+        )
 
 
 def _ready(stored: Json, roles: Roles, endpoints: int, cause: Cause | None) -> Condition:

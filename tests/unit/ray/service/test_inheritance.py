@@ -121,3 +121,13 @@ def test_an_upgrade_whose_cluster_kuberay_had_yet_to_make_is_not_lost():
     old = scene.active
     del scene.hosts[scene.pending.name]
     assert left_by_kuberay(scene).settle(after=5).active is not old
+
+
+def test_sizes_that_kuberay_ignored_are_reported_and_wait_for_consent():
+    scene = left_by_kuberay(serving())
+    wanted = scene.active.spec["workerGroupSpecs"]
+    scene.active.cluster = merged(scene.active.cluster, {"spec": workers(maxReplicas=77)})
+    assert scene.settle().condition("LeftUndone")["reason"] == "TakenOverAsItWas"
+    assert scene.active.spec["workerGroupSpecs"][0]["maxReplicas"] == 77
+    scene.annotate({"trimtab/finish-take-over": "true"}).settle()
+    assert (scene.active.spec["workerGroupSpecs"], scene.condition("LeftUndone")) == (wanted, None)

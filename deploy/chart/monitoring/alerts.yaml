@@ -1,0 +1,48 @@
+# Each alert has a section of its name in docs/operating.md.
+groups:
+  - name: trimtab
+    rules:
+      - alert: TrimtabHasNoLeader
+        expr: absent(trimtab_leading == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Trimtab holds its Lease, so nothing is healed.
+      - alert: TrimtabStandsBack
+        expr: max by (lease) (trimtab_rivals) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Another operator holds {{ $labels.lease }} elsewhere, and Trimtab leaves its namespaces alone.
+      - alert: TrimtabIsBehind
+        expr: max by (kind) (min_over_time(trimtab_queue_depth[10m])) > 50
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The queue of {{ $labels.kind }} has not emptied for a quarter of an hour.
+      - alert: TrimtabRequestsFail
+        expr: >-
+          sum(rate(trimtab_api_request_seconds_count{code=~"0|429|5.."}[5m]))
+          / sum(rate(trimtab_api_request_seconds_count[5m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server fails or throttles over a fifth of Trimtab's requests.
+      - alert: TrimtabHasABug
+        expr: sum by (kind) (increase(trimtab_pass_errors_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Trimtab cannot handle some {{ $labels.kind }}.
+      - alert: TrimtabWorkloadIsUnwell
+        expr: >-
+          max by (kind, namespace, name, condition) (trimtab_unmet_condition{
+            kind!="RayJob", reason!~"Suspended|Paused|Queued|Assessing|Analysing|Upgrading"})
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is not {{ $labels.condition }}."
+      - alert: TrimtabKeepsRepairing
+        expr: sum by (kind, cause) (increase(trimtab_repairs_total[1h])) > 20
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.kind }} objects keep needing repair for {{ $labels.cause }}."

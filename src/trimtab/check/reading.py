@@ -1,0 +1,95 @@
+"""Manifests from a file as people save it, each with the line of every field."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from trimtab.model import yamltext
+from trimtab.model.meta import Json
+
+MAX_BYTES = 8 * 1024 * 1024
+LIMITS = yamltext.Limits(characters=MAX_BYTES, values=500_000)
+
+_LAST_STEP = re.compile(r"(\.[^.\[]*|\[\d+\])$")
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    body: Any
+    lines: dict[str, int]
+    """By field, as in `.spec.workerGroupSpecs[0]`. The whole is at the empty path."""
+    repeated: list[str]
+    """Fields that are given twice."""
+
+    def line_of(self, field: str) -> int:
+        """That of the nearest part which is there."""
+        path = f".{field}"
+        while path not in self.lines and path:
+            path = _LAST_STEP.sub("", path) if _LAST_STEP.search(path) else ""
+        return self.lines.get(path, 1)
+
+
+def read(data: bytes) -> list[Manifest]:
+    """Raises ValueError, which names the line where it can."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"is larger than {MAX_BYTES // 2**20} MiB")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise ValueError(f"line {line}: is not UTF-8 or UTF-16; save it as one of those") from None
+    # JSON may spell a character as two surrogates, which YAML refuses.
+    if text.lstrip().startswith(("{", "[")):
+        text = re.sub(
+            r"(?<!\\)\\u[dD][89abAB]\w\w\\u[dD]\w{3}", lambda pair: json.loads(f'"{pair[0]}"'), text
+        )
+    return [each for body, node in yamltext.read_with_nodes(text, LIMITS) for each in _unwrapped(body, node)]
+
+
+def _unwrapped(body: Any, node: yaml.Node) -> Iterator[Manifest]:
+    if (
+        isinstance(body, dict)
+        and str(body.get("kind")).endswith("List")
+        and isinstance(body.get("items"), list)
+    ):
+        body, node = (
+            body["items"],
+            next((value for key, value in reversed(node.value) if key.value == "items"), node),
+        )
+    if isinstance(body, list) and isinstance(node, yaml.SequenceNode):
+        for item, its_node in zip(body, node.value, strict=True):
+            yield from _unwrapped(item, its_node)
+    elif body is not None:
+        manifest = Manifest(body, {"": node.start_mark.line + 1}, [])
+        _index(node, "", manifest)
+        yield manifest
+
+
+def _index(node: yaml.Node, path: str, manifest: Manifest) -> None:
+    parts: list[tuple[str, yaml.Node, yaml.Node]] = []
+    if isinstance(node, yaml.SequenceNode):
+        parts = [(f"{path}[{position}]", item, item) for position, item in enumerate(node.value)]
+    elif isinstance(node, yaml.MappingNode):
+        parts = [(f"{path}.{key.value}", key, value) for key, value in node.value if key.value != "<<"]
+    seen = set()
+    for field, start, value in parts:
+        if field in seen:
+            manifest.repeated.append(field.removeprefix("."))
+        seen.add(field)
+        manifest.lines[field] = start.start_mark.line + 1
+        _index(value, field, manifest)
+
+
+def mappings(value: object, path: str = "") -> Iterator[tuple[str, Json]]:
+    """Every mapping in a value, with its field."""
+    if isinstance(value, dict):
+        yield path, value
+        for name, item in value.items():
+            yield from mappings(item, f"{path}.{name}" if path else name)
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from mappings(item, f"{path}[{position}]")

@@ -1,0 +1,99 @@
+"""What the API server would refuse: unknown fields and wrong types, by the CRD and Kubernetes' types."""
+
+import difflib
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from kubernetes.client import models
+
+from trimtab.model.meta import Json
+from trimtab.model.validation import Problem
+
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "object": ((dict,), "a mapping"),
+    "array": ((list,), "a list"),
+    "string": ((str,), "text; put it in quotes"),
+    "integer": ((int,), "a whole number"),
+    "number": ((int, float), "a number"),
+    "boolean": ((bool,), "true or false"),
+}
+_SCALARS = {"int": "integer", "bool": "boolean"}
+_KUBERNETES_TYPES = {"template": "V1PodTemplateSpec", "submitterPodTemplate": "V1PodTemplateSpec"}
+_KUBERNETES_TYPES |= {"headService": "V1Service", "serveService": "V1Service", "metadata": "V1ObjectMeta"}
+
+
+class Doubt(Problem):
+    """A field that our Kubernetes types lack. It may be newer than they are."""
+
+
+def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
+    if value is None:  # The API server drops it.
+        return
+    if "properties" not in schema and (model := schema.get("model") or _model_at(path, schema)):
+        schema = _schema_of(model)
+    accepted, words = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
+    if type(value) not in accepted and not (
+        accepted == (int,) and isinstance(value, float) and value.is_integer()
+    ):
+        yield Problem(
+            path, f"must be {words if not isinstance(value, dict | list) else words.partition(';')[0]}"
+        )
+    elif value not in schema.get("enum", [value]):
+        yield Problem(path, f"{value!r} is not one of {', '.join(filter(None, schema['enum']))}")
+    elif isinstance(value, int | float) and value < schema.get("minimum", value):
+        yield Problem(path, f"must be at least {schema['minimum']}")
+    elif schema.get("format") == "int32" and not -(2**31) <= value < 2**31:
+        yield Problem(path, "does not fit in 32 bits")
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from problems(item, schema.get("items", {}), f"{path}[{position}]")
+    elif isinstance(value, dict):
+        yield from _of_mapping(value, schema, path)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1, cutoff=0.75)
+    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def _of_mapping(value: Json, schema: Json, path: str) -> Iterator[Problem]:
+    known, prefix = schema.get("properties"), f"{path}." if path else ""
+    for name, item in value.items():
+        if known is None or name in known:
+            yield from problems(
+                item, known[name] if known else schema.get("additionalProperties", {}), prefix + name
+            )
+        else:
+            hint = suggestion(name, known)
+            yield (Doubt if schema.get("open") and not hint else Problem)(
+                prefix + name, f"is not a known field{hint}"
+            )
+    yield from (
+        Problem(prefix + name, "is required")
+        for name in schema.get("required", ())
+        if value.get(name) is None
+    )
+
+
+def _model_at(path: str, schema: Json) -> str:
+    is_opaque = schema.get("x-kubernetes-preserve-unknown-fields") or path == "metadata"
+    return _KUBERNETES_TYPES.get(path.rpartition(".")[2], "") if is_opaque else ""
+
+
+@cache
+def _schema_of(model: str) -> Json:
+    """From the official client's description of a type, such as `List[V1Container]`."""
+    if match := re.fullmatch(r"[Ll]ist\[(.+)\]", model):
+        return {"type": "array", "items": {"model": match[1]}}
+    if match := re.fullmatch(r"[Dd]ict[\[(]str, (.+)[\])]", model):
+        return {"type": "object", "additionalProperties": {"model": match[1]}}
+    if (described := getattr(models, model, None)) is None:
+        # The client calls quantities text too, though they may be numbers.
+        return {"type": _SCALARS[model]} if model in _SCALARS else {}
+    fields = {
+        described.attribute_map[name]: {"model": inner} for name, inner in described.openapi_types.items()
+    }
+    return {"type": "object", "properties": fields, "open": True}

@@ -1,0 +1,58 @@
+"""What the planners would make of a new object, with no cluster to ask."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Raw, structs
+
+from trimtab.model.conditions import Cause
+from trimtab.model.core import Custom
+from trimtab.model.meta import Json
+from trimtab.model.observed import Observed
+from trimtab.model.plan import Create
+from trimtab.model.validation import InvalidSpec, Problem
+from trimtab.ray.cluster import planner, validation
+from trimtab.ray.cronjob.planner import job_manifest
+from trimtab.ray.cronjob.spec import CronJob
+from trimtab.ray.job import running
+from trimtab.ray.job import validation as job_validation
+from trimtab.ray.job.spec import Job
+from trimtab.ray.service import clusters, config
+from trimtab.ray.service.spec import Service
+from trimtab.ray.settings import Settings
+
+
+def objects(kind: str, subject: Custom, settings: Settings) -> list[Json]:
+    """Its children and theirs, as far as they do not depend on what happens. Raises InvalidSpec."""
+    made = list(_children(kind, subject, settings))
+    for child in [each for each in made if each["kind"] in ("RayCluster", "RayJob")]:
+        made += objects(child["kind"], msgspec.json.decode(msgspec.json.encode(child), type=Custom), settings)
+    return made
+
+
+def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
+    observed, cluster_name = Observed(subject, 0), f"{subject.name}-xxxxx"
+    if kind == "RayCluster":
+        validation.read_valid(subject, settings)
+        actions = (action for stage in planner.plan(observed, settings).stages for action in stage)
+        yield from (_without_secrets(each.body) for each in actions if isinstance(each, Create))
+    elif kind == "RayJob":
+        begun = msgspec.json.encode({"rayClusterName": cluster_name, "jobId": cluster_name})
+        job = Job.read(structs.replace(subject, status=Raw(begun)), settings)
+        if problems := job_validation.problems(job):
+            raise InvalidSpec(problems)
+        yield from [] if job.selected_cluster else [running.cluster_manifest(job)]
+    elif kind == "RayCronJob":
+        yield job_manifest(CronJob.read(subject, settings), 0)
+    else:
+        service = Service.read(subject, settings)
+        if isinstance(fault := config.read(service.spec.serve_config_v2), Cause):
+            field, _, complaint = fault.summary.removesuffix(".").partition(": ")
+            raise InvalidSpec([Problem(field, complaint)])
+        yield clusters.create(service, observed, cluster_name, is_first=True).body
+
+
+def _without_secrets(body: Json) -> Json:
+    """What was derived from no seed must never be taken for a token."""
+    secrets = (name for name in ("data", "stringData") if name in body and body["kind"] == "Secret")
+    return body | {name: dict.fromkeys(body[name], "(generated)") for name in secrets}

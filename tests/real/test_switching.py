@@ -1,0 +1,138 @@
+"""Beside a real KubeRay, which is not ours to install: CONTRIBUTING.md says what to supply."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.audit import Audit
+from tests.support.greeter import URL, Greeter
+from tests.support.kube import Kube
+from tests.support.load import Load
+from tests.support.manifests import group, ray_cluster, ray_job, template
+from tests.support.operator import LEASE, NAMESPACE, Operator
+from tests.support.sandboxes import running_sandbox
+from tests.support.tally import Tally
+from tests.support.waiting import eventually, throughout
+
+pytestmark = pytest.mark.slow
+
+RAY = "2.55.0"
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    if not (supplied := os.environ.get("TRIMTAB_KUBERAY")):
+        pytest.skip("NO KUBERAY: set TRIMTAB_KUBERAY")
+    options = {"images": {"kuberay": Path(supplied)}, "ray_versions": [RAY]}
+    with running_sandbox(tmp_path_factory.mktemp("switching"), crds=False, **options) as box:
+        admin = Kube(box)
+        admin.kubectl("create", "-f", Path(supplied) / "crds")
+        admin.wait_for_crds()
+        admin.kubectl("create", "namespace", "theirs")
+        accounts = (f"--serviceaccount={each}:default" for each in (NAMESPACE, "theirs"))
+        admin.kubectl("create", "clusterrolebinding", "kuberay", "--clusterrole=cluster-admin", *accounts)
+        yield box
+
+
+class KubeRay:
+    def __init__(self, sandbox, namespace, *flags):
+        self._home = Kube(sandbox, namespace)
+        spec = {"containers": [{"name": "operator", "image": "kuberay", "args": list(flags)}]}
+        self._home.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "kuberay"}, "spec": spec})
+        eventually(
+            lambda: (self._home.get("leases", LEASE) or {})["spec"]["holderIdentity"].startswith("kuberay_")
+        )
+
+    def stop(self):
+        self._home.kubectl("delete", "pod", "kuberay")
+
+
+def cluster(name, workers=1):
+    return ray_cluster(
+        name, [group(replicas=workers, ray=RAY, rayStartParams={})], RAY, {"rayStartParams": {}}
+    )
+
+
+def pods(kube):
+    return {
+        pod["metadata"]["uid"]: [each["restartCount"] for each in pod["status"]["containerStatuses"]]
+        for pod in kube.list("pods")
+    }
+
+
+def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, kube):
+    kuberay, tally, greeter = KubeRay(sandbox, NAMESPACE), Tally(kube), Greeter(kube)
+    greeter.spec["rayClusterConfig"]["rayVersion"] = RAY
+    greeter.spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = (
+        f"rayproject/ray:{RAY}"
+    )
+    kube.create(greeter.source)
+    kube.create(greeter.manifest)
+    eventually(lambda: greeter.status()["numServeEndpoints"], 240, every=1)
+    kube.create(
+        cluster("demo") | {"spec": cluster("demo")["spec"] | {"upgradeStrategy": {"type": "Recreate"}}}
+    )
+    eventually(lambda: kube.status()["state"] == "ready", 240, every=1)
+    own = ray_cluster(groups=[], ray=RAY, head={"rayStartParams": {}})
+    kube.create(ray_job(entrypoint=tally.entrypoint("job"), cluster=own, submissionMode="HTTPMode"))
+    kube.wait_job(jobStatus="RUNNING")
+    kube.create(ray_job("submitted", "sleep 3600", on="demo"))
+    kube.wait_job("submitted", jobStatus="RUNNING")
+    load = Load(kube, URL)
+    before = pods(kube)
+
+    with Operator(sandbox, "--dry-run") as rehearsal:
+        assert rehearsal.process.wait(60) == 0
+        assert "would delete 0" in rehearsal.log_path.read_text()
+    with Operator(sandbox) as operator:
+        operator.wait_ready()
+        kuberay.stop()
+        eventually(lambda: operator.logged("leading"))
+        kube.wait_ready()
+        greeter.wait("UpToDate", "UpToDate")
+        eventually(
+            lambda: all("trimtab/attempt" in each["metadata"]["annotations"] for each in kube.list("rayjobs"))
+        )
+        throughout(lambda: pods(kube) == before, 15)
+        assert "Scale it to 0" in kube.trimtab("handback", check=False)
+        assert operator.log("error") == []
+    print(kube.trimtab("handback"))
+    kuberay = KubeRay(sandbox, NAMESPACE)
+    throughout(lambda: pods(kube) == before, 30)
+
+    assert list(load.answers()) == [f"Hello from {greeter.cluster()}"]
+    tally.release("job")
+    kube.wait_job(jobDeploymentStatus="Complete")
+    assert len(tally.runs("job")) == 1
+    assert kube.job("submitted")["jobStatus"] == "RUNNING"
+    kuberay.stop()
+    Kube(sandbox, NAMESPACE).delete("leases", LEASE)
+    kube.kubectl("delete", "namespace", kube.namespace, "--wait=false")
+
+
+def test_each_object_has_one_operator_in_a_trial_and_after_a_mistake(sandbox, kube):
+    def maker(client, name):
+        """Makes a cluster whose pods wait, and tells which operator gave it its head."""
+        gated = template(schedulingGates=[{"name": "test"}])
+        client.create(ray_cluster(name, [], head={"template": gated, "rayStartParams": {}}))
+        head = client.get("pods", eventually(lambda: client.head(name)))
+        throughout(lambda: client.head(name) == head["metadata"]["name"], 3)
+        return "trimtab" if "trimtab/template-hash" in head["metadata"].get("annotations", {}) else "kuberay"
+
+    others = kube.in_new_namespace()
+    kuberay = KubeRay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
+    with Operator(sandbox, f"--watch-namespace={kube.namespace}") as trial:
+        trial.wait_ready()
+        assert (maker(kube, "tried"), maker(others, "kept")) == ("trimtab", "kuberay")
+    kuberay.stop()
+
+    kuberay, audit = KubeRay(sandbox, "theirs"), Audit(sandbox)
+    with Operator(sandbox) as mistaken:
+        eventually(lambda: mistaken.logged("leading"))
+        assert (maker(kube, "one"), maker(others, "two")) == ("kuberay", "kuberay")
+        code, reason = mistaken.fetch("/readyz")
+        assert (code, f"holds the Lease theirs/{LEASE}" in reason, audit.writes()) == (503, True, [])
+        kuberay.stop()
+        mistaken.wait_ready()
+        assert maker(others, "three") == "trimtab"

@@ -1,0 +1,89 @@
+"""Operators whose Leases are in different namespaces."""
+
+import asyncio
+
+import pytest
+
+from tests.simulation.manifests import NAMESPACE, ray_cluster
+from tests.simulation.model import loop
+from tests.simulation.model.apiserver import ApiServer, stamp
+from tests.simulation.model.process import Process
+from trimtab.engine.operator import EngineOptions
+from trimtab.kube.lease import SCOPE
+from trimtab.model.meta import Key
+from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.settings import Settings
+
+
+def start(server, home, namespaces=()):
+    options = EngineOptions(
+        home, Key(home, "leader"), namespaces=namespaces, avoid_rivals=True, concurrency=1
+    )
+    return Process(server, [ray_cluster_kind(Settings())], None, options, 0)
+
+
+def has_acted(process):
+    return any(each.is_write and each.route.plural != "leases" for each in process.connection.exchanges)
+
+
+async def keep_lease(server, arguments, annotations):
+    """As KubeRay does."""
+    if arguments is not None:
+        spec = {"containers": [{"name": "operator", "args": arguments}]}
+        server.create("pods", {"metadata": {"name": "kuberay-1", "namespace": "theirs"}, "spec": spec})
+    metadata = {"name": "leader", "namespace": "theirs", "annotations": annotations}
+    server.create(
+        "leases",
+        {"metadata": metadata, "spec": {"holderIdentity": "kuberay-1_abc", "leaseDurationSeconds": 15}},
+    )
+    while True:
+        server.patch("leases", "theirs", "leader", {"spec": {"renewTime": stamp()}})
+        await asyncio.sleep(2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "annotations", "acts"),
+    [
+        ([], {}, False),
+        (None, {}, False),
+        (["--watch-namespace", "a,b"], {}, True),
+        (["-watch-namespace=a"], {}, True),
+        ([f"--watch-namespace=a,{NAMESPACE}"], {}, False),
+        (["--watch-namespace=$(THEIRS)"], {}, False),
+        (["--watch-namespace=a", "--config=/etc/config"], {}, False),
+        (None, {SCOPE: "a"}, True),
+    ],
+)
+def test_it_stands_back_wherever_another_program_may_be_and_only_while_that_lives(
+    arguments, annotations, acts
+):
+    async def main():
+        server = ApiServer()
+        server.create("rayclusters", ray_cluster())
+        rival = asyncio.create_task(keep_lease(server, arguments, annotations))
+        await asyncio.sleep(1)
+        ours = start(server, "ours", [NAMESPACE])
+        await asyncio.sleep(60)
+        assert (has_acted(ours), not ours.operator.problems()) == (acts, acts)
+        rival.cancel()
+        await asyncio.sleep(20)  # Its standby might still take over.
+        assert has_acted(ours) == acts
+        await asyncio.sleep(15)
+        assert has_acted(ours)
+
+    loop.run(main())
+
+
+@pytest.mark.parametrize("head_start", [0, 5])
+def test_of_two_trimtabs_exactly_one_acts(head_start):
+    async def main():
+        server = ApiServer()
+        first = start(server, "z")
+        await asyncio.sleep(head_start)
+        second = start(server, "a")
+        await asyncio.sleep(1)
+        server.create("rayclusters", ray_cluster())
+        await asyncio.sleep(60)
+        assert [has_acted(first), has_acted(second)] == [bool(head_start), not head_start]
+
+    loop.run(main())

@@ -1,0 +1,135 @@
+"""The chart and the plain manifests say the same, and grant what the kinds watch."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from tests.support.operator import ROOT, TRIMTAB
+from tests.support.tools import run
+from trimtab.cli import config_file
+from trimtab.cli.catalogue import BY_FAMILY
+from trimtab.cli.main import app
+from trimtab.engine.operator import EngineOptions, Operator
+from trimtab.install.family import Family
+
+CHART = ROOT / "deploy/chart"
+
+
+def printed(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def rendered(values):
+    text = run(
+        "helm", "template", "trimtab", CHART, "-n", "trimtab-system", "-f", "-", input=json.dumps(values)
+    )
+    return list(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
+
+
+def rights(objects):
+    roles = (each for each in objects if each["kind"].endswith("Role"))
+    return {
+        (role["metadata"].get("namespace"), json.dumps(rule, sort_keys=True))
+        for role in roles
+        for rule in role["rules"]
+    }
+
+
+def pod(objects):
+    return next(each for each in objects if each["kind"] == "Deployment")["spec"]["template"]["spec"]
+
+
+def test_what_is_derived_from_the_source_is_up_to_date():
+    derived = {
+        "../rbac.yaml": printed("manifests", "--no-crds", "--no-deployment"),
+        "crds/ray.yaml": printed("crds"),
+        "charts/numaflow-crds/crds/numaflow.yaml": printed("crds", "--workloads=numaflow"),
+    } | {
+        f"rights/{each}.yaml": (ROOT / f"src/trimtab/install/rights/{each}.yaml").read_text()
+        for each in Family
+    }
+    assert [name for name, text in derived.items() if (CHART / name).read_text() != text] == [], (
+        "run: make deploy"
+    )
+
+
+@pytest.mark.parametrize("family", Family)
+def test_a_family_may_watch_exactly_what_its_kinds_watch(family):
+    operator = Operator([entry.kind for entry in BY_FAMILY[family]], None, None, EngineOptions(""))
+    watched = {(each.group, each.plural) for each in operator.caches._stores} | {
+        ("coordination.k8s.io", "leases")
+    }
+    rules = (rule for rule in family.rules if "watch" in rule["verbs"])
+    assert {
+        (group, plural) for rule in rules for group in rule["apiGroups"] for plural in rule["resources"]
+    } == watched
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        ({}, []),
+        (
+            {"numaflow": {"enabled": True}, "watchNamespace": ["a", "b"]},
+            ["--workloads=ray,numaflow", "--watch-namespace=a,b"],
+        ),
+        ({"singleNamespaceInstall": True}, ["--watch-namespace=trimtab-system", "--no-cluster-reads"]),
+    ],
+)
+def test_both_installs_are_alike(values, flags):
+    chart, plain = (
+        rendered(values),
+        list(yaml.load_all(printed("manifests", "--no-crds", *flags), yaml.CSafeLoader)),
+    )
+    assert rights(chart) == rights(plain)
+    assert pod(chart)["securityContext"] == pod(plain)["securityContext"]
+    ours, theirs = pod(chart)["containers"][0], pod(plain)["containers"][0]
+    assert set(theirs.pop("args")) <= set(ours["args"])
+    assert theirs.items() <= ours.items()
+
+
+def test_a_ray_install_has_no_part_of_numaflow():
+    assert "numa" not in printed("manifests") + run("helm", "template", CHART, "--include-crds")
+
+
+def test_values_as_people_set_them_for_kuberay_become_flags_that_run_accepts(tmp_path):
+    objects = rendered(
+        {
+            "fullnameOverride": "kuberay-operator",
+            "serviceAccount": {"name": "theirs"},
+            "env": None,
+            "featureGates": [{"name": "RayCronJob", "enabled": False}],
+            "batchScheduler": {"name": "volcano"},
+            "kubeClient": {"qps": 100.0, "burst": 200},
+            "reconcileConcurrency": 4,
+            "useKubernetesProxy": True,
+            "logging": {
+                "baseDir": str(tmp_path),
+                "fileName": "log",
+                "sizeLimit": "1Gi",
+                "fileEncoder": "console",
+            },
+            "configuration": {"enabled": True, "defaultPodLabels": {"team": "a"}},
+            "metrics": {"serviceMonitor": {"enabled": True}, "alerts": True, "dashboard": True},
+        }
+    )
+    assert {"ServiceMonitor", "PrometheusRule"} < {each["kind"] for each in objects}
+    (config := tmp_path / "config.yaml").write_text(
+        next(each["data"]["config.yaml"] for each in objects if "config.yaml" in each.get("data", ()))
+    )
+    assert config_file.read(config).default_pod_labels == {"team": "a"}
+    flags = [each.replace("/etc/trimtab", str(tmp_path)) for each in pod(objects)["containers"][0]["args"]]
+    assert {"--qps=100", "--batch-scheduler=volcano", "--reconcile-concurrency=4"} < set(flags)
+    done = subprocess.run(
+        [*TRIMTAB, "run", f"--kubeconfig={tmp_path}/none", *flags], capture_output=True, text=True
+    )
+    assert "no kubeconfig at" in done.stderr
+    assert "has no effect flag=--use-kubernetes-proxy" in " ".join((tmp_path / "log").read_text().split())
+
+
+def test_kuberays_image_is_refused():
+    with pytest.raises(AssertionError, match="still KubeRay's"):
+        rendered({"image": {"repository": "quay.io/kuberay/operator"}})

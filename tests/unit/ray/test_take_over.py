@@ -1,0 +1,74 @@
+"""What KubeRay left undone waits, and its config file still shapes pods."""
+
+import pytest
+import typer
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.scene import Scene, condition, created, env, merged
+from trimtab.cli import config_file
+from trimtab.model.core import SERVICE
+from trimtab.ray.settings import Settings
+
+RELEASES = {
+    "consent": {"metadata": {"annotations": {"trimtab/finish-take-over": "true"}}},
+    "an edit": {"spec": {"headServiceAnnotations": {"a": "b"}}},
+}
+
+
+def as_kuberay_leaves_it(scene):
+    for bodies in scene.children.values():
+        for body in bodies.values():
+            body["metadata"]["annotations"] = {}
+    return scene
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_pods_of_a_removed_group_wait(release):
+    scene = as_kuberay_leaves_it(Scene(ray_cluster(groups=[group("kept", 1), group("gone", 2)])).settle())
+    scene.cluster["spec"]["workerGroupSpecs"] = [group("kept", 1)]
+    assert len(scene.settle().workers) == 3
+    assert "Group gone has left the spec" in condition(scene.plan(), "LeftUndone")["message"]
+    scene.cluster["spec"]["workerGroupSpecs"] = [group("kept", 2)]  # As the autoscaler would.
+    assert len(scene.settle().workers) == 4
+    scene.cluster = merged(scene.cluster, RELEASES[release])
+    assert (len(scene.settle().workers), condition(scene.plan(), "LeftUndone")) == (2, None)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_port_that_never_reached_the_service_waits(release):
+    scene = as_kuberay_leaves_it(Scene().settle())
+    (service,) = scene.children[SERVICE].values()
+    ports, service["spec"]["ports"] = service["spec"]["ports"], service["spec"]["ports"][1:]
+    assert "port 10001" in condition(scene.settle().plan(), "LeftUndone")["message"]
+    scene.cluster = merged(scene.cluster, RELEASES[release])
+    assert next(iter(scene.settle().children[SERVICE].values()))["spec"]["ports"] == ports
+
+
+def test_the_config_file_adds_to_pods_and_gives_way_to_their_templates(tmp_path):
+    (path := tmp_path / "config.yaml").write_text(
+        "apiVersion: config.ray.io/v1alpha1\nkind: Configuration\nprobeAddr: ':1'\nqps: 5\n"
+        "workerSidecarContainers: [{name: logs}]\ndefaultPodLabels: {a: default, b: default}\n"
+        "defaultContainerEnvs: [{name: A, value: default}, {name: B, value: default}]\n"
+    )
+    file = config_file.read(path)
+    assert file.flags == {"health_probe_bind_address": ":1", "qps": 5}
+    own = template(container={"env": [{"name": "A", "value": "own"}]}, metadata={"labels": {"a": "own"}})
+    head, worker = created(
+        Scene(ray_cluster(groups=[group(replicas=1, template=own)]), Settings(pod_defaults=file)).plan()
+    )
+    assert [[each["name"] for each in pod["spec"]["containers"]] for pod in (head, worker)] == [
+        ["ray"],
+        ["ray", "logs"],
+    ]
+    assert worker["metadata"]["labels"].items() >= {("a", "own"), ("b", "default")}
+    assert [env(worker["spec"]["containers"][0])[name] for name in "AB"] == ["own", "default"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [("watchNamspace: a", "did you mean watchNamespace"), ("qps: fast", "qps: expected"), ("a: [", "line 2")],
+)
+def test_a_mistake_in_the_config_file_is_named(tmp_path, text, complaint):
+    (path := tmp_path / "config.yaml").write_text(text)
+    with pytest.raises(typer.BadParameter, match=complaint):
+        config_file.read(path)
