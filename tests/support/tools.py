@@ -33,7 +33,7 @@ async def _unpack_prometheus(folder):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "partial").mkdir()
         apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}", f"-oDir::Cache={scratch}"]
-        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "update"], check=True, capture_output=True)
         known = subprocess.run([*apt, "download", "promtool"], cwd=scratch, capture_output=True)
         if known.returncode:  # Older releases have it inside the server's package.
             subprocess.run([*apt, "download", "prometheus"], cwd=scratch, check=True)

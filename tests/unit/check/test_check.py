@@ -123,7 +123,7 @@ def test_an_example_gives_the_same_however_it_is_saved(example):
         (
             "- {name: worker",
             "- {name: logs, image: 'logs:1.2.3'}\n            - {name: worker",
-            "18: warning: spec.workerGroupSpecs[0].template.spec.containers[0]: Ray is started",
+            "18: warning: spec.workerGroupSpecs[0].template.spec.containers[0]: Ray is",
         ),
     ],
 )

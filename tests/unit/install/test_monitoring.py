@@ -30,6 +30,7 @@ CASES = {
 def test_each_alert_fires_when_it_should_and_has_its_runbook(tmp_path):
     tests = [
         {
+            "interval": "1m",
             "input_series": [{"series": name, "values": values} for name, values in series.items()],
             "promql_expr_test": [
                 {
