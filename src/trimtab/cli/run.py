@@ -144,6 +144,7 @@ def command(
     )
     launch = Launch(kubeconfig, context, engine, settings, probes, metrics, families(workloads), rollouts)
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
+    gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
     try:
         uvloop.run(rehearse(launch) if dry_run else serve(launch))
     except CredentialsError as error:

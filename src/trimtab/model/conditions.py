@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from trimtab.model.meta import Json
 from trimtab.model.text import clean
@@ -40,7 +41,12 @@ class Condition:
 
 
 def timestamp(now: float) -> str:
-    return datetime.fromtimestamp(int(now), UTC).isoformat().replace("+00:00", "Z")
+    return _timestamp(int(now))
+
+
+@lru_cache(maxsize=16)
+def _timestamp(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat().replace("+00:00", "Z")
 
 
 def find(status: Json, type: str) -> Json | None:
