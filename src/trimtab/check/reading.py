@@ -15,6 +15,7 @@ MAX_BYTES = 8 * 1024 * 1024
 LIMITS = yamltext.Limits(characters=MAX_BYTES, values=500_000)
 
 _LAST_STEP = re.compile(r"(\.[^.\[]*|\[\d+\])$")
+_ESCAPE = re.compile(r"\\\\|(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,24 +45,23 @@ def read(data: bytes) -> list[Manifest]:
         raise ValueError(f"line {line}: is not UTF-8 or UTF-16; save it as one of those") from None
     # JSON may spell a character as two surrogates, which YAML refuses.
     if text.lstrip().startswith(("{", "[")):
-        text = re.sub(
-            r"(?<!\\)\\u[dD][89abAB]\w\w\\u[dD]\w{3}", lambda pair: json.loads(f'"{pair[0]}"'), text
-        )
+        text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     return [each for body, node in yamltext.read_with_nodes(text, LIMITS) for each in _unwrapped(body, node)]
 
 
 def _unwrapped(body: Any, node: yaml.Node) -> Iterator[Manifest]:
-    if (
-        isinstance(body, dict)
-        and str(body.get("kind")).endswith("List")
-        and isinstance(body.get("items"), list)
-    ):
-        body, node = (
-            body["items"],
-            next((value for key, value in reversed(node.value) if key.value == "items"), node),
-        )
-    if isinstance(body, list) and isinstance(node, yaml.SequenceNode):
-        for item, its_node in zip(body, node.value, strict=True):
+    if isinstance(body, dict) and str(body.get("kind")).endswith("List") and "items" in body:
+        items = body["items"] or []
+        if isinstance(items, list):
+            # The API server's own lists, such as a RayJobList, may say only once what they hold.
+            kind = body["kind"].removesuffix("List")
+            implied = {"apiVersion": body.get("apiVersion"), "kind": kind} if kind else {}
+            body = [implied | each if isinstance(each, dict) else each for each in items]
+            node = next((value for key, value in reversed(node.value) if key.value == "items"), node)
+    if isinstance(body, list):
+        # Items that were merged in have no nodes here.
+        nodes = node.value if isinstance(node, yaml.SequenceNode) else [node] * len(body)
+        for item, its_node in zip(body, nodes, strict=True):
             yield from _unwrapped(item, its_node)
     elif body is not None:
         manifest = Manifest(body, {"": node.start_mark.line + 1}, [])

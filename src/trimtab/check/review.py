@@ -1,7 +1,9 @@
 """Everything that is wrong with one manifest, and what the operator would make of it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -9,10 +11,19 @@ from trimtab.check import shape, traps
 from trimtab.check.reading import Manifest
 from trimtab.model.core import Custom, CustomMeta
 from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.model.validation import (
+    DNS_1123_LABEL,
+    InvalidSpec,
+    Problem,
+    check_labels,
+    convert,
+    without_nulls,
+)
 from trimtab.numaflow import offline as numaflow
 from trimtab.ray import offline as ray
 from trimtab.ray.settings import Settings
+
+_NAME = re.compile(r"(?!.{254})[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
 @dataclass(slots=True)
@@ -47,8 +58,11 @@ class Reviewer:
         body = without_nulls(body | {"status": None})
         review.errors += (Problem(each, "is given twice") for each in manifest.repeated)
         review.warnings += traps.quote_start_params(body.get("spec", {}))
-        for problem in (*shape.problems(body, served[version]), *_unnamed(body)):
+        body = _with_whole_numbers(body)
+        for problem in shape.problems(body, served[version]):
             (review.warnings if isinstance(problem, shape.Doubt) else review.errors).append(problem)
+        if not any(each.field.startswith("metadata") for each in review.errors):
+            review.errors += _of_metadata(body.get("metadata", {}))
         if not review.errors:
             self._consult_the_planner(kind, body, review)
         return review
@@ -56,7 +70,7 @@ class Reviewer:
     def _consult_the_planner(self, kind: str, body: Json, review: Review) -> None:
         given = body["metadata"]
         metadata = {name: given[name] for name in ("labels", "annotations") if name in given}
-        metadata["name"] = given.get("name") or f"{given['generateName']}xxxxx"
+        metadata["name"] = _name_in(given)
         metadata["namespace"] = given.get("namespace") or "default"
         try:
             meta = convert(metadata, CustomMeta, "metadata")
@@ -71,7 +85,27 @@ class Reviewer:
             review.warnings += traps.in_valid_spec(body["spec"])
 
 
-def _unnamed(body: Json) -> Iterator[Problem]:
-    metadata = body.get("metadata")
-    if not (isinstance(metadata, dict) and (metadata.get("name") or metadata.get("generateName"))):
+def _with_whole_numbers(value: Any) -> Any:
+    """kubectl sends 2.0 as 2."""
+    if isinstance(value, dict):
+        return {name: _with_whole_numbers(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
+
+
+def _name_in(metadata: Json) -> str:
+    prefix = metadata.get("generateName")
+    return metadata.get("name") or (f"{prefix[:58]}xxxxx" if prefix else "")
+
+
+def _of_metadata(metadata: Json) -> Iterator[Problem]:
+    """The API server's rules for every kind, which the planners take for granted."""
+    if not (name := _name_in(metadata)):
         yield Problem("metadata.name", "is required")
+    elif not _NAME.fullmatch(name):
+        field = "metadata.name" if metadata.get("name") else "metadata.generateName"
+        yield Problem(field, "must be up to 253 lower-case letters and digits, with dashes or dots between")
+    if (namespace := metadata.get("namespace")) and not DNS_1123_LABEL.fullmatch(namespace):
+        yield Problem("metadata.namespace", f"{namespace!r} is not a namespace's name")
+    yield from check_labels(metadata.get("labels", {}), "metadata.labels")

@@ -19,7 +19,15 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "number": ((int, float), "a number"),
     "boolean": ((bool,), "true or false"),
 }
-_SCALARS = {"int": "integer", "bool": "boolean"}
+_SCALARS: dict[str, Json] = {
+    "int": {"type": "integer", "format": "int64"},
+    "bool": {"type": "boolean"},
+    "str": {"type": "string"},
+}
+_BITS = {"int32": 32, "int64": 64}
+# The client calls quantities text, though they may be numbers.
+_QUANTITIES = ("limits", "requests", "overhead", "size_limit", "divisor")
+_NAMED = ("V1Container", "V1EnvVar", "V1Volume", "V1VolumeMount")
 _KUBERNETES_TYPES = {"template": "V1PodTemplateSpec", "submitterPodTemplate": "V1PodTemplateSpec"}
 _KUBERNETES_TYPES |= {"headService": "V1Service", "serveService": "V1Service", "metadata": "V1ObjectMeta"}
 
@@ -29,23 +37,20 @@ class Doubt(Problem):
 
 
 def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
-    if value is None:  # The API server drops it.
-        return
+    """Of a value whose mappings are without nulls. The API server drops those, but not a list's."""
     if "properties" not in schema and (model := schema.get("model") or _model_at(path, schema)):
         schema = _schema_of(model)
     accepted, words = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
     if type(value) not in accepted and not (
         accepted == (int,) and isinstance(value, float) and value.is_integer()
     ):
-        yield Problem(
-            path, f"must be {words if not isinstance(value, dict | list) else words.partition(';')[0]}"
-        )
+        yield Problem(path, f"must be {words if isinstance(value, int | float) else words.partition(';')[0]}")
     elif value not in schema.get("enum", [value]):
         yield Problem(path, f"{value!r} is not one of {', '.join(filter(None, schema['enum']))}")
     elif isinstance(value, int | float) and value < schema.get("minimum", value):
         yield Problem(path, f"must be at least {schema['minimum']}")
-    elif schema.get("format") == "int32" and not -(2**31) <= value < 2**31:
-        yield Problem(path, "does not fit in 32 bits")
+    elif (bits := _BITS.get(schema.get("format", ""))) and not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
+        yield Problem(path, f"does not fit in {bits} bits")
     elif isinstance(value, list):
         for position, item in enumerate(value):
             yield from problems(item, schema.get("items", {}), f"{path}[{position}]")
@@ -91,9 +96,10 @@ def _schema_of(model: str) -> Json:
     if match := re.fullmatch(r"[Dd]ict[\[(]str, (.+)[\])]", model):
         return {"type": "object", "additionalProperties": {"model": match[1]}}
     if (described := getattr(models, model, None)) is None:
-        # The client calls quantities text too, though they may be numbers.
-        return {"type": _SCALARS[model]} if model in _SCALARS else {}
+        return _SCALARS.get(model, {})
     fields = {
-        described.attribute_map[name]: {"model": inner} for name, inner in described.openapi_types.items()
+        described.attribute_map[name]: {} if name in _QUANTITIES else {"model": inner}
+        for name, inner in described.openapi_types.items()
     }
-    return {"type": "object", "properties": fields, "open": True}
+    required = ["name"] if model in _NAMED else []
+    return {"type": "object", "properties": fields, "required": required, "open": True}

@@ -32,6 +32,9 @@ def command(
             typer.echo(clean(f"{name}: error: {complaint}"), err=render)
             reviews.append(Review(is_ours=False, errors=[Problem("", complaint)]))
             continue
+        if not manifests:  # What a failed export or an earlier command in a pipe leaves.
+            typer.echo(clean(f"{name}: warning: has no objects"), err=render)
+            reviews.append(Review(is_ours=False, warnings=[Problem("", "has no objects")]))
         for manifest in manifests:
             reviews.append(review := reviewer.review(manifest))
             found = [

@@ -6,7 +6,7 @@ import yaml
 from typer.testing import CliRunner
 
 from tests.support.operator import ROOT
-from trimtab.check.reading import MAX_BYTES
+from trimtab.check.reading import MAX_BYTES, read
 from trimtab.cli.main import app
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
@@ -103,12 +103,37 @@ def test_an_example_gives_the_same_however_it_is_saved(example):
             "Raycluster",
             "2: error: kind: ray.io has no kind 'Raycluster'; did you mean RayCluster?",
         ),
+        ("name: demo", "name: [demo]", "3: error: metadata.name: must be text"),
+        ("name: demo", "generateName: A_", "3: error: metadata.generateName: must be up to 253"),
+        ("name: demo", "name: demo, namespace: My Team", "3: error: metadata.namespace: 'My Team' is not"),
+        ("name: demo", "name: demo, labels: {a: b c}", "3: error: metadata.labels.a: 'b c' is not"),
+        (
+            "name: worker, ",
+            "",
+            "18: error: spec.workerGroupSpecs[0].template.spec.containers[0].name: is req",
+        ),
+        (
+            "\n        containers:",
+            "\n        nodeSelector: {spot: true}\n        containers:",
+            "9: error: spec.headGroupSpec.template.spec.nodeSelector.spot: must be text; put it in quotes",
+        ),
+        (
+            "\n        containers:",
+            "\n        hostAliases: [null]\n        containers:",
+            "9: error: spec.headGroupSpec.template.spec.hostAliases[0]: must be a mapping",
+        ),
+        (
+            "\n        containers:",
+            "\n        priority: 1e30\n        containers:",
+            "9: error: spec.headGroupSpec.template.spec.priority: does not fit",
+        ),
         ("ray.io/v1", "ray.io/v2", "1: error: apiVersion: must be ray.io/v1"),
         ("    rayStart", "\trayStart", " error: line 6, column 1"),
         (
             '"1"',
             "1",
-            '6: warning: spec.headGroupSpec.rayStartParams.num-cpus: the API server takes only text here; write "1"',
+            "6: warning: spec.headGroupSpec.rayStartParams.num-cpus: "
+            'the API server takes only text here; write "1"',
         ),
         (
             "2.61.0}",
@@ -171,3 +196,34 @@ def test_what_cannot_be_read_is_refused(data, complaint):
 
 def test_a_files_text_cannot_steer_the_terminal():
     assert not re.search("[\x00-\x09\x0b-\x1f]", check(CLUSTER.replace("replicas", '"\\e[2J\\r"')).stdout)
+
+
+def test_numbers_count_as_kubectl_sends_them():
+    text = CLUSTER.replace("replicas: 2", "replicas: 2.0")
+    text = text.replace("name: worker", "name: worker, resources: {limits: {cpu: 0.5, memory: 1e9}}")
+    assert check(text, "--render", "--strict").stdout.count("kind: Pod\n") == 3
+
+
+@pytest.mark.parametrize(
+    ("items", "summary"),
+    [
+        ("items: null", "Checked: 0. Errors: 0."),
+        ("items: [{metadata: {name: a}, spec: {}}]", "Checked: 1. Errors: 1."),
+        (
+            "<<: {items: [{metadata: {name: a}, spec: {}}, {kind: Pod, apiVersion: v1}]}",
+            "Checked: 1. Errors: 1.",
+        ),
+    ],
+)
+def test_the_items_of_a_typed_list_are_checked(items, summary):
+    assert summary in check(f"apiVersion: ray.io/v1\nkind: RayClusterList\n{items}").stderr
+
+
+def test_json_keeps_its_escapes():
+    body = {"a": "\\🙂", "b": "\\ud83d\\ude42"}
+    assert read(json.dumps(body).encode())[0].body == body
+
+
+def test_an_empty_file_does_not_pass_unremarked():
+    result = check("", "--strict")
+    assert (result.exit_code, result.stdout) == (1, "-: warning: has no objects\n")
