@@ -20,7 +20,7 @@ singleNamespaceInstall: false
 # singleNamespaceInstall is set. Without it, dead nodes and rival operators go unnoticed.
 clusterReads: null
 rbacEnable: true
-crNamespacedRbacEnable: true
+crNamespacedRbacEnable: true # With singleNamespaceInstall, false leaves the namespaces' Roles to you.
 serviceAccount:
   create: true
   name: "" # The chart's full name.

@@ -29,6 +29,12 @@ labels:
 {{- join "," $families | required "set ray.enabled or numaflow.enabled" }}
 {{- end }}
 
+{{/* From a path and a probe's values. Only timings are taken: KubeRay's chart ignores a handler too. */}}
+{{- define "trimtab.probe" -}}
+{{- $timings := omit (last . | default dict) "httpGet" "exec" "tcpSocket" "grpc" }}
+{{- set $timings "httpGet" (dict "path" (first .) "port" "probes") | toYaml }}
+{{- end }}
+
 {{/* A Role in the namespace `within`, or else a ClusterRole, and its binding. */}}
 {{- define "trimtab.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .within) }}

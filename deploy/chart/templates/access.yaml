@@ -32,7 +32,8 @@ metadata:
     {{- $home := $.Values.numaflow.configNamespace | default $.Release.Namespace }}
     {{- include "trimtab.grant" (dict "root" $ "name" (printf "%s-config" $name) "rules" $config "within" $home) }}
   {{- end }}
-  {{- range $namespace := ternary $watched list $.Values.crNamespacedRbacEnable }}
+  {{- /* As in KubeRay's chart, crNamespacedRbacEnable counts only with singleNamespaceInstall. */}}
+  {{- range $namespace := ternary $watched list (or (not $.Values.singleNamespaceInstall) (eq $.Values.crNamespacedRbacEnable true)) }}
     {{- include "trimtab.grant" (dict "root" $ "name" $name "rules" $local "within" $namespace) }}
   {{- end }}
   {{- with concat (ternary $local list (empty $watched)) (ternary $wide list $reads) }}

@@ -1,5 +1,8 @@
 {{- $config := omit .Values.configuration "enabled" | toYaml }}
 {{- $logsToFile := and .Values.logging.baseDir .Values.logging.fileName }}
+{{- /* Helm drops a key that is set to null, its default included. */}}
+{{- $elects := ne (toString .Values.leaderElectionEnabled) "false" }}
+{{- $replicas := ternary 1 .Values.replicas (kindIs "invalid" .Values.replicas) }}
 {{- if contains "kuberay/operator" .Values.image.repository }}
 {{- fail "image.repository is still KubeRay's: set it to an image built from Trimtab's Dockerfile" }}
 {{- end }}
@@ -9,9 +12,9 @@ metadata:
   {{- include "trimtab.metadata" . | nindent 2 }}
 spec:
   {{- /* Without a Lease, two would both act. */}}
-  replicas: {{ ternary .Values.replicas (min .Values.replicas 1) .Values.leaderElectionEnabled }}
+  replicas: {{ ternary $replicas (min $replicas 1) $elects }}
   strategy:
-    type: {{ ternary "RollingUpdate" "Recreate" .Values.leaderElectionEnabled }}
+    type: {{ ternary "RollingUpdate" "Recreate" $elects }}
   selector:
     matchLabels:
       {{- include "trimtab.selector" . | nindent 6 }}
@@ -47,8 +50,8 @@ spec:
           command: [trimtab, run]
           args:
             - --workloads={{ include "trimtab.families" . }}
-            - --enable-leader-election={{ .Values.leaderElectionEnabled }}
-            - --enable-metrics={{ .Values.metrics.enabled }}
+            - --enable-leader-election={{ $elects }}
+            - --enable-metrics={{ .Values.metrics.enabled | default false }}
             {{- $gates := list }}
             {{- range .Values.featureGates }}{{ $gates = append $gates (printf "%s=%t" .name .enabled) }}{{ end }}
             {{- $flags := dict
@@ -56,11 +59,11 @@ spec:
               "leader-election-namespace" .Values.leaderElectionNamespace
               "numaflow-config-namespace" .Values.numaflow.configNamespace
               "reconcile-concurrency" .Values.reconcileConcurrency
-              "qps" .Values.kubeClient.qps
-              "burst" .Values.kubeClient.burst
+              "qps" (maxf 0 (.Values.kubeClient).qps)
+              "burst" (.Values.kubeClient).burst
               "feature-gates" (join "," $gates)
-              "enable-batch-scheduler" .Values.batchScheduler.enabled
-              "batch-scheduler" .Values.batchScheduler.name
+              "enable-batch-scheduler" (.Values.batchScheduler).enabled
+              "batch-scheduler" (.Values.batchScheduler).name
               "use-kubernetes-proxy" .Values.useKubernetesProxy
               "log-stdout-encoder" .Values.logging.stdoutEncoder
               "log-file-encoder" (and $logsToFile .Values.logging.fileEncoder)
@@ -84,11 +87,9 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 60
           livenessProbe:
-            httpGet: {path: /healthz, port: probes}
-            {{- toYaml .Values.livenessProbe | nindent 12 }}
+            {{- include "trimtab.probe" (list "/healthz" .Values.livenessProbe) | nindent 12 }}
           readinessProbe:
-            httpGet: {path: /readyz, port: probes}
-            {{- toYaml .Values.readinessProbe | nindent 12 }}
+            {{- include "trimtab.probe" (list "/readyz" .Values.readinessProbe) | nindent 12 }}
           resources: {{ toJson .Values.resources }}
           securityContext: {{ toJson .Values.securityContext }}
           volumeMounts:

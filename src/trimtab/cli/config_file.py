@@ -4,13 +4,22 @@ import json
 from pathlib import Path
 
 import msgspec
+import structlog
 import typer
 
-from trimtab.check.shape import suggestion
+from trimtab.check import shape
 from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, convert, without_nulls
 from trimtab.model.yamltext import read_mapping
 from trimtab.ray.settings import PodDefaults
+
+_PARTS_OF_PODS = {
+    "headSidecarContainers": "List[V1Container]",
+    "workerSidecarContainers": "List[V1Container]",
+    "defaultContainerEnvs": "List[V1EnvVar]",
+}
+
+log = structlog.get_logger()
 
 
 class ConfigFile(PodDefaults, frozen=True):
@@ -37,22 +46,36 @@ class ConfigFile(PodDefaults, frozen=True):
     @property
     def flags(self) -> Json:
         fields = (each for each in msgspec.structs.fields(self) if each.default is None)
-        return {each.name: value for each in fields if (value := getattr(self, each.name)) is not None}
+        given = {each.name: getattr(self, each.name) for each in fields}
+        # To KubeRay, "" and 0 mean the default. A negative qps means no limit, which is our default.
+        given["qps"] = max(self.qps or 0, 0)
+        return {name: value for name, value in given.items() if value or value is False}
 
 
 def read(path: Path) -> ConfigFile:
+    """KubeRay ignores a key that it does not know, so a file that works there may have one."""
+    file, written = _parse(path)
+    known = ConfigFile.__struct_encode_fields__
+    for key in sorted(written.keys() - set(known)):
+        log.warning(f"this key of the config file has no effect{shape.suggestion(key, known)}", key=key)
+    return file
+
+
+def _parse(path: Path) -> tuple[ConfigFile, Json]:
     try:
         data = path.read_bytes()
         written = without_nulls(read_mapping(data.decode(json.detect_encoding(data))))
-        known = ConfigFile.__struct_encode_fields__
-        for key in written.keys() - set(known):
-            raise ValueError(f"{key!r} is not a known key{suggestion(key, known)}")
-        return convert(written, ConfigFile, "")
+        # A mistake in one of these would otherwise keep every Ray pod from being made.
+        for key, model in _PARTS_OF_PODS.items():
+            found = shape.problems(written.get(key, []), {"model": model}, key)
+            if problems := [each for each in found if not isinstance(each, shape.Doubt)]:
+                raise InvalidSpec(problems)
+        return convert(written, ConfigFile, ""), written
     except (OSError, ValueError, InvalidSpec) as error:
         raise typer.BadParameter(f"{path}: {str(error).removeprefix('.')}", param_hint="--config") from None
 
 
 def set_defaults(context: typer.Context, path: Path | None) -> Path | None:
     if path is not None:
-        context.default_map = read(path).flags
+        context.default_map = _parse(path)[0].flags
     return path

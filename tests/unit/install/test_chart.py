@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import typer
 import yaml
 from typer.testing import CliRunner
 
@@ -112,7 +113,7 @@ def test_values_as_people_set_them_for_kuberay_become_flags_that_run_accepts(tmp
                 "sizeLimit": "1Gi",
                 "fileEncoder": "console",
             },
-            "configuration": {"enabled": True, "defaultPodLabels": {"team": "a"}},
+            "configuration": {"enabled": True, "defaultPodLabels": {"team": "a"}, "stray": 1},
             "metrics": {"serviceMonitor": {"enabled": True}, "alerts": True, "dashboard": True},
         }
     )
@@ -127,9 +128,52 @@ def test_values_as_people_set_them_for_kuberay_become_flags_that_run_accepts(tmp
         [*TRIMTAB, "run", f"--kubeconfig={tmp_path}/none", *flags], capture_output=True, text=True
     )
     assert "no kubeconfig at" in done.stderr
-    assert "has no effect flag=--use-kubernetes-proxy" in " ".join((tmp_path / "log").read_text().split())
+    logged = " ".join((tmp_path / "log").read_text().split())
+    assert "has no effect flag=--use-kubernetes-proxy" in logged
+    assert "has no effect key=stray" in logged
 
 
 def test_kuberays_image_is_refused():
     with pytest.raises(AssertionError, match="still KubeRay's"):
         rendered({"image": {"repository": "quay.io/kuberay/operator"}})
+
+
+def test_values_that_kuberays_chart_lets_be_null():
+    nulls = (
+        "batchScheduler",
+        "kubeClient",
+        "leaderElectionEnabled",
+        "replicas",
+        "resources",
+        "livenessProbe",
+    )
+    objects = rendered(dict.fromkeys((*nulls, "crNamespacedRbacEnable")) | {"metrics": {"enabled": None}})
+    (container,) = pod(objects)["containers"]
+    assert {"--enable-leader-election=true", "--enable-metrics=false"} < set(container["args"])
+    assert container["livenessProbe"] == {"httpGet": {"path": "/healthz", "port": "probes"}}
+
+
+def test_values_that_mean_nothing_to_kuberay_do_no_harm():
+    values = {"readinessProbe": {"httpGet": {"path": "/metrics", "port": "http"}}, "kubeClient": {"qps": -1}}
+    objects = rendered(values | {"watchNamespace": ["a"], "crNamespacedRbacEnable": False})
+    plain = rendered({"watchNamespace": ["a"]})
+    assert (pod(objects), rights(objects)) == (pod(plain), rights(plain))
+
+
+def test_zero_values_in_a_config_file_mean_the_defaults(tmp_path):
+    zeros = dict.fromkeys(("probeAddr", "metricsAddr", "logFileEncoder"), "") | {"reconcileConcurrency": 0}
+    (config := tmp_path / "c").write_text(json.dumps(zeros | {"qps": -1, "enableLeaderElection": False}))
+    assert config_file.read(config).flags == {"enable_leader_election": False}
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("headSidecarContainers: [{image: logs}]", r"headSidecarContainers\[0\].name: is required"),
+        ("defaultContainerEnvs: [{name: A, value: 1}]", r"defaultContainerEnvs\[0\].value: must be text"),
+    ],
+)
+def test_a_config_file_that_would_spoil_every_pod_is_refused(tmp_path, text, complaint):
+    (config := tmp_path / "c").write_text(text)
+    with pytest.raises(typer.BadParameter, match=complaint):
+        config_file.read(config)
