@@ -87,3 +87,56 @@ def test_of_two_trimtabs_exactly_one_acts(head_start):
         assert [has_acted(first), has_acted(second)] == [bool(head_start), not head_start]
 
     loop.run(main())
+
+
+async def beside_kuberay(arguments):
+    server = ApiServer()
+    server.create("rayclusters", ray_cluster())
+    rival = asyncio.create_task(keep_lease(server, arguments, {}))
+    await asyncio.sleep(1)
+    return server, rival, start(server, "ours", [NAMESPACE])
+
+
+def test_a_stalled_watch_is_not_a_rivals_death():
+    async def main():
+        _, rival, ours = await beside_kuberay([])
+        await asyncio.sleep(10)
+        ours.connection.hold_watch("leases", 90)
+        await asyncio.sleep(120)
+        assert not has_acted(ours)
+        rival.cancel()
+        await asyncio.sleep(35)
+        assert has_acted(ours)
+
+    loop.run(main())
+
+
+def test_a_failed_look_at_a_rivals_pod_is_repeated():
+    def lose_reply(exchange):
+        exchange.reply_lost = str(exchange).endswith("kuberay-1")
+
+    async def main():
+        _, _rival, ours = await beside_kuberay(["--watch-namespace=a"])
+        ours.connection.on_send.append(lose_reply)
+        await asyncio.sleep(20)
+        assert not has_acted(ours)
+        ours.connection.on_send.clear()
+        await asyncio.sleep(10)
+        assert has_acted(ours)
+
+    loop.run(main())
+
+
+def test_a_late_answer_about_one_holder_is_not_taken_for_the_next():
+    def delay(exchange):
+        exchange.delay = 5 if str(exchange).endswith("kuberay-1") else 0
+
+    async def main():
+        server, _rival, ours = await beside_kuberay(["--watch-namespace=a"])
+        ours.connection.on_send.append(delay)
+        await asyncio.sleep(2)
+        server.patch("leases", "theirs", "leader", {"spec": {"holderIdentity": "kuberay-2_abc"}})
+        await asyncio.sleep(20)
+        assert not has_acted(ours)
+
+    loop.run(main())

@@ -7,7 +7,6 @@ another program, and between two Trimtabs the one with the younger Lease does.
 import asyncio
 import random
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import structlog
 
 from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.lease import LEASE, SCOPE, Lease
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
@@ -24,6 +23,8 @@ from trimtab.model.meta import Key, Part, Resource, View
 
 SILENT_TERMS = 2
 """A rival's standby may take a whole lease duration to follow its leader, and we must not step in between."""
+LONGEST_PAUSE = 5
+"""Renewals of our own Lease show that the watch works. A longer pause in it says nothing about a rival."""
 
 log = structlog.get_logger()
 
@@ -64,7 +65,7 @@ class _Sighting:
     lease: Lease
     alive_until: float
     from_flags: frozenset[str] | None = None
-    """None until its pod has been looked for."""
+    """None until we have an answer about its pod. It is asked for again at the next renewal."""
 
 
 class Rivals:
@@ -74,6 +75,7 @@ class Rivals:
         self.prevailing: list[Rival] = []
         self._api, self._own, self._namespaces, self._clock = api, own, frozenset(namespaces), clock
         self._sightings: dict[Key, _Sighting] = {}
+        self._heard_at = clock()
         self._listeners: list[Callable[[], None]] = []
         self._news, self._leases = asyncio.Event(), Store[Lease]()
         self._leases.listen(self._lease_changed)
@@ -89,28 +91,39 @@ class Rivals:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.reflector.run())
             while True:
+                await self._news.wait()
                 self._news.clear()
                 await self.read_flags()
-                waits = [each.alive_until - self._clock() for each in self._sightings.values()]
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min((wait for wait in waits if wait > 0), default=None)):
-                        await self._news.wait()
 
     async def read_flags(self) -> None:
-        """A holder's identity begins with the name of its pod, whose arguments say what it manages."""
         for each in list(self._sightings.values()):
             if each.from_flags is None:
-                each.from_flags, name = (
-                    frozenset(),
-                    (each.lease.spec.holder_identity or "").rpartition("_")[0],
-                )
-                if name and each.lease.declared_scope is None:
-                    with suppress(KubeError):
-                        pod = await self._api.get(_POD, Key(each.lease.key.namespace, name))
-                        each.from_flags = _watched_by(pod.spec.containers if pod else ())
+                asked = each.lease
+                found = await self._flags_of(asked)
+                if each.lease.spec.holder_identity == asked.spec.holder_identity:
+                    each.from_flags = found
         self._review()
 
+    async def _flags_of(self, lease: Lease) -> frozenset[str] | None:
+        """A holder's identity begins with the name of its pod, whose arguments say what it manages."""
+        if lease.declared_scope is not None:
+            return None
+        if not (name := (lease.spec.holder_identity or "").rpartition("_")[0]):
+            return frozenset()
+        try:
+            pod = await self._api.get(_POD, Key(lease.key.namespace, name))
+        except KubeError as error:
+            return frozenset() if isinstance(error, ApiError) and error.code == 403 else None
+        return _watched_by(pod.spec.containers if pod else ())
+
+    def _discount_deafness(self) -> None:
+        unheard = max(self._clock() - self._heard_at - LONGEST_PAUSE, 0)
+        for each in self._sightings.values():
+            each.alive_until += unheard
+        self._heard_at = self._clock()
+
     def _lease_changed(self, old: Lease | None, new: Lease | None) -> None:
+        self._discount_deafness()
         if new is None and old is not None:
             self._sightings.pop(old.key, None)
         elif new is not None and new.key != self._own:
@@ -128,7 +141,7 @@ class Rivals:
         self._news.set()
 
     def _review(self) -> None:
-        live = (each for _, each in sorted(self._sightings.items()) if each.alive_until > self._clock())
+        live = (each for _, each in sorted(self._sightings.items()) if each.alive_until > self._heard_at)
         found = [_rival(each) for each in live if self._prevails(each.lease)]
         found = [
             each
