@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+import structlog
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -10,9 +11,11 @@ from trimtab.kube.store import Store
 from trimtab.model import conditions
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json
-from trimtab.model.observed import Kind
+from trimtab.model.observed import Gauge, Kind
 
 _ON_THE_WAY = ("PodsStarting", "Progressing")
+
+log = structlog.get_logger()
 
 
 class Outages:
@@ -24,7 +27,11 @@ class Outages:
         self._open: dict[str, tuple[float, str]] = {}
 
     def notice(self, old: Custom | None, new: Custom | None) -> None:
-        if old is None or new is None or old.metadata.generation != new.metadata.generation:
+        if (
+            old is None
+            or new is None
+            or (old.uid, old.metadata.generation) != (new.uid, new.metadata.generation)
+        ):
             self._open.pop(old.uid if old else "", None)
             return
         was, now = _ready(old), _ready(new)
@@ -49,25 +56,26 @@ class Census(Collector):
         for kind, subjects, leading in self.kinds:
             for subject in subjects.objects.values() if leading() else ():
                 identity = {"name": subject.name, "namespace": subject.metadata.namespace}
-                for each in subject.stored_status().get("conditions") or ():
-                    if each["type"] in (conditions.READY, "UpToDate") and each["status"] == "False":
-                        labels = {
-                            "kind": kind.resource.kind,
-                            "condition": each["type"],
-                            "reason": each["reason"],
-                        }
-                        samples["trimtab_unmet_condition", "1 while an object's condition is False."].append(
-                            (identity | labels, 1)
-                        )
-                for gauge in kind.gauges(subject):
-                    samples[gauge.name, gauge.help].append(
-                        (identity | {"uid": subject.uid} | gauge.labels, gauge.value)
-                    )
+                try:
+                    for gauge in _gauges(kind, subject):
+                        samples[gauge.name, gauge.help].append((identity | gauge.labels, gauge.value))
+                except Exception as error:  # One object's status must not cost the whole scrape.
+                    log.warning("cannot report on an object", object=str(subject.key), error=repr(error))
         for (name, help), found in samples.items():
             family = GaugeMetricFamily(name, help)
             for labels, value in found:
                 family.add_sample(name, labels, value)
             yield family
+
+
+def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
+    for type in (conditions.READY, "UpToDate"):
+        condition = conditions.find(subject.stored_status(), type) or {}
+        if condition.get("status") == "False":
+            labels = {"kind": kind.resource.kind, "condition": type, "reason": condition.get("reason", "")}
+            yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
+    for gauge in kind.gauges(subject):
+        yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
 
 
 def _ready(subject: Custom) -> Json:

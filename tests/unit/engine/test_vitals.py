@@ -63,3 +63,20 @@ def test_only_the_leader_reports_on_objects():
     )
     leading[0] = False
     assert "demo" not in generate_latest(metrics.registry).decode()
+
+
+def test_a_namesake_is_not_a_repair():
+    namesake = CustomMeta("demo", "team", "v", "6", 1)
+    states = (msgspec.structs.replace(subject(each), metadata=namesake) for each in ("PodsStarting", ""))
+    assert healed(subject(), *states) == []
+
+
+def test_an_odd_status_does_not_cost_the_scrape():
+    metrics, store = Metrics(), Store()
+    odd = {"conditions": [{"type": "Ready", "status": "False"}], "startTime": "2026-01-01t00:00:00z"}
+    store.learn(subject(**odd))
+    for entry in catalogue(Settings(kuberay_metrics=True)):
+        metrics.census.kinds.append((entry.kind, store, lambda: True))
+    text = generate_latest(metrics.registry).decode()
+    assert 'kind="RayJob",name="demo",namespace="team",reason=""} 1.0' in text
+    assert "kuberay_service_info{" in text
