@@ -1,11 +1,10 @@
 """What an administrator meets around an install: a dry run, the way back, old versions and few rights."""
 
 import signal
-import subprocess
 
 from tests.support.kube import Kube
 from tests.support.manifests import group, ray_cluster
-from tests.support.operator import LEASE, NAMESPACE, TRIMTAB, Operator
+from tests.support.operator import LEASE, NAMESPACE, Operator, limited_account
 from tests.support.waiting import eventually
 
 
@@ -44,26 +43,10 @@ def test_handback_waits_for_what_blocks_it_and_then_takes_our_marks_away(kube, o
 
 def test_with_rights_in_one_namespace_alone_it_heals_counts_and_says_what_it_cannot(sandbox, kube):
     home = kube.in_new_namespace()
-    flags = [f"--namespace={home.namespace}", f"--watch-namespace={kube.namespace}", "--no-cluster-reads"]
-    manifests = subprocess.check_output(
-        [*TRIMTAB, "manifests", "--no-crds", "--no-deployment", *flags], text=True
-    )
-    assert "ClusterRole" not in manifests
-    subprocess.run(
-        [
-            sandbox.program("kubectl"),
-            f"--kubeconfig={sandbox.kubeconfig}",
-            f"--cache-dir={sandbox.kubectl_cache}",
-            "apply",
-            "-f-",
-        ],
-        input=manifests,
-        text=True,
-        check=True,
-    )
-    user = {"token": home.kubectl("create", "token", "trimtab").strip()}
+    watch = f"--watch-namespace={kube.namespace}"
+    user = limited_account(home, watch, "--no-cluster-reads")
     with Operator(
-        sandbox, flags[1], f"--leader-election-namespace={home.namespace}", "--enable-metrics", user=user
+        sandbox, watch, f"--leader-election-namespace={home.namespace}", "--enable-metrics", user=user
     ) as operator:
         kube.create(ray_cluster(groups=[group(replicas=1)]))
         kube.wait_ready()

@@ -10,7 +10,7 @@ from tests.support.greeter import URL, Greeter
 from tests.support.kube import Kube
 from tests.support.load import Load
 from tests.support.manifests import group, ray_cluster, ray_job, template
-from tests.support.operator import LEASE, NAMESPACE, Operator
+from tests.support.operator import LEASE, NAMESPACE, Operator, limited_account
 from tests.support.sandboxes import running_sandbox
 from tests.support.tally import Tally
 from tests.support.waiting import eventually, throughout
@@ -122,10 +122,24 @@ def test_each_object_has_one_operator_in_a_trial_and_after_a_mistake(sandbox, ku
 
     others = kube.in_new_namespace()
     kuberay = KubeRay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
-    with Operator(sandbox, f"--watch-namespace={kube.namespace}") as trial:
+    home, watch = kube.in_new_namespace(), f"--watch-namespace={kube.namespace}"
+    lease = f"--leader-election-namespace={home.namespace}"
+    with Operator(sandbox, watch, lease, user=limited_account(home, watch)) as trial:
+        # It may not read KubeRay's pod, so it has to be told what that manages.
+        eventually(lambda: trial.logged("annotate its Lease"))
+        Kube(sandbox, "theirs").kubectl("annotate", "lease", LEASE, f"trimtab/namespaces={others.namespace}")
         trial.wait_ready()
         assert (maker(kube, "tried"), maker(others, "kept")) == ("trimtab", "kuberay")
     kuberay.stop()
+    home.delete("leases", LEASE)
+    Kube(sandbox, "theirs").delete("leases", LEASE)
+
+    with Operator(sandbox, watch) as trusted:
+        kuberay = KubeRay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
+        trusted.wait_ready()
+        assert maker(kube, "untold") == "trimtab"
+    kuberay.stop()
+    Kube(sandbox, "theirs").delete("leases", LEASE)
 
     kuberay, audit = KubeRay(sandbox, "theirs"), Audit(sandbox)
     with Operator(sandbox) as mistaken:

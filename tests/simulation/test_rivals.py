@@ -9,7 +9,7 @@ from tests.simulation.model import loop
 from tests.simulation.model.apiserver import ApiServer, stamp
 from tests.simulation.model.process import Process
 from trimtab.engine.operator import EngineOptions
-from trimtab.kube.lease import SCOPE
+from trimtab.kube.lease import SCOPE, WRITER, WRITERS_SCOPE
 from trimtab.model.meta import Key
 from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.settings import Settings
@@ -52,6 +52,8 @@ async def keep_lease(server, arguments, annotations):
         (["--watch-namespace=$(THEIRS)"], {}, False),
         (["--watch-namespace=a", "--config=/etc/config"], {}, False),
         (None, {SCOPE: "a"}, True),
+        (None, {SCOPE: "a", WRITER: "an earlier holder", WRITERS_SCOPE: ""}, True),
+        (None, {WRITER: "an earlier holder", WRITERS_SCOPE: "a"}, False),
     ],
 )
 def test_it_stands_back_wherever_another_program_may_be_and_only_while_that_lives(

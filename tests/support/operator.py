@@ -39,6 +39,16 @@ def install_numaflow_family(box):
     kube.wait_for_crds()
 
 
+def limited_account(home, *flags):
+    """The user of an install into `home`, with only the rights that these flags of `manifests` give."""
+    command = [*TRIMTAB, "manifests", "--no-crds", "--no-deployment", f"--namespace={home.namespace}", *flags]
+    for each in yaml.safe_load_all(subprocess.check_output(command)):
+        Kube(home.box, each["metadata"].get("namespace", "default")).kubectl(
+            "apply", "-f-", input=json.dumps(each)
+        )
+    return {"token": home.kubectl("create", "token", ACCOUNT).strip()}
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -18,9 +18,9 @@ class LeaseSpec(Part, frozen=True):
 
 
 SCOPE = "trimtab/namespaces"
-"""What the holder manages, with commas; empty means all. People may set it for another program's Lease."""
-WRITER = "trimtab/holder"
-"""The last Trimtab to hold it. Another program keeps annotations when it takes the Lease."""
+"""What the holder manages, with commas; empty means all. People set it on another program's Lease."""
+WRITER, WRITERS_SCOPE = "trimtab/holder", "trimtab/holder-namespaces"
+"""The last Trimtab to hold it, and what that manages. Another program keeps these when it takes the Lease."""
 
 
 class Lease(View, frozen=True):
@@ -33,8 +33,7 @@ class Lease(View, frozen=True):
 
     @property
     def declared_scope(self) -> str | None:
-        outdated = WRITER in self.metadata.annotations and not self.is_trimtabs
-        return None if outdated else self.metadata.annotations.get(SCOPE)
+        return self.metadata.annotations.get(WRITERS_SCOPE if self.is_trimtabs else SCOPE)
 
 
 LEASE = Resource("coordination.k8s.io/v1", "Lease", "leases", Lease)
@@ -50,7 +49,7 @@ class LeaseLock:
         clock: Callable[[], float],
         namespaces: Sequence[str] = (),
     ) -> None:
-        self._marks = {WRITER: identity, SCOPE: ",".join(namespaces)}
+        self._marks = {WRITER: identity, WRITERS_SCOPE: ",".join(namespaces)}
         self.key, self.identity = key, identity
         self._api, self._duration, self._clock = api, duration, clock
         self._seen: Lease | None = None
