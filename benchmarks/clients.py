@@ -66,11 +66,11 @@ def cluster(name: str, workers: int) -> Json:
     return ray_cluster(name, groups, ray=RAY, head={"rayStartParams": {}})
 
 
-async def submit(stage: Stage, manifest: Json) -> None:
-    stored = await stage.user.create(RAY_CLUSTER, NAMESPACE, manifest)
+async def submit(stage: Stage, manifest: Json, namespace: str = NAMESPACE) -> None:
+    stored = await stage.user.create(RAY_CLUSTER, namespace, manifest)
     if stage.contender == FLOOR:
         for each in children(stored):
-            await stage.account.create(each.resource, NAMESPACE, each.body)
+            await stage.account.create(each.resource, namespace, each.body)
 
 
 def children(stored: Custom) -> Iterator[Create]:
@@ -117,7 +117,7 @@ async def _count(
     passing, version = set[str](), 0
     while True:  # The API server may end a watch that falls behind.
         try:
-            async with aclosing(stage.user.watch(resource, NAMESPACE, version, query)) as events:
+            async with aclosing(stage.user.watch(resource, "", version, query)) as events:
                 async for event in events:
                     seen = msgspec.json.decode(event.object, type=Glimpse)
                     version = int(seen.metadata.resource_version)

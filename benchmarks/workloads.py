@@ -22,6 +22,7 @@ from benchmarks.clients import (
 )
 from benchmarks.stage import FLOOR, NODES, Figures, Stage
 from tests.support.audit import Audit
+from tests.support.kube import Kube
 from tests.support.manifests import ray_job
 from trimtab.model.pod import POD
 from trimtab.ray import labels
@@ -49,7 +50,12 @@ def _until_ready(stage: Stage, work: Awaitable[object], clusters: int, pods: int
 
 
 async def fleet(size: int, stage: Stage) -> Figures:
-    work = in_parallel(size, lambda number: submit(stage, cluster(f"fleet-{number}", WORKERS)))
+    # Kubernetes' EndpointSlice controller takes time in proportion to a namespace's pods times its Services.
+    namespaces = [
+        NAMESPACE,
+        *(Kube(stage.box).in_new_namespace().namespace for _ in range((size - 1) // 1000)),
+    ]
+    work = in_parallel(size, lambda n: submit(stage, cluster(f"fleet-{n}", WORKERS), namespaces[n // 1000]))
     return await _measured(stage, _until_ready(stage, work, size, size * (WORKERS + 1)))
 
 
@@ -135,7 +141,7 @@ async def _delays(stage: Stage, change: Awaitable[object], patience: float = 300
 
 async def restart(size: int, stage: Stage) -> Figures:
     """`seconds` is from the new process's start until it acts on an edit made then."""
-    figures, edited = Figures(), f"fleet-{size - 1}"
+    figures, edited = Figures(), f"fleet-{min(size, 1000) - 1}"
     stage.stop()
     stage.process = None
     with stage.costs(figures) as audit:
