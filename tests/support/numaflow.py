@@ -4,10 +4,9 @@ It copies what Numaflow 1.8.0 was seen to do, the misleading parts included: a c
 condition True, before any pod is ready, and a Pipeline is Paused whether or not it drained.
 """
 
-import threading
 import time
-from contextlib import suppress
 
+from tests.support.stand_ins import Background
 from trimtab.model.conditions import holds
 from trimtab.model.digest import name_suffix
 from trimtab.numaflow import labels
@@ -191,25 +190,11 @@ def _owned(name, owner, marks):
     return {"name": name, "labels": marks, "ownerReferences": [reference]}
 
 
-class InBackground(Numaflow):
+class InBackground(Numaflow, Background):
     """For a real API server. Its pods are BusyBox, and numa fails as 1.3.3 did if a tag is `stable`."""
 
     def __init__(self, kube):
         super().__init__(kube, time.monotonic)
-        self._stopped, self._thread = threading.Event(), threading.Thread(target=self._run)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stopped.set()
-        self._thread.join()
-
-    def _run(self):
-        while not self._stopped.wait(0.3):
-            with suppress(AssertionError):  # Something went meanwhile.
-                self.sync()
 
     def pod_spec(self, vertex):
         image, idle = sink_image(vertex) or "busybox:1.0.0", ["sleep", "3600"]

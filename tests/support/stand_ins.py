@@ -45,14 +45,11 @@ def serving(kube, *resources):
         kube.kubectl("delete", "crd", *map(str, resources))
 
 
-class CertManager:
-    """Issues the Certificates of one namespace, which must have a single authority."""
-
-    def __init__(self, kube):
-        self._kube, self._authority, self._stopped = kube, None, threading.Event()
-        self._thread = threading.Thread(target=self._run)
+class Background:
+    """Calls `sync` over and over in a thread, for as long as it is entered."""
 
     def __enter__(self):
+        self._stopped, self._thread = threading.Event(), threading.Thread(target=self._run)
         self._thread.start()
         return self
 
@@ -61,14 +58,24 @@ class CertManager:
         self._thread.join()
 
     def _run(self):
-        while not self._stopped.wait(0.2):
-            listed = self._kube.list("certificates")
-            for certificate in sorted(listed, key=lambda each: not each["spec"].get("isCA")):
-                ready = certificate.get("status", {}).get("conditions", [{}])[0]
-                due = ready.get("observedGeneration") != certificate["metadata"]["generation"]
-                if due and (self._authority or certificate["spec"].get("isCA")):
-                    with suppress(AssertionError):  # It was deleted meanwhile.
-                        self._issue(certificate)
+        while not self._stopped.wait(0.25):
+            with suppress(AssertionError):  # Something was deleted meanwhile.
+                self.sync()
+
+
+class CertManager(Background):
+    """Issues the Certificates of one namespace, which must have a single authority."""
+
+    def __init__(self, kube):
+        self._kube, self._authority = kube, None
+
+    def sync(self):
+        listed = self._kube.list("certificates")
+        for certificate in sorted(listed, key=lambda each: not each["spec"].get("isCA")):
+            ready = certificate.get("status", {}).get("conditions", [{}])[0]
+            due = ready.get("observedGeneration") != certificate["metadata"]["generation"]
+            if due and (self._authority or certificate["spec"].get("isCA")):
+                self._issue(certificate)
 
     def _issue(self, certificate):
         metadata, spec = certificate["metadata"], certificate["spec"]
