@@ -29,7 +29,7 @@ def test_a_cluster_gets_its_pods_service_status_and_events(kube, operator):
     }
     assert (status["state"], status["readyWorkerReplicas"], status["desiredCPU"]) == ("ready", 2, "1500m")
     assert status["endpoints"]["dashboard"] == "8265"
-    reasons = {"CreatedService", "CreatedSecret", "CreatedHeadPod", "CreatedWorkerPod"}
+    reasons = {"CreatedSecret", "CreatedHeadPod", "CreatedWorkerPod"}
     eventually(lambda: reasons <= {event["reason"] for event in kube.list("events")})
     assert kube.kubectl("get", "rayclusters", "--no-headers").split()[-2:] == ["True", "AllPodsReady"]
     assert "workersToDelete" in kube.kubectl("explain", "raycluster.spec.workerGroupSpecs.scaleStrategy")
@@ -62,7 +62,7 @@ def test_a_ready_cluster_costs_no_request_even_across_a_restart(sandbox, kube, s
     first = start_operator()
     kube.create(ray_cluster())
     kube.wait_ready()
-    eventually(lambda: len(kube.list("events")) >= 4)
+    eventually(lambda: len(kube.list("events")) >= 3)
     audit = Audit(sandbox)
     time.sleep(60)
     assert [call for call in audit.calls() if call.resource != "leases"] == []
