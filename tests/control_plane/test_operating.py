@@ -22,7 +22,7 @@ def test_a_dry_run_lists_and_warns_and_writes_nothing(sandbox, kube):
 
 
 def test_handback_waits_for_what_blocks_it_and_then_takes_our_marks_away(kube, operator):
-    kube.create(ray_cluster(annotations={"trimtab/disruption-budget": "true"}))
+    kube.create(ray_cluster(annotations={"trimtab/disruption-budget": "1"}))
     kube.wait_ready()
     said = kube.trimtab("handback", check=False)
     assert "Scale it to 0 first" in said

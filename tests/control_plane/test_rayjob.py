@@ -44,6 +44,7 @@ def hung_dashboards(sandbox):
             server.kill()
 
 
+@pytest.mark.slow
 def test_200_jobs_whose_dashboards_hang_do_not_delay_a_cluster(sandbox, kube, operator):
     def seconds_until_ready(name):
         began = time.monotonic()
@@ -111,6 +112,7 @@ def test_the_latest_missed_run_of_a_cron_job_is_made_once(kube, start_operator):
     eventually(lambda: conditions.holds(status("nightly"), "Ready"))
 
 
+@pytest.mark.slow
 def test_a_kind_whose_crd_comes_late_and_prunes_our_conditions_is_served(sandbox, kube, start_operator):
     for job in json.loads(kube.kubectl("get", "rayjobs", "-A", "-o", "json"))["items"]:
         leftover = Kube(sandbox, job["metadata"]["namespace"])

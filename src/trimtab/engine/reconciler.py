@@ -84,7 +84,10 @@ class Reconciler:
         services = self._services
         # What failed in an earlier term failed with the API server, which is evidently back.
         troubled = list(self._ledger.relieve(self._clock(), lambda *_: True))
-        for key in (*troubled, *self._observer.subjects.objects):
+        subjects = self._observer.subjects.objects
+        # Of a large fleet, those that were edited while nobody led should not wait for the rest.
+        edited = [key for key, subject in subjects.items() if subject.has_unseen_spec]
+        for key in (*troubled, *edited, *subjects):
             self._queue.add_backlog(key)
         self._observer.leading = True
         try:

@@ -77,13 +77,19 @@ class Api:
         self, resource: Resource[Any], namespace: str = "", query: Mapping[str, str] | None = None
     ) -> AsyncGenerator[Page, None]:
         first = {"limit": str(PAGE_SIZE), **(query or {})}
-        request = Request("GET", resource.path(namespace), first)
-        while True:
-            page = decode(await self.send(request), Page)
-            yield page
-            if not page.metadata.next_page:
-                return
-            request = Request("GET", request.path, first | {"continue": page.metadata.next_page})
+        path = resource.path(namespace)
+        page = decode(await self.send(Request("GET", path, first)), Page)
+        while token := page.metadata.next_page:
+            # The API server encodes the next page while our caller decodes this one.
+            following = asyncio.create_task(self.send(Request("GET", path, first | {"continue": token})))
+            following.add_done_callback(lambda task: task.cancelled() or task.exception())
+            try:
+                await asyncio.sleep(0)
+                yield page
+                page = decode(await following, Page)
+            finally:
+                following.cancel()
+        yield page
 
     async def list(
         self, resource: Resource[V], namespace: str = "", query: Mapping[str, str] | None = None

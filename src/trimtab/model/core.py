@@ -126,6 +126,10 @@ class ManagedFields(Part, frozen=True):
     fields_v1: ManagedSpec = ManagedSpec()
 
 
+class _Progress(Part, frozen=True):
+    observed_generation: object = None
+
+
 class CustomMeta(Meta, frozen=True):
     managed_fields: tuple[ManagedFields, ...] = ()
 
@@ -144,6 +148,11 @@ class Custom(View, frozen=True):
 
     def stored_status(self) -> Json:
         return msgspec.json.decode(self.status) or {}
+
+    @property
+    def has_unseen_spec(self) -> bool:
+        progress = msgspec.json.decode(self.status, type=_Progress | None)
+        return progress is None or progress.observed_generation != self.metadata.generation
 
     def last_writer_of(self, spec_field: str) -> str | None:
         owners = (each for each in self.metadata.managed_fields if f"f:{spec_field}" in each.fields_v1.spec)

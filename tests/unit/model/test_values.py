@@ -2,10 +2,11 @@
 
 from decimal import Decimal
 
+import msgspec
 import pytest
 
 from trimtab.model import quantity
-from trimtab.model.core import SECRET
+from trimtab.model.core import SECRET, Custom, CustomMeta
 from trimtab.model.plan import merge_patch
 from trimtab.model.text import clean
 
@@ -41,3 +42,11 @@ def test_a_merge_patch_holds_only_the_difference():
     old = {"same": 1, "gone": 2, "nested": {"same": 1, "gone": 2}, "list": [1]}
     new = {"same": 1, "nested": {"same": 1, "new": 3}, "list": [1, 2]}
     assert merge_patch(old, new) == {"gone": None, "nested": {"gone": None, "new": 3}, "list": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("status", "unseen"),
+    [(b"{}", True), (b'{"observedGeneration":1}', True), (b'{"observedGeneration":2}', False)],
+)
+def test_a_spec_is_unseen_until_status_names_its_generation(status, unseen):
+    assert Custom(CustomMeta("a", generation=2), status=msgspec.Raw(status)).has_unseen_spec == unseen

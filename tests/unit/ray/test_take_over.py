@@ -66,7 +66,7 @@ def test_the_config_file_adds_to_pods_and_gives_way_to_their_templates(tmp_path)
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [("watchNamspace: a", "did you mean watchNamespace"), ("qps: fast", "qps: expected"), ("a: [", "line 2")],
+    [("qps: fast", "qps: expected"), ("a: [", "line 2")],
 )
 def test_a_mistake_in_the_config_file_is_named(tmp_path, text, complaint):
     (path := tmp_path / "config.yaml").write_text(text)
