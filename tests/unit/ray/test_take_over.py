@@ -2,6 +2,7 @@
 
 import pytest
 import typer
+from structlog.testing import capture_logs
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import Scene, condition, created, env, merged
@@ -72,3 +73,10 @@ def test_a_mistake_in_the_config_file_is_named(tmp_path, text, complaint):
     (path := tmp_path / "config.yaml").write_text(text)
     with pytest.raises(typer.BadParameter, match=complaint):
         config_file.read(path)
+
+
+def test_an_unknown_key_in_the_config_file_is_warned_of(tmp_path):
+    (path := tmp_path / "config.yaml").write_text("watchNamspace: a")
+    with capture_logs() as logged:
+        assert config_file.read(path).flags == {}
+    assert "did you mean watchNamespace" in logged[0]["event"]
