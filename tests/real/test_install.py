@@ -88,9 +88,11 @@ def test_every_kind_works_with_the_installed_rights(sandbox, kube):
         rollout.wait_settled("mv-0")
         rollout.change(rollouts.mono_vertex("busybox:2.0.0", pods=1, schedule="0,60,1,1"))
         rollout.wait_settled("mv-1")
-    logs = Kube(sandbox, NAMESPACE).kubectl("logs", "--tail=-1", "--selector=app.kubernetes.io/name=trimtab")
+        logs = Kube(sandbox, NAMESPACE).kubectl(
+            "logs", "--tail=-1", "--selector=app.kubernetes.io/name=trimtab"
+        )
     assert '"level": "error"' not in logs
-    assert "forbidden" not in logs
+    assert [line for line in logs.splitlines() if "forbidden" in line] == []
 
 
 def test_the_lease_is_handed_over_after_a_stop_and_after_a_kill(sandbox):

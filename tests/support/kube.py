@@ -115,7 +115,7 @@ class Kube:
     def wait_ready(self, cluster="demo", seconds=120):
         def ready():
             found = self.get("rayclusters", cluster)
-            condition = conditions.find(found["status"], "Ready")
+            condition = conditions.find(found["status"], "Ready") or {}
             assert condition["status"] == "True", condition["message"]
             return condition["observedGeneration"] == found["metadata"]["generation"]
 

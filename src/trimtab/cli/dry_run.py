@@ -73,6 +73,8 @@ def _intentions(plan: Plan) -> Sequence[str]:
         each for stage in plan.stages for each in stage if isinstance(each, Create | Patch | Delete)
     ):
         what = _VERBS[type(action)], action.resource.kind, action.why or "to keep its own records"
+        if isinstance(action, Create) and action.resource.kind != "Pod":
+            what = "create or adopt", *what[1:]  # One that lacks our label is not seen until then.
         alike.setdefault(what, []).append(action.key.name)
     lines = [f"would {verb} {kind} {some(names)}: {why}" for (verb, kind, why), names in alike.items()]
     verdict = verdict_in(plan.status or {})
