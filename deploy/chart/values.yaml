@@ -29,6 +29,7 @@ nameOverride: ""
 fullnameOverride: trimtab
 componentOverride: ""
 
+useKubernetesProxy: false # Reach pods through the API server. Adds the rights for that.
 leaderElectionEnabled: true
 leaderElectionNamespace: "" # The release's.
 reconcileConcurrency: null

@@ -21,6 +21,9 @@ metadata:
       {{- $local = append $local $rule }}
     {{- end }}
   {{- end }}
+  {{- if and $.Values.useKubernetesProxy (eq $family "ray") }}
+    {{- $local = append $local (dict "apiGroups" (list "") "resources" (list "pods/proxy") "verbs" (list "get" "create" "update")) }}
+  {{- end }}
 
   {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
   {{- $lease := ternary "ray-operator-leader" "numaplane-controller-lock" (eq $family "ray") }}

@@ -52,6 +52,9 @@ spec:
             - --workloads={{ include "trimtab.families" . }}
             - --enable-leader-election={{ $elects }}
             - --enable-metrics={{ .Values.metrics.enabled | default false }}
+            {{- if .Values.useKubernetesProxy }}
+            - --use-kubernetes-proxy
+            {{- end }}
             {{- $gates := list }}
             {{- range .Values.featureGates }}{{ $gates = append $gates (printf "%s=%t" .name .enabled) }}{{ end }}
             {{- $flags := dict
@@ -64,7 +67,6 @@ spec:
               "feature-gates" (join "," $gates)
               "enable-batch-scheduler" (.Values.batchScheduler).enabled
               "batch-scheduler" (.Values.batchScheduler).name
-              "use-kubernetes-proxy" .Values.useKubernetesProxy
               "log-stdout-encoder" .Values.logging.stdoutEncoder
               "log-file-encoder" (and $logsToFile .Values.logging.fileEncoder)
               "log-file-path" (and $logsToFile (printf "%s/%s" .Values.logging.baseDir .Values.logging.fileName))

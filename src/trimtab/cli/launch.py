@@ -14,13 +14,16 @@ from trimtab.cli import dry_run
 from trimtab.cli.catalogue import catalogue, numaflow_catalogue
 from trimtab.cli.connection import Connection, connect, fail
 from trimtab.engine import endpoints
-from trimtab.engine.dialer import HttpDialer
+from trimtab.engine.dialer import Dialer, HttpDialer
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.operator import EngineOptions, Operator
+from trimtab.engine.proxy_dialer import ProxyDialer
 from trimtab.install.family import Family
+from trimtab.kube.credentials import Credentials
 from trimtab.model.meta import Key
 from trimtab.model.text import clean
 from trimtab.numaflow import settings as numaflow
+from trimtab.ray.dashboard import PROXIED_TOKEN_HEADER
 from trimtab.ray.settings import Settings
 
 log = structlog.get_logger()
@@ -36,9 +39,16 @@ class Launch:
     metrics: endpoints.Address | None
     families: Sequence[Family]
     numaflow: numaflow.Settings
+    use_kubernetes_proxy: bool = False
 
 
-def _operators(launch: Launch, connection: Connection, dialer: HttpDialer) -> Iterator[Operator]:
+def _dialer(launch: Launch) -> HttpDialer | ProxyDialer:
+    if launch.use_kubernetes_proxy:
+        return ProxyDialer(Credentials(launch.kubeconfig, launch.context), PROXIED_TOKEN_HEADER)
+    return HttpDialer()
+
+
+def _operators(launch: Launch, connection: Connection, dialer: Dialer) -> Iterator[Operator]:
     """One for each family, so that neither waits for the other's Lease or rights."""
     metrics, rollouts = Metrics(), replace(launch.numaflow, home=launch.numaflow.home or connection.namespace)
     for family in launch.families:
@@ -62,7 +72,7 @@ async def _run_all(operators: Sequence[Operator]) -> None:
 async def serve(launch: Launch) -> None:
     async with AsyncExitStack() as stack:
         connection = await stack.enter_async_context(connect(launch.kubeconfig, launch.context))
-        dialer = await stack.enter_async_context(aclosing(HttpDialer()))
+        dialer = await stack.enter_async_context(aclosing(_dialer(launch)))
         first, *others = operators = list(_operators(launch, connection, dialer))
         try:
             await stack.enter_async_context(endpoints.serve(first, launch.probes, launch.metrics, *others))
@@ -78,7 +88,10 @@ async def serve(launch: Launch) -> None:
 
 
 async def rehearse(launch: Launch) -> None:
-    async with connect(launch.kubeconfig, launch.context) as connection, aclosing(HttpDialer()) as dialer:
+    async with (
+        connect(launch.kubeconfig, launch.context) as connection,
+        aclosing(_dialer(launch)) as dialer,
+    ):
         for operator in _operators(launch, connection, dialer):
             for line in await dry_run.report(operator, connection.api):
                 typer.echo(("  " if line.startswith(" ") else "") + clean(line))

@@ -27,6 +27,7 @@ def command(
     flag: Annotated[list[str] | None, Option(help="A flag for `trimtab run`. Repeatable.")] = None,
     crds: Annotated[bool, Option(help="Include the CRDs.")] = True,
     deployment: Annotated[bool, Option(help="Include the operator's pods.")] = True,
+    use_kubernetes_proxy: Annotated[bool, Option(help="Reach pods through the API server.")] = False,
 ) -> None:
     """Print an install. Apply it with: trimtab manifests --image IMAGE | kubectl apply -f -"""
     chosen, watched = families(workloads), goflags.namespaces(watch_namespace, "--watch-namespace")
@@ -35,12 +36,13 @@ def command(
     flags = [
         f"--workloads={','.join(chosen)}",
         *([f"--watch-namespace={','.join(watched)}"] if watched else []),
+        *(["--use-kubernetes-proxy"] if use_kubernetes_proxy else []),
     ]
     print_documents(
         [
             *(entry.crd() for family in chosen for entry in BY_FAMILY[family] if crds),
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
-            *access.objects(chosen, namespace, watched, cluster_reads),
+            *access.objects(chosen, namespace, watched, cluster_reads, use_kubernetes_proxy),
             *(workload.objects(namespace, image, replicas, [*flags, *(flag or ())]) if deployment else ()),
         ]
     )

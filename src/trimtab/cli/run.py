@@ -93,7 +93,7 @@ def command(
     zap_encoder: Annotated[str, Option(hidden=True)] = "",
     zap_stacktrace_level: Annotated[str, Option(hidden=True)] = "",
     zap_time_encoding: Annotated[str, Option(hidden=True)] = "",
-    use_kubernetes_proxy: Annotated[bool, Option(hidden=True)] = False,
+    use_kubernetes_proxy: Annotated[bool, Option(help="Reach pods through the API server.")] = False,
     forced_cluster_upgrade: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Run the operator."""
@@ -106,7 +106,6 @@ def command(
         zap_encoder=zap_encoder,
         zap_stacktrace_level=zap_stacktrace_level,
         zap_time_encoding=zap_time_encoding,
-        use_kubernetes_proxy=use_kubernetes_proxy,
         forced_cluster_upgrade=forced_cluster_upgrade,
     )
     file = config_file.read(config) if config else config_file.ConfigFile()
@@ -142,7 +141,17 @@ def command(
     rollouts = numaflow.Settings(
         numaflow_config_namespace, tenant_controller_definitions, list(map(_extra_kind, numaflow_kind or ()))
     )
-    launch = Launch(kubeconfig, context, engine, settings, probes, metrics, families(workloads), rollouts)
+    launch = Launch(
+        kubeconfig,
+        context,
+        engine,
+        settings,
+        probes,
+        metrics,
+        families(workloads),
+        rollouts,
+        use_kubernetes_proxy,
+    )
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
     gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
     try:

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 import aiohttp
 from yarl import URL
 
+from trimtab.model.meta import Key
+
 TIMEOUT_SECONDS = 4
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_COMPLAINT_BYTES = 8192
@@ -19,6 +21,10 @@ class Refused(Exception):
 
 class Silent(Exception):
     """No connection could be made."""
+
+
+class Unasked(Exception):
+    """The question never left for the pod, so this says nothing about it."""
 
 
 class BadReply(Exception):
@@ -37,23 +43,19 @@ class Call(NamedTuple):
     headers: Mapping[str, str]
     body: bytes | None = None
     timeout: float | None = None
+    pod: Key | None = None
+    """Whose address that is."""
 
 
 class Dialer(Protocol):
     async def send(self, call: Call) -> bytes:
-        """The body of a 2xx reply. Raises Refused, Silent or BadReply."""
+        """The body of a 2xx reply. Raises Refused, Silent, BadReply or Unasked."""
 
 
 class HttpDialer:
     def __init__(self) -> None:
-        self._session = aiohttp.ClientSession(
-            # A fresh connection each time: a pooled one says nothing about the network as it is now.
-            connector=aiohttp.TCPConnector(limit=0, force_close=True),
-            timeout=aiohttp.ClientTimeout(total=None, connect=TIMEOUT_SECONDS / 2),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            skip_auto_headers=["Accept-Encoding"],
-        )
+        # A fresh connection each time: a pooled one says nothing about the network as it is now.
+        self._session = new_session(aiohttp.TCPConnector(limit=0, force_close=True))
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -72,12 +74,8 @@ class HttpDialer:
                     call.method, url, headers=call.headers, data=call.body, allow_redirects=False
                 ) as response,
             ):
-                if response.status == 400:
-                    complaint = (await _read_bounded(response))[-MAX_COMPLAINT_BYTES:]
-                    raise BadReply("HTTP 400", 400, complaint.decode(errors="replace"))
-                if not 200 <= response.status < 300:
-                    raise BadReply(f"HTTP {response.status}", response.status)
-                return await _read_bounded(response)
+                matters = response.status < 300 or response.status == 400
+                return accepted(response.status, await read_bounded(response) if matters else b"")
         except aiohttp.ClientConnectorError as error:
             raise (Refused if error.errno == errno.ECONNREFUSED else Silent)(error.strerror) from error
         except aiohttp.ConnectionTimeoutError as error:
@@ -87,7 +85,24 @@ class HttpDialer:
             raise BadReply(type(error).__name__) from error
 
 
-async def _read_bounded(response: aiohttp.ClientResponse) -> bytes:
+def new_session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        timeout=aiohttp.ClientTimeout(total=None, connect=TIMEOUT_SECONDS / 2),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+        skip_auto_headers=["Accept-Encoding"],
+    )
+
+
+def accepted(status: int, body: bytes) -> bytes:
+    if not 200 <= status < 300:
+        complaint = body[-MAX_COMPLAINT_BYTES:] if status == 400 else b""
+        raise BadReply(f"HTTP {status}", status, complaint.decode(errors="replace"))
+    return body
+
+
+async def read_bounded(response: aiohttp.ClientResponse) -> bytes:
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk

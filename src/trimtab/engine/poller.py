@@ -8,7 +8,7 @@ from functools import partial
 import structlog
 
 from trimtab.engine import backoff
-from trimtab.engine.dialer import BadReply, Call, Dialer, Refused, Silent
+from trimtab.engine.dialer import BadReply, Call, Dialer, Refused, Silent, Unasked
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
 from trimtab.kube.store import Store
@@ -41,10 +41,6 @@ PodFinder = Callable[[View, PodId], Pod | None]
 """Gives a pod only if that subject may ask it things."""
 
 log = structlog.get_logger()
-
-
-class _Unaskable(Exception):
-    """The question never reached the pod."""
 
 
 class _SecretData(Part, frozen=True):
@@ -124,7 +120,7 @@ class Poller:
                 )
             except KubeError as error:
                 return Answer(Outcome.FAILED, at, error=str(error))
-            except _Unaskable as error:
+            except Unasked as error:
                 return Answer(Outcome.UNASKED, at, error=str(error))
             except Exception as error:  # A digest met something that it cannot read.
                 log.debug("cannot digest an answer", object=str(subject.key), exc_info=True)
@@ -135,7 +131,7 @@ class Poller:
         if isinstance(ask, ReadChildEvents):
             return await self._warnings(subject.metadata.namespace, ask.uid)
         if (pod := self._pods(subject, ask.pod)) is None:
-            raise _Unaskable("the pod is gone, or is not ours")
+            raise Unasked("the pod is gone, or is not ours")
         match ask:
             case ReadLog():
                 query = {"container": ask.container, "previous": str(ask.previous).lower(), **LOG_TAIL}
@@ -151,19 +147,18 @@ class Poller:
                 return None
 
     async def _get(self, pod: Pod, ask: HttpGet, credentials: dict[str, str]) -> object:
-        return ask.digest(
-            await self._dialer.send(Call("GET", _address(pod), ask.port, ask.path, credentials))
-        )
+        call = Call("GET", _address(pod), ask.port, ask.path, credentials, pod=pod.key)
+        return ask.digest(await self._dialer.send(call))
 
     async def _send(self, pod: Pod, ask: HttpSend, credentials: dict[str, str]) -> None:
         if ask.provided is not None:
             question, expected = ask.provided
             if await self._get(pod, question, credentials) != expected:
-                raise _Unaskable("the program in the pod has restarted")
+                raise Unasked("the program in the pod has restarted")
         headers = {"Content-Type": "application/json"} | credentials
         self._api.guard()
         await self._dialer.send(
-            Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body, ask.timeout)
+            Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body, ask.timeout, pod.key)
         )
 
     async def _credentials(self, pod: Pod, ask: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
@@ -185,7 +180,7 @@ class Poller:
             reply = await self._api.send(Request("GET", SECRET.path(pod.metadata.namespace, token.name)))
             return decode(reply, _SecretData).data[token.key].decode().strip()
         except (KubeError, KeyError, UnicodeDecodeError) as error:
-            raise _Unaskable(f"cannot read key {token.key} of Secret {token.name}") from error
+            raise Unasked(f"cannot read key {token.key} of Secret {token.name}") from error
 
 
 def _own_pod(pods: Store[Pod], subject: View, wanted: PodId) -> Pod | None:
@@ -195,7 +190,7 @@ def _own_pod(pods: Store[Pod], subject: View, wanted: PodId) -> Pod | None:
 
 def _address(pod: Pod) -> str:
     if not pod.status.pod_ip:
-        raise _Unaskable("the pod has no address")
+        raise Unasked("the pod has no address")
     return pod.status.pod_ip
 
 

@@ -9,10 +9,15 @@ NAME, DEFAULT_NAMESPACE = "trimtab", "trimtab-system"
 
 _RBAC = "rbac.authorization.k8s.io"
 _CLUSTER_WIDE = {"nodes", "leases", "clusteranalysistemplates"}
+_PROXY = {"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["get", "create", "update"]}
 
 
 def objects(
-    families: Sequence[Family], namespace: str, watched: Sequence[str] = (), cluster_reads: bool = True
+    families: Sequence[Family],
+    namespace: str,
+    watched: Sequence[str] = (),
+    cluster_reads: bool = True,
+    proxy: bool = False,
 ) -> Iterator[Json]:
     """With `watched` namespaces, the only cluster-wide rights are reads of Nodes, our Lease and templates."""
     yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NAME, "namespace": namespace}}
@@ -23,6 +28,7 @@ def objects(
         name += "" if namespace == DEFAULT_NAMESPACE else f"-{namespace}"
         wide = [rule for rule in family.rules if _CLUSTER_WIDE.issuperset(rule["resources"])]
         local = [rule for rule in family.rules if rule not in wide]
+        local += [_PROXY] if proxy and family is Family.RAY else []
         for each in watched:
             yield from _grant(name, local, namespace, within=each)
         if rules := [*([] if watched else local), *(wide if cluster_reads else [])]:

@@ -17,6 +17,7 @@ A_RUNNING_JOB_PATH = "/api/v0/jobs?limit=1&filter_keys=status&filter_predicates=
 A_LIVE_ACTOR_PATH = "/api/v0/actors?limit=1&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 JOBS_PATH = "/api/jobs/"
 SERVE_HEALTH_PATH = "/-/healthz"
+PROXIED_TOKEN_HEADER = "X-Ray-Authorization"
 
 # What `ray drain-node` does, for many nodes in one process. A node's instance id is its pod's name.
 # The reason is preemption because a busy node refuses any other.

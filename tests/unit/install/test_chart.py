@@ -78,6 +78,7 @@ def test_a_family_may_watch_exactly_what_its_kinds_watch(family):
             ["--workloads=ray,numaflow", "--watch-namespace=a,b"],
         ),
         ({"singleNamespaceInstall": True}, ["--watch-namespace=trimtab-system", "--no-cluster-reads"]),
+        ({"useKubernetesProxy": True}, ["--use-kubernetes-proxy"]),
     ],
 )
 def test_both_installs_are_alike(values, flags):
@@ -129,7 +130,6 @@ def test_values_as_people_set_them_for_kuberay_become_flags_that_run_accepts(tmp
     )
     assert "no kubeconfig at" in done.stderr
     logged = " ".join((tmp_path / "log").read_text().split())
-    assert "has no effect flag=--use-kubernetes-proxy" in logged
     assert "has no effect key=stray" in logged
 
 

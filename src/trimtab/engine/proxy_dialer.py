@@ -1,0 +1,113 @@
+"""HTTP to pods through the API server, for an operator that has no route to them.
+
+The API server's own refusals and the pod's replies share one channel. A pod can imitate the former, so only
+their kind is believed, never their text.
+"""
+
+import asyncio
+import errno
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import unquote
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from trimtab.engine import dialer
+from trimtab.engine.dialer import BadReply, Call, Refused, Silent, Unasked
+from trimtab.kube.credentials import Access, Credentials
+from trimtab.kube.errors import KubeError
+from trimtab.model.pod import POD
+
+_NO_ROUTE = ("no route to host", "network is unreachable", "i/o timeout", "connection timed out")
+_UNREACHED = "error trying to reach service"
+
+
+class _Status(msgspec.Struct):
+    kind: str = ""
+    message: str = ""
+
+
+class ProxyDialer:
+    def __init__(self, credentials: Credentials, token_header: str) -> None:
+        """`Authorization` is the API server's, so a token for the pod travels in `token_header`."""
+        self._credentials, self._token_header = credentials, token_header
+        self._session = dialer.new_session(aiohttp.TCPConnector(limit=0))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def send(self, call: Call) -> bytes:
+        path = _through_proxy(call)
+        headers = {self._token_header if k == "Authorization" else k: v for k, v in call.headers.items()}
+        try:
+            access = await self._credentials.get()
+        except KubeError as error:
+            raise Unasked(str(error)) from error
+        try:
+            async with asyncio.timeout(call.timeout or dialer.TIMEOUT_SECONDS):
+                status, body = await self._exchange(access, call.method, path, headers, call.body)
+        except (aiohttp.ClientError, OSError) as error:
+            if not await self._is_up(access):
+                raise Unasked("the API server, whose proxy leads to pods, does not answer") from error
+            if isinstance(error, TimeoutError):
+                raise Silent("no answer through the API server's proxy") from error
+            raise BadReply(type(error).__name__) from error
+        if status >= 400 and (refusal := _refusal(body)) is not None:
+            if status == 401:
+                self._credentials.reject(access)
+            raise _meaning(status, refusal)
+        return dialer.accepted(status, body)
+
+    async def _exchange(
+        self, access: Access, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None
+    ) -> tuple[int, bytes]:
+        async with self._session.request(
+            method,
+            URL(access.server + path, encoded=True),
+            data=body,
+            headers={**headers, **({"Authorization": access.authorization} if access.authorization else {})},
+            ssl=access.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            allow_redirects=False,
+        ) as response:
+            return response.status, await dialer.read_bounded(response)
+
+    async def _is_up(self, access: Access) -> bool:
+        """Silence is the pod's only if the API server could have passed the call on."""
+        with suppress(aiohttp.ClientError, OSError):
+            async with asyncio.timeout(dialer.TIMEOUT_SECONDS / 2):
+                return (await self._exchange(access, "GET", "/readyz", {}))[0] == 200
+        return False
+
+
+def _through_proxy(call: Call) -> str:
+    if call.pod is None:
+        raise Unasked("the call names no pod")
+    # Any hop may resolve these, and what lies above the proxy's path is the whole API, with our rights.
+    if {".", ".."} & set(unquote(call.path.partition("?")[0]).split("/")):
+        raise Unasked("a path with a dot for a segment cannot go through the API server's proxy")
+    return f"{POD.path(*call.pod)}:{call.port}/proxy{call.path}"
+
+
+def _refusal(body: bytes) -> str | None:
+    """The message, if the reply is the API server's own."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        if (status := msgspec.json.decode(body, type=_Status)).kind == "Status":
+            return status.message
+    return None
+
+
+def _meaning(status: int, message: str) -> Exception:
+    if status == 403:
+        return Unasked("the operator's account lacks the rights to pods/proxy")
+    if _UNREACHED not in message:
+        return Unasked(f"the API server's proxy answered HTTP {status}")
+    if "connection refused" in message:
+        return Refused(os.strerror(errno.ECONNREFUSED))
+    if any(each in message for each in _NO_ROUTE):
+        return Silent("the API server has no route to the pod")
+    return BadReply("the API server's proxy got no usable answer")
