@@ -212,7 +212,7 @@ def term_cancellation(patch):
 
 @safeguard
 def waiting_for_the_lease_to_expire(patch):
-    patch(LeaseLock, "_is_free", always(True))
+    patch(LeaseLock, "free_in", 0)
 
 
 @safeguard

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.simulation.manifests import NAMESPACE, ray_cluster
+from tests.simulation.manifests import NAME, NAMESPACE, ray_cluster
 from tests.simulation.model import loop
 from tests.simulation.model.apiserver import ApiServer, stamp
 from tests.simulation.model.process import Process
@@ -15,9 +15,9 @@ from trimtab.ray.cluster.kind import ray_cluster_kind
 from trimtab.ray.settings import Settings
 
 
-def start(server, home, namespaces=()):
+def start(server, home, namespaces=(), identity=""):
     options = EngineOptions(
-        home, Key(home, "leader"), namespaces=namespaces, avoid_rivals=True, concurrency=1
+        identity or home, Key(home, "leader"), namespaces=namespaces, avoid_rivals=True, concurrency=1
     )
     return Process(server, [ray_cluster_kind(Settings())], None, options, 0)
 
@@ -97,6 +97,37 @@ async def beside_kuberay(arguments):
     rival = asyncio.create_task(keep_lease(server, arguments, {}))
     await asyncio.sleep(1)
     return server, rival, start(server, "ours", [NAMESPACE])
+
+
+def test_it_reports_only_on_what_it_manages():
+    async def main():
+        server, rival, ours = await beside_kuberay([])
+        unready = {"conditions": [{"type": "Ready", "status": "False", "reason": "Theirs"}]}
+        server.patch("rayclusters", NAMESPACE, NAME, {"status": unready}, "status")
+        await asyncio.sleep(10)
+        assert ours.leading
+        assert list(ours.operator.metrics.census.collect()) == []
+        rival.cancel()
+        await asyncio.sleep(40)
+        assert [each.name for each in ours.operator.metrics.census.collect()] == ["trimtab_unmet_condition"]
+
+    loop.run(main())
+
+
+@pytest.mark.parametrize("offset", [0.1, 0.7, 1.3, 1.9])
+@pytest.mark.parametrize(("ending", "limit"), [(Process.terminate, 0.2), (Process.kill, 17.5)])
+def test_a_standby_does_not_wait_for_its_next_try(ending, limit, offset):
+    async def main():
+        server = ApiServer()
+        leader = start(server, "ours", identity="first")
+        await asyncio.sleep(1)
+        standby = start(server, "ours")
+        await asyncio.sleep(9 + offset)
+        ending(leader)
+        await asyncio.sleep(limit)
+        assert standby.leading
+
+    loop.run(main())
 
 
 def test_a_stalled_watch_is_not_a_rivals_death():

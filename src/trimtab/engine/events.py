@@ -16,8 +16,6 @@ from trimtab.model.meta import Json, Resource, View
 from trimtab.model.text import clean
 
 MAX_WAITING = 10_000
-SENDERS = 1
-"""So that under load, events trail the work instead of competing with it."""
 
 log = structlog.get_logger()
 
@@ -61,6 +59,7 @@ class EventSink:
         self._waiting.put_nowait((routine, next(self._serials), msgspec.json.encode(event)))
 
     async def send_forever(self, api: Api) -> None:
+        """One at a time, so that under load, events trail the work instead of competing with it."""
         while True:
             event: Json = msgspec.json.decode((await self._waiting.get())[-1])
             try:

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import structlog
 
 from trimtab.kube.errors import KubeError
-from trimtab.kube.lease import LeaseLock
+from trimtab.kube.lease import Lease, LeaseLock
 
 RELEASE_TIMEOUT_SECONDS = 2
+CLOCK_TICK = 0.01
+"""A timer may fire this early."""
 
 log = structlog.get_logger()
 
@@ -38,6 +40,7 @@ class Leadership:
         self._lock, self._timings, self._rng = lock, timings, rng
         self._deadline = -math.inf if lock else math.inf
         self._last_error = ""
+        self._released = asyncio.Event()
 
     @property
     def leading(self) -> bool:
@@ -48,18 +51,30 @@ class Leadership:
         if not self.leading:
             raise NotLeading("the lease was not renewed in time")
 
+    def notice(self, _old: Lease | None, new: Lease | None) -> None:
+        """A watch on the Lease only shortens a standby's wait. Without the right to one, trying is enough."""
+        if self._lock and new and new.key == self._lock.key and not new.spec.holder_identity:
+            self._released.set()
+
     async def run(self, term: Callable[[], Awaitable[None]]) -> None:
         if self._lock is None:
             return await term()
         try:
             while True:
                 while not await self._try_hold(self._lock):
-                    await asyncio.sleep(self._timings.retry_period * self._rng.uniform(0.8, 1.2))
+                    await self._stand_by(self._lock)
                 log.info("leading", lease=str(self._lock.key), identity=self._lock.identity)
                 await self._lead(self._lock, term)
                 log.warning("lost the lease; writes have stopped, and the caches stay warm")
         finally:
             await self._step_down(self._lock)
+
+    async def _stand_by(self, lock: LeaseLock) -> None:
+        pause = self._timings.retry_period * self._rng.uniform(0.8, 1.2)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(pause, lock.free_in + CLOCK_TICK if lock.free_in else pause)):
+                await self._released.wait()
+        self._released.clear()
 
     async def _lead(self, lock: LeaseLock, term: Callable[[], Awaitable[None]]) -> None:
         with suppress(TimeoutError):

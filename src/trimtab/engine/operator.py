@@ -76,6 +76,7 @@ class Operator:
             rivals = self._rivals = Rivals(
                 replace(api, timeout=120), options.lease, options.namespaces, clock, rng
             )
+            rivals.leases.listen(self.leadership.notice)
             self.metrics.rivals.labels(options.lease.name).set_function(lambda: len(rivals.prevailing))
         if any(kind.places_pods for kind in kinds):
             self.metrics.nodes_unreadable.set_function(lambda: NODE in self.caches.unavailable)
@@ -125,7 +126,6 @@ class Operator:
 
     async def _term(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for _ in range(events.SENDERS):
-                tasks.create_task(self._events.send_forever(self._api))
+            tasks.create_task(self._events.send_forever(self._api))
             for reconciler in self._reconcilers:
                 tasks.create_task(reconciler.lead(self._concurrency))

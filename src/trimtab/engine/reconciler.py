@@ -59,20 +59,21 @@ class Reconciler:
         self._pruning = Pruning()
         self._observer = Observer(kind, services.caches, self._queue, self._ledger, services.clock)
         services.metrics.queue_depth.labels(kind.resource.kind).set_function(self._queue.__len__)
-        services.metrics.pass_errors.labels(
-            kind.resource.kind
-        )  # A series that starts at 1 shows no increase.
+        # A series that starts at 1 shows no increase.
+        services.metrics.pass_errors.labels(kind.resource.kind)
         subjects = self._observer.subjects
-        services.metrics.census.kinds.append((kind, subjects, lambda: self._observer.leading))
+        services.metrics.census.kinds.append((kind, subjects, self._manages))
         subjects.listen(Outages(services.clock, self._count_repair).notice)
         if services.rivals is not None:
             services.rivals.on_change(self._observer.wake_all)
 
     def rehearse(self) -> Iterator[tuple[Kind, Custom, Plan]]:
         for _, subject in sorted(self._observer.subjects.objects.items()):
-            observed = self._observe(subject, Account(subject.uid), {})
-            plan = self._kind.plan(observed)
-            yield self._kind, subject, replace(plan, stages=()) if observed.paused else plan
+            yield self._kind, subject, self._decide(self._observe(subject, Account(subject.uid), {}))
+
+    def _manages(self, key: Key) -> bool:
+        rivals = self._services.rivals
+        return self._observer.leading and not (rivals and rivals.claim(key.namespace))
 
     def _count_repair(self, cause: str, seconds: float) -> None:
         if self._observer.leading:
@@ -111,7 +112,7 @@ class Reconciler:
 
     async def _visit(self, key: Key, poller: Poller) -> None:
         subject = self._observer.subjects.objects.get(key)
-        if subject is None or (self._services.rivals and self._services.rivals.claim(key.namespace)):
+        if subject is None or not self._manages(key):
             poller.forget(key)
             self._ledger.close(key, gone=True)
             return
@@ -162,16 +163,19 @@ class Reconciler:
         subject = self._observer.subjects.objects.get(key)
         if subject is None or subject.uid != account.uid:
             return None  # That change has queued the name again.
-        observed = self._observe(subject, account, poller.answers(key))
-        plan = self._kind.plan(observed)
-        if observed.paused:
-            plan = replace(plan, stages=(), asks=[ask for ask in plan.asks if not isinstance(ask, HttpSend)])
+        plan = self._decide(self._observe(subject, account, poller.answers(key)))
         poller.follow(subject, plan.asks)
         for resource in plan.missing_apis:
             self._services.caches.want(resource)
             # Each wish buys one look, and a look that finds nothing wakes nobody.
             self._queue.add_after(key, MISSING_API_SECONDS)
         return subject, plan
+
+    def _decide(self, observed: Observed) -> Plan:
+        plan = self._kind.plan(observed)
+        if not observed.paused:
+            return plan
+        return replace(plan, stages=(), asks=[ask for ask in plan.asks if not isinstance(ask, HttpSend)])
 
     def _observe(self, subject: Custom, account: Account, answers: Answers) -> Observed:
         now = self._clock()

@@ -77,9 +77,9 @@ class Rivals:
         self._sightings: dict[Key, _Sighting] = {}
         self._heard_at = clock()
         self._listeners: list[Callable[[], None]] = []
-        self._news, self._leases = asyncio.Event(), Store[Lease]()
-        self._leases.listen(self._lease_changed)
-        self.reflector = Reflector(api, LEASE, self._leases, "", rng, optional=True, name=own.name)
+        self._news, self.leases = asyncio.Event(), Store[Lease]()
+        self.leases.listen(self._lease_changed)
+        self.reflector = Reflector(api, LEASE, self.leases, "", rng, optional=True, name=own.name)
 
     def claim(self, namespace: str) -> bool:
         return any(not rival.namespaces or namespace in rival.namespaces for rival in self.prevailing)
@@ -158,7 +158,7 @@ class Rivals:
                 listener()
 
     def _prevails(self, lease: Lease) -> bool:
-        own = self._leases.objects.get(self._own)
+        own = self.leases.objects.get(self._own)
         if own is None or not lease.is_trimtabs:
             return True
         return (lease.created_at, lease.key) < (own.created_at, own.key)

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from trimtab.kube.store import Store
 from trimtab.model import conditions
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, Key
 from trimtab.model.observed import Gauge, Kind
 
 _ON_THE_WAY = ("PodsStarting", "Progressing")
@@ -34,27 +34,27 @@ class Outages:
         ):
             self._open.pop(old.uid if old else "", None)
             return
-        was, now = _ready(old), _ready(new)
+        now = _ready(new)
         if now.get("status") == "True":
             if outage := self._open.pop(new.uid, None):
                 self._on_healed(outage[1], self._clock() - outage[0])
         elif new.uid in self._open:
             since, cause = self._open[new.uid]
             self._open[new.uid] = since, now.get("reason", cause) if cause in _ON_THE_WAY else cause
-        elif was.get("status") == "True" and was.get("observedGeneration") == now.get("observedGeneration"):
+        elif _was_ready(old, now.get("observedGeneration")):
             self._open[new.uid] = self._clock(), now.get("reason", "")
 
 
 class Census(Collector):
-    """Read from the cache at each scrape. Only the leader reports, so that sums over pods are right."""
+    """Read from the cache at each scrape. Only an object's manager reports it, so sums are right."""
 
     def __init__(self) -> None:
-        self.kinds: list[tuple[Kind, Store[Custom], Callable[[], bool]]] = []
+        self.kinds: list[tuple[Kind, Store[Custom], Callable[[Key], bool]]] = []
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         samples: dict[tuple[str, str], list[tuple[dict[str, str], float]]] = defaultdict(list)
-        for kind, subjects, leading in self.kinds:
-            for subject in subjects.objects.values() if leading() else ():
+        for kind, subjects, manages in self.kinds:
+            for subject in (each for key, each in subjects.objects.items() if manages(key)):
                 identity = {"name": subject.name, "namespace": subject.metadata.namespace}
                 try:
                     for gauge in _gauges(kind, subject):
@@ -76,6 +76,11 @@ def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
             yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
     for gauge in kind.gauges(subject):
         yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
+
+
+def _was_ready(subject: Custom, generation: object) -> bool:
+    ready = _ready(subject)
+    return ready.get("status") == "True" and ready.get("observedGeneration") == generation
 
 
 def _ready(subject: Custom) -> Json:

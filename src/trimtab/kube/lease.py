@@ -64,7 +64,7 @@ class LeaseLock:
         if self.holder == self.identity and await self._write(self._claim()):
             return True
         self._see(await self._api.get(LEASE, self.key))
-        return self._is_free() and await self._write(self._claim())
+        return not self.free_in and await self._write(self._claim())
 
     async def release(self) -> None:
         # A renewal that was cut short may have landed, so the version that we remember will not do.
@@ -72,12 +72,14 @@ class LeaseLock:
         if self.holder == self.identity:
             await self._write({"holderIdentity": "", "leaseDurationSeconds": 1})
 
-    def _is_free(self) -> bool:
+    @property
+    def free_in(self) -> float:
+        """The seconds until another's hold ends, unless it is renewed."""
         if self._seen is None or self.holder in ("", self.identity):
-            return True
+            return 0
         # Timed from when we saw it change, since the holder's clock may differ from ours.
         unchanged_for = asyncio.get_running_loop().time() - self._seen_at
-        return unchanged_for > (self._seen.spec.lease_duration_seconds or self._duration)
+        return max((self._seen.spec.lease_duration_seconds or self._duration) - unchanged_for, 0)
 
     def _claim(self) -> Json:
         now = datetime.fromtimestamp(self._clock(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
