@@ -18,6 +18,7 @@ MANAGED_LABEL = "trimtab/managed"
 HASH_ANNOTATION = "trimtab/hash"
 FIELDS_ANNOTATION = "trimtab/fields"
 """The fields that we set last, so that an update removes those that left the spec and nobody else's."""
+_AS_FOUND = "-as-found"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,8 @@ class Companion:
     needed_by_pods: bool = True
     routine: bool = False
     """Making it is worth a log line, but no event."""
+    kept_as_found: bool = False
+    """Another operator's may hold edits by hand, so it stays until its part of the spec changes."""
 
 
 def watch(resource: Resource[View], optional: bool = False) -> Watch:
@@ -59,6 +62,10 @@ def converge(observed: Observed, kind: Resource[Custom], wanted: Sequence[Compan
             body = _body(companion, kind, observed.subject)
             noun = "" if companion.routine else resource.kind
             yield Create(resource=resource, body=body, noun=noun, why=why, blocking=blocking)
+        elif is_as_found(companion, existing):
+            if HASH_ANNOTATION not in existing.metadata.annotations:
+                changes = {"metadata": {"annotations": {HASH_ANNOTATION: _hash(companion) + _AS_FOUND}}}
+                yield Patch(resource=resource, target=existing, changes=changes, why="", blocking=False)
         elif companion.updatable and existing.metadata.annotations.get(HASH_ANNOTATION) != _hash(companion):
             changes = _with_removals(_stamped(companion), _fields_set_on(existing))
             yield Patch(
@@ -69,6 +76,13 @@ def converge(observed: Observed, kind: Resource[Custom], wanted: Sequence[Compan
                 why="the spec changed",
                 blocking=False,
             )
+
+
+def is_as_found(companion: Companion, existing: View) -> bool:
+    noted = existing.metadata.annotations.get(HASH_ANNOTATION)
+    if not companion.kept_as_found or noted is None:
+        return companion.kept_as_found
+    return noted.endswith(_AS_FOUND) and noted == _hash(companion) + _AS_FOUND
 
 
 def prune(

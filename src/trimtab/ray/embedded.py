@@ -11,7 +11,7 @@ from trimtab.model import companions, conditions
 from trimtab.model.asks import HttpGet, HttpSend, PodId, Token
 from trimtab.model.companions import Companion
 from trimtab.model.conditions import READY, Cause
-from trimtab.model.core import SERVICE, Custom
+from trimtab.model.core import SERVICE, Custom, Service
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Change, Delete, Patch, merge_patch
@@ -96,6 +96,7 @@ def stable_head_service(kind: Resource[Custom], parent: View, cluster: Cluster) 
         labels=origin_labels(kind, parent) | identity,
         updatable=True,
         needed_by_pods=False,
+        kept_as_found=not leftovers.has_consent(parent),
     )
 
 
@@ -113,11 +114,16 @@ def converge_services(
             yield Patch(
                 resource=SERVICE, target=existing, changes=changes, if_unchanged=True, noun="Service", why=why
             )
-        elif (existing.spec.cluster_ip == "None") != (spec.get("clusterIP") == "None"):
+        elif _must_be_remade(existing, each) and not companions.is_as_found(each, existing):
             why = "no update can make it headless, or undo that"
             yield Delete(resource=SERVICE, target=existing, noun="Service", why=why, blocking=False)
         else:
             yield from companions.converge(observed, kind, [each])
+
+
+def _must_be_remade(existing: Service, wanted: Companion) -> bool:
+    asked: str = wanted.content["spec"].get("clusterIP", "")
+    return (existing.spec.cluster_ip == "None") != (asked == "None")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import Scene, condition, created, env, merged
 from trimtab.cli import config_file
 from trimtab.model.core import SERVICE
+from trimtab.ray.cluster.ingress import INGRESS
 from trimtab.ray.settings import Settings
 
 RELEASES = {
@@ -43,6 +44,20 @@ def test_a_port_that_never_reached_the_service_waits(release):
     assert "port 10001" in condition(scene.settle().plan(), "LeftUndone")["message"]
     scene.cluster = merged(scene.cluster, RELEASES[release])
     assert next(iter(scene.settle().children[SERVICE].values()))["spec"]["ports"] == ports
+
+
+def test_an_ingress_that_was_edited_by_hand_waits_for_its_own_part_of_the_spec():
+    scene = Scene(ray_cluster(head={"enableIngress": True}), Settings(ingress_on_openshift=True))
+    as_kuberay_leaves_it(scene.settle())
+
+    def rule():
+        (ingress,) = scene.settle().children[INGRESS].values()
+        return ingress["spec"]["rules"][0]
+
+    next(iter(scene.children[INGRESS].values()))["spec"]["rules"] = [{"host": "by.hand"}]
+    assert rule() == {"host": "by.hand"}
+    scene.cluster["spec"]["headGroupSpec"]["ingressOptions"] = {"host": "by.spec"}
+    assert rule()["host"] == "by.spec"
 
 
 def test_the_config_file_adds_to_pods_and_gives_way_to_their_templates(tmp_path):

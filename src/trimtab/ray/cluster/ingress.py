@@ -9,6 +9,7 @@ from trimtab.model.observed import Observed
 from trimtab.model.validation import Problem
 from trimtab.ray import labels, names
 from trimtab.ray.api.options import IngressOptions
+from trimtab.ray.cluster import leftovers
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.services import head_ports
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, HEAD_PATH, Cluster
@@ -41,7 +42,15 @@ def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     }
     why = "enableIngress asks for it"
     yield Companion(
-        resource, name, {"spec": spec}, why, marks, annotations, updatable=True, needed_by_pods=False
+        resource,
+        name,
+        {"spec": spec},
+        why,
+        marks,
+        annotations,
+        updatable=True,
+        needed_by_pods=False,
+        kept_as_found=not leftovers.has_consent(cluster.subject),
     )
 
 

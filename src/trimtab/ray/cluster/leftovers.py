@@ -1,7 +1,12 @@
 """What KubeRay had left undone. Taking over changes nothing, so that waits for an edit or for consent."""
 
+from collections.abc import Iterable, Iterator
+
+from trimtab.model.companions import Companion, find, is_as_found
 from trimtab.model.conditions import Cause, Condition
+from trimtab.model.core import SERVICE
 from trimtab.model.meta import View
+from trimtab.model.observed import Observed
 from trimtab.model.plan import annotate
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.spec import Cluster
@@ -10,7 +15,7 @@ from trimtab.ray.cluster.work import Work
 LEFT_UNDONE = "LeftUndone"
 CONSENT = "trimtab/finish-take-over"
 SPEC_AT_TAKE_OVER = "trimtab/spec-at-take-over"
-ADVICE = f'To have that done, edit the spec or annotate it with {CONSENT}: "true".'
+ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT}: "true".'
 
 
 def has_consent(subject: View) -> bool:
@@ -23,10 +28,29 @@ def are_held(cluster: Cluster) -> bool:
     return noted == cluster.fingerprint and not has_consent(cluster.subject)
 
 
+def differences(observed: Observed, services: Iterable[Companion]) -> Iterator[str]:
+    """Of the Services that are kept as they were found, each that is seen not to be what the spec asks."""
+    for wanted in services:
+        found, spec = find(observed, SERVICE, wanted.name), wanted.content["spec"]
+        if found is None or not is_as_found(wanted, found):
+            continue
+        alike = {
+            "type": found.spec.type == spec["type"],
+            "ports": {each.port for each in found.spec.ports} == {each.get("port") for each in spec["ports"]},
+            "annotations": wanted.annotations.items() <= found.metadata.annotations.items(),
+        }
+        if unlike := [name for name, same in alike.items() if not same]:
+            yield f"Service {found.name} differs from the spec in its {' and '.join(unlike)}."
+
+
+def condition(what: str) -> Condition:
+    return Condition.because(LEFT_UNDONE, True, Cause("TakenOverAsItWas", what, ADVICE))
+
+
 def report(work: Work, what: str) -> None:
     subject = work.cluster.subject
     if all(each.type != LEFT_UNDONE for each in work.conditions):
-        work.conditions.append(Condition.because(LEFT_UNDONE, True, Cause("TakenOverAsItWas", what, ADVICE)))
+        work.conditions.append(condition(what))
         if SPEC_AT_TAKE_OVER not in subject.metadata.annotations:
             work.intent.append(
                 annotate(RAY_CLUSTER, subject, {SPEC_AT_TAKE_OVER: work.cluster.fingerprint}, why="")

@@ -37,6 +37,9 @@ def report_held_edits(work: Work) -> None:
         work.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
     elif ports := _ignored_ports(work.cluster, work.observed, wanted):
         leftovers.report(work, f"KubeRay has not given Service {wanted.name} port {some(ports)}.")
+    if work.cluster.flag(ENABLE_SERVE_SERVICE):
+        for difference in leftovers.differences(work.observed, [_serve_service(work.cluster)]):
+            leftovers.report(work, difference)
 
 
 def _ignored_ports(cluster: Cluster, observed: Observed, wanted: Companion) -> list[str]:
@@ -158,7 +161,8 @@ def _serve_service(cluster: Cluster) -> Companion:
         labels.SERVE: f"{cluster.name}-serve",
     }
     name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE} asks for it"
-    return Companion(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
+    wanted = Companion(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
+    return replace(wanted, kept_as_found=not leftovers.has_consent(cluster.subject))
 
 
 def _worker_service(cluster: Cluster) -> Companion:

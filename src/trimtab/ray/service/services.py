@@ -9,6 +9,7 @@ from trimtab.model.meta import Part, Resource, View
 from trimtab.model.plan import Change
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.cluster import leftovers
 from trimtab.ray.cluster.services import serve_ports
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.service import gateway
@@ -45,16 +46,21 @@ def converge(work: Work) -> Iterator[Change]:
     if service.increments is None:
         for resource in (GATEWAY, HTTP_ROUTE):
             yield from companions.prune(observed.owned(resource), resource, ())
-    if (cluster := work.active.host.cluster if work.active else None) is None:
+    if not (wanted := list(stable(work))):
         return
-    wanted = [embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)]
-    # A service that turns to incremental upgrades keeps this one, since its clients still use it.
-    if service.increments is None or companions.find(observed, SERVICE, _serve_name(service)):
-        wanted.append(_serve_service(service, cluster))
     yield from embedded.converge_services(observed, RAY_SERVICE, wanted)
     # A new name may be taken, and clients must not be left with neither.
     if all(companions.find(observed, SERVICE, each.name) for each in wanted):
         yield from companions.prune(observed.owned(SERVICE), SERVICE, wanted)
+
+
+def stable(work: Work) -> Iterator[Companion]:
+    service = work.service
+    if (cluster := work.active.host.cluster if work.active else None) is not None:
+        yield embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)
+        # A service that turns to incremental upgrades keeps this one, since its clients still use it.
+        if service.increments is None or companions.find(work.observed, SERVICE, _serve_name(service)):
+            yield _serve_service(service, cluster)
 
 
 def lead_to(work: Work, cluster: str) -> bool:
@@ -96,4 +102,5 @@ def _serve_service(service: Service, cluster: Cluster) -> Companion:
         given.metadata.annotations,
         updatable=True,
         needed_by_pods=False,
+        kept_as_found=not leftovers.has_consent(service.subject),
     )

@@ -120,11 +120,11 @@ def _causes_in_service(work: Work, active: Site) -> Iterator[Cause]:
 
 
 def _left_undone(work: Work) -> Iterator[Condition]:
+    found = list(leftovers.differences(work.observed, services.stable(work)))
     if work.active and clusters.has_ignored_sizes(work.service, work.active.host.view):
-        summary = f"KubeRay has not given RayCluster {work.active.name} the spec's sizes of its groups."
-        yield Condition.because(
-            leftovers.LEFT_UNDONE, True, Cause("TakenOverAsItWas", summary, leftovers.ADVICE)
-        )
+        found.append(f"KubeRay has not given RayCluster {work.active.name} the spec's sizes of its groups.")
+    if found:
+        yield leftovers.condition(" ".join(found))
 
 
 def _ready(stored: Json, roles: Roles, endpoints: int, cause: Cause | None) -> Condition:

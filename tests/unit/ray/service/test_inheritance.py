@@ -1,5 +1,7 @@
 """What a cluster takes from its predecessor, what it must not share with it, and KubeRay's clusters."""
 
+from copy import deepcopy
+
 import pytest
 
 from tests.unit.ray.scene import env, merged
@@ -121,6 +123,28 @@ def test_an_upgrade_whose_cluster_kuberay_had_yet_to_make_is_not_lost():
     old = scene.active
     del scene.hosts[scene.pending.name]
     assert left_by_kuberay(scene).settle(after=5).active is not old
+
+
+@pytest.mark.parametrize(
+    "release",
+    [
+        lambda scene: scene.annotate({"trimtab/finish-take-over": "true"}),
+        lambda scene: scene.edit(serveService={"metadata": {"labels": {"a": "b"}}}),
+        lambda scene: scene.upgrade(),
+    ],
+)
+def test_a_service_that_was_edited_by_hand_is_reported_and_waits(release):
+    scene = left_by_kuberay(serving())
+    for each in scene.services.values():
+        each["metadata"]["annotations"] = {}
+    scene.services["web-serve-svc"]["spec"] |= {"type": "LoadBalancer", "ports": [{"port": 80}]}
+    scene.services["web-head-svc"]["spec"]["clusterIP"] = "10.0.0.7"
+    found = {name: deepcopy(each["spec"]) for name, each in scene.services.items()}
+    report = scene.settle().message("LeftUndone")
+    assert report.startswith("Service web-serve-svc differs from the spec in its type and ports. Next step")
+    assert {name: each["spec"] for name, each in scene.services.items()} == found
+    assert release(scene).settle(after=5).condition("LeftUndone") is None
+    assert scene.services["web-serve-svc"]["spec"]["type"] == "ClusterIP"
 
 
 def test_sizes_that_kuberay_ignored_are_reported_and_wait_for_consent():
