@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -52,7 +53,9 @@ def by_kubectl(system):
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    return operator_image(tmp_path_factory.mktemp("image"))
+    """TRIMTAB_IMAGE may name an OCI layout of what the Dockerfile builds."""
+    built = os.environ.get("TRIMTAB_IMAGE")
+    return Path(built) if built else operator_image(tmp_path_factory.mktemp("image"))
 
 
 @pytest.fixture(scope="module", params=[by_helm, by_kubectl])

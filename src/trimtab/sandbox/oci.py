@@ -1,13 +1,14 @@
-"""Turn an `Image` into the blobs of an OCI image. The same image always gives the same digests."""
+"""The blobs of an OCI image: made from an `Image`, always with the same digests, or read from a folder."""
 
 import hashlib
 import io
 import json
 import tarfile
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from trimtab.sandbox.config.network import NSSWITCH_CONF
+from trimtab.sandbox.errors import SandboxError
 from trimtab.sandbox.images import Image
 
 _FOLDERS = {
@@ -59,6 +60,26 @@ def build(image: Image, identity: str) -> tuple[Blob, Blob, Blob]:
         "layers": [layer.descriptor],
     }
     return Blob(kind, json.dumps(manifest).encode()), config, layer
+
+
+def is_layout(folder: Path) -> bool:
+    return (folder / "oci-layout").is_file()
+
+
+def read_layout(folder: Path) -> tuple[Blob, ...]:
+    """The same parts of the one image in an OCI layout, such as `buildah push IMAGE oci:FOLDER` writes."""
+
+    def blob(descriptor: dict[str, str]) -> Blob:
+        return Blob(
+            descriptor["mediaType"], folder.joinpath("blobs", *descriptor["digest"].split(":")).read_bytes()
+        )
+
+    try:
+        (only,) = json.loads((folder / "index.json").read_bytes())["manifests"]
+        parts = json.loads((manifest := blob(only)).data)
+        return manifest, *map(blob, (parts["config"], *parts["layers"]))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise SandboxError(f"{folder} is not an OCI layout with exactly one image: {error!r}") from error
 
 
 def _layer(image: Image) -> bytes:

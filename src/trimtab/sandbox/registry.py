@@ -34,20 +34,23 @@ class Registry:
         return web.Response(body=blob.data, content_type=blob.media_type, headers=headers)
 
     async def _manifest(self, reference: Reference) -> oci.Blob | None:
-        content, moves = images.follow_retags(reference, self._retags())
         try:
-            image = await self._image(content)
+            blobs = await self._parts(reference)
         except ray.NoSuchRay:
             return None
         except SandboxError as error:
             # The status line is the only part of a refusal that reaches the pod's events.
             reason = " ".join(str(error).encode("ascii", "ignore").decode().split())
             raise web.HTTPFailedDependency(reason=reason[:400]) from None
-        if image is None:
-            return None
-        blobs = oci.build(image, f"{reference.repository}:{reference.tag}#{moves}")
         self._blobs.update((blob.digest, blob) for blob in blobs)
-        return blobs[0]
+        return blobs[0] if blobs else None
+
+    async def _parts(self, reference: Reference) -> tuple[oci.Blob, ...]:
+        content, moves = images.follow_retags(reference, self._retags())
+        if (folder := images.extra_folder(content, self._blueprint.images)) and oci.is_layout(folder):
+            return oci.read_layout(folder)
+        image = await self._image(content)
+        return oci.build(image, f"{reference.repository}:{reference.tag}#{moves}") if image else ()
 
     async def _image(self, reference: Reference) -> Image | None:
         if folder := images.extra_folder(reference, self._blueprint.images):

@@ -1,8 +1,9 @@
+import json
 from pathlib import Path
 
 import pytest
 
-from trimtab.sandbox import images, oci
+from trimtab.sandbox import SandboxError, images, oci
 from trimtab.sandbox.images import Reference, Retag
 
 parse = Reference.parse
@@ -47,6 +48,18 @@ def test_the_last_retag_of_a_tag_decides_its_content() -> None:
     retags = [Retag(parse("a:1"), parse("a:1")), Retag(parse("a:1"), parse("b:2"))]
     assert images.follow_retags(parse("a:1"), retags) == (parse("b:2"), 2)
     assert images.follow_retags(parse("a:2"), retags) == (parse("a:2"), 0)
+
+
+def test_a_built_image_is_read_from_its_layout(tmp_path):
+    parts = oci.build(images.pause(b"program"), "pause")
+    (tmp_path / "blobs/sha256").mkdir(parents=True)
+    for each in parts:
+        (tmp_path / "blobs" / each.digest.replace(":", "/")).write_bytes(each.data)
+    (tmp_path / "index.json").write_text(json.dumps({"manifests": [parts[0].descriptor]}))
+    assert oci.read_layout(tmp_path) == parts
+    (tmp_path / "index.json").write_text(json.dumps({"manifests": [parts[0].descriptor] * 2}))
+    with pytest.raises(SandboxError, match="exactly one image"):
+        oci.read_layout(tmp_path)
 
 
 def test_a_digest_follows_the_identity_and_nothing_else() -> None:
