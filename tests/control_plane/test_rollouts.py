@@ -10,10 +10,12 @@ from tests.support import rollouts
 from tests.support.audit import Audit
 from tests.support.kube import Kube
 from tests.support.numaflow import RESOURCES, InBackground
-from tests.support.operator import ROOT, install_numaflow_family
+from tests.support.operator import ACCOUNT, NAMESPACE, ROOT, install_numaflow_family
 from tests.support.rollouts import Rollout
 from tests.support.stand_ins import serving
 from tests.support.waiting import eventually
+from trimtab.model.meta import Resource, View
+from trimtab.numaflow import config
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,6 +63,34 @@ def test_the_examples_and_a_controller_are_deployed_upgraded_and_left_in_peace(s
     audit = Audit(sandbox)
     time.sleep(2)
     assert audit.writes() == []
+
+
+@pytest.mark.slow
+def test_a_rider_of_a_kind_that_was_added_by_flag(kube, start_operator):
+    monitor = Resource("monitoring.coreos.com/v1", "PodMonitor", "podmonitors", View)
+    kube.kubectl("create", "role", "monitors", "--verb=*", "--resource=pods")
+    kube.patch(
+        "roles", "monitors", {"rules": [{"apiGroups": [monitor.group], "resources": ["*"], "verbs": ["*"]}]}
+    )
+    kube.kubectl(
+        "create", "rolebinding", "monitors", "--role=monitors", f"--serviceaccount={NAMESPACE}:{ACCOUNT}"
+    )
+    permitted = f"permittedRiders: group={monitor.group},kind={monitor.kind}"
+    kube.create(rollouts.config_map(config.NAME, {config.KEY: permitted}))
+    rider = {
+        "apiVersion": monitor.api_version,
+        "kind": monitor.kind,
+        "metadata": {"name": "watch"},
+        "spec": {},
+    }
+    with serving(kube, monitor), InBackground(kube):
+        start_operator(
+            "--workloads=numaflow",
+            f"--numaflow-config-namespace={kube.namespace}",
+            f"--numaflow-kind={monitor.api_version}/{monitor.kind}/{monitor.plural}",
+        )
+        Rollout(kube, rollouts.mono_vertex(riders=[{"definition": rider}])).wait_settled("mv-0")
+        eventually(lambda: "watch-mv-0" in kube.kubectl("get", monitor.plural))
 
 
 def test_a_controller_rollout_must_have_its_name(kube):

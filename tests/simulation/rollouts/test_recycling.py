@@ -151,3 +151,14 @@ async def test_after_the_time_limit_one_is_deleted_only_by_consent(world, keep):
     await world.wait(200)
     assert world.states("pipelines").get("pl-0") == (None if keep is False else "recyclable-expired")
     assert ("DrainIncomplete" in world.events()) == (keep is False)
+
+
+@story
+async def test_the_rollouts_consent_to_data_loss_ends_an_expired_one(world):
+    configure(world, pipeline={"maxRecyclableDurationMinutes": 5})
+    await with_one_that_cannot_drain(world)
+    await world.wait(200)
+    world.referee.waived.add(NO_LOSS)
+    world.mark("pipelinerollouts", "pl", annotations={labels.ALLOW_DATA_LOSS: "true"})
+    await world.until(is_gone(world), 5)
+    assert "DrainIncomplete" in world.events()

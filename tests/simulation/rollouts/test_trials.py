@@ -182,6 +182,15 @@ async def test_only_a_successful_analysis_passes(world, phase):
 
 
 @story
+async def test_an_analysis_that_was_cut_short_is_no_pass(world):
+    await until_analysis(world)
+    world.patch("analysisruns", "monovertex-mv-1", {"spec": {"terminate": True}})
+    world.patch("analysisruns", "monovertex-mv-1/status", {"status": {"phase": "Successful"}})
+    await world.until(has_failed(world), 5)
+    assert world.condition("mv", "UpToDate")["reason"] == "AnalysisInconclusive"
+
+
+@story
 async def test_a_missing_template_is_named_and_is_no_pass(world):
     await with_mono_vertex(world)
     world.change(mono_vertex("sink:2.0.0", **ANALYSED))
