@@ -1,101 +1,37 @@
 """Rollouts over a real Numaflow, which is not ours to install: CONTRIBUTING.md says what to supply."""
 
-import json
-import os
-from pathlib import Path
-
 import pytest
 import yaml
 
-from tests.support import numbers, rollouts
-from tests.support.kube import Kube, is_ready
+from tests.support import rollouts
 from tests.support.operator import install_numaflow_family
-from tests.support.rollouts import Rollout, sidecar
-from tests.support.sandboxes import running_sandbox
+from tests.support.rollouts import Rollout
+from tests.support.sandboxes import supplied
+from tests.support.streams import assert_nothing_lost, mono_vertex, numaflow_sandbox, pipeline, start_broker
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-PROGRAM = Path(numbers.__file__).read_text()
-SCHEDULE = "0,200,10,1"
-IMAGES = {
-    "numaproj/numaflow": "numaflow",
-    "nats": "nats",
-    "natsio/nats-server-config-reloader": "idle",
-    "natsio/prometheus-nats-exporter": "idle",
-    "sdk:stable": "sdk-stable",
-    "sdk:old": "sdk-old",
-}
-
 
 @pytest.fixture(scope="module")
-def supplied():
-    if not (folder := os.environ.get("TRIMTAB_NUMAFLOW")):
-        pytest.skip("NO NUMAFLOW: set TRIMTAB_NUMAFLOW")
-    return Path(folder)
-
-
-@pytest.fixture(scope="module")
-def sandbox(tmp_path_factory, supplied):
-    images = {name: supplied / folder for name, folder in IMAGES.items()}
-    with running_sandbox(tmp_path_factory.mktemp("numaflow"), nodes=1, images=images) as box:
-        Kube(box).kubectl("create", "-f", supplied / "crds.yaml")
+def sandbox(tmp_path_factory):
+    with numaflow_sandbox(tmp_path_factory.mktemp("numaflow")) as box:
         install_numaflow_family(box)
         yield box
 
 
 @pytest.fixture
-def broker(kube, start_operator, supplied):
+def broker(kube, start_operator):
     """Numaflow's controller, installed by its rollout, and a way to call the broker."""
     operator = start_operator("--workloads=numaflow", f"--numaflow-config-namespace={kube.namespace}")
-    definitions = [{"version": "1.8.0", "fullSpec": (supplied / "controller.yaml").read_text()}]
+    definitions = [{"version": "1.8.0", "fullSpec": (supplied("NUMAFLOW") / "controller.yaml").read_text()}]
     data = {"definitions.yaml": yaml.safe_dump({"controllerDefinitions": definitions})}
     kube.create(rollouts.config_map("definitions", data, "numaflow-controller-definitions"))
-    container = {"name": "broker", "image": "sdk:stable", "args": ["-c", PROGRAM, "broker"]}
-    metadata = {"name": "broker", "labels": {"app": "broker"}}
-    kube.create(
-        {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
-    )
-    eventually(lambda: is_ready(kube.get("pods", "broker")))
-    kube.kubectl("expose", "pod", "broker", f"--port={numbers.PORT}")
     Rollout(kube, rollouts.controller_rollout()).wait_settled()
-    yield lambda *words: json.loads(
-        kube.kubectl("exec", "broker", "--", "entrypoint", "-c", PROGRAM, "ask", *words)
-    )
+    yield start_broker(kube)
     print(kube.kubectl("get", "pods,monovertices,pipelines"))
     assert operator.log("error") == []
     kube.kubectl("delete", "namespace", kube.namespace, "--wait=false")
-
-
-def source():
-    return {"udsource": sidecar("sdk:stable", "-c", PROGRAM, "source", "broker")}
-
-
-def sink(version, image="sdk:stable"):
-    return {"udsink": sidecar(image, "-c", PROGRAM, "sink", "broker", version)}
-
-
-def mono_vertex(*arguments):
-    spec = {"source": source(), "sink": sink(*arguments), "scale": {"min": 2, "max": 2}}
-    return rollouts.mono_vertex(schedule=SCHEDULE, spec=spec)
-
-
-def pipeline(version, image="sdk:stable"):
-    scale = {"min": 1, "max": 1}
-    vertices = [
-        {"name": "in", "scale": scale, "source": source()},
-        {"name": "out", "scale": scale, "sink": sink(version, image)},
-    ]
-    spec = {"vertices": vertices, "lifecycle": {"pauseGracePeriodSeconds": 60}}
-    return rollouts.pipeline(schedule=SCHEDULE, spec=spec)
-
-
-def assert_nothing_lost(broker, versions):
-    eventually(lambda: broker("report")["versions"] == versions, every=2)
-    broker("stop")
-    eventually(lambda: not broker("report")["undelivered"], every=2)
-    print(report := broker("report"))
-    assert report["acknowledged"] > 200
 
 
 def test_a_mono_vertex_is_deployed_promoted_and_protected(kube, broker):

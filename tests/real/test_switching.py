@@ -1,17 +1,15 @@
 """Beside a real KubeRay, which is not ours to install: CONTRIBUTING.md says what to supply."""
 
-import os
-from pathlib import Path
-
 import pytest
 
+from tests.support import peers
 from tests.support.audit import Audit
 from tests.support.greeter import URL, Greeter
 from tests.support.kube import Kube
 from tests.support.load import Load
 from tests.support.manifests import group, ray_cluster, ray_job, template
-from tests.support.operator import LEASE, NAMESPACE, Operator, limited_account
-from tests.support.sandboxes import running_sandbox
+from tests.support.operator import LEASE, NAMESPACE, Operator, install_crds, limited_account
+from tests.support.sandboxes import running_sandbox, supplied
 from tests.support.tally import Tally
 from tests.support.waiting import eventually, throughout
 
@@ -20,32 +18,23 @@ pytestmark = pytest.mark.slow
 RAY = "2.55.0"
 
 
+@pytest.fixture(scope="module", params=["their CRDs", "ours over theirs"])
+def crds(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def sandbox(tmp_path_factory):
-    if not (supplied := os.environ.get("TRIMTAB_KUBERAY")):
-        pytest.skip("NO KUBERAY: set TRIMTAB_KUBERAY")
-    options = {"images": {"kuberay": Path(supplied)}, "ray_versions": [RAY]}
-    with running_sandbox(tmp_path_factory.mktemp("switching"), crds=False, **options) as box:
+def sandbox(tmp_path_factory, crds):
+    """A new one for each choice of CRDs, since both begin with theirs."""
+    folder = supplied("KUBERAY")
+    options = {"images": {"kuberay": folder}, "ray_versions": [RAY], "crds": False}
+    with running_sandbox(tmp_path_factory.mktemp("switching"), **options) as box:
         admin = Kube(box)
-        admin.kubectl("create", "-f", Path(supplied) / "crds")
+        admin.kubectl("create", "-f", folder / "crds")
         admin.wait_for_crds()
         admin.kubectl("create", "namespace", "theirs")
-        accounts = (f"--serviceaccount={each}:default" for each in (NAMESPACE, "theirs"))
-        admin.kubectl("create", "clusterrolebinding", "kuberay", "--clusterrole=cluster-admin", *accounts)
+        peers.make_admins(box, NAMESPACE, "theirs")
         yield box
-
-
-class KubeRay:
-    def __init__(self, sandbox, namespace, *flags):
-        self._home = Kube(sandbox, namespace)
-        spec = {"containers": [{"name": "operator", "image": "kuberay", "args": list(flags)}]}
-        self._home.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "kuberay"}, "spec": spec})
-        eventually(
-            lambda: (self._home.get("leases", LEASE) or {})["spec"]["holderIdentity"].startswith("kuberay_")
-        )
-
-    def stop(self):
-        self._home.kubectl("delete", "pod", "kuberay")
 
 
 def cluster(name, workers=1):
@@ -54,15 +43,8 @@ def cluster(name, workers=1):
     )
 
 
-def pods(kube):
-    return {
-        pod["metadata"]["uid"]: [each["restartCount"] for each in pod["status"]["containerStatuses"]]
-        for pod in kube.list("pods")
-    }
-
-
-def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, kube):
-    kuberay, tally, greeter = KubeRay(sandbox, NAMESPACE), Tally(kube), Greeter(kube)
+def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, kube, crds):
+    kuberay, tally, greeter = peers.kuberay(sandbox, NAMESPACE), Tally(kube), Greeter(kube)
     greeter.spec["rayClusterConfig"]["rayVersion"] = RAY
     greeter.spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = (
         f"rayproject/ray:{RAY}"
@@ -80,7 +62,10 @@ def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, k
     kube.create(ray_job("submitted", "sleep 3600", on="demo"))
     kube.wait_job("submitted", jobStatus="RUNNING")
     load = Load(kube, URL)
-    before = pods(kube)
+    kube.patch("services", "greeter-serve-svc", {"spec": {"type": "NodePort"}})
+    before = peers.restarts(kube)
+    if crds == "ours over theirs":
+        install_crds(kube)
 
     with Operator(sandbox, "--dry-run") as rehearsal:
         assert rehearsal.process.wait(60) == 0
@@ -94,12 +79,14 @@ def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, k
         eventually(
             lambda: all("trimtab/attempt" in each["metadata"]["annotations"] for each in kube.list("rayjobs"))
         )
-        throughout(lambda: pods(kube) == before, 15)
+        throughout(lambda: peers.restarts(kube) == before, 15)
+        greeter.wait("LeftUndone", "TakenOverAsItWas", "greeter-serve-svc differs from the spec in its type.")
+        assert kube.get("services", "greeter-serve-svc")["spec"]["type"] == "NodePort"
         assert "Scale it to 0" in kube.trimtab("handback", check=False)
         assert operator.log("error") == []
     print(kube.trimtab("handback"))
-    kuberay = KubeRay(sandbox, NAMESPACE)
-    throughout(lambda: pods(kube) == before, 30)
+    kuberay = peers.kuberay(sandbox, NAMESPACE)
+    throughout(lambda: peers.restarts(kube) == before, 30)
 
     assert list(load.answers()) == [f"Hello from {greeter.cluster()}"]
     tally.release("job")
@@ -121,7 +108,7 @@ def test_each_object_has_one_operator_in_a_trial_and_after_a_mistake(sandbox, ku
         return "trimtab" if "trimtab/template-hash" in head["metadata"].get("annotations", {}) else "kuberay"
 
     others = kube.in_new_namespace()
-    kuberay = KubeRay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
+    kuberay = peers.kuberay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
     home, watch = kube.in_new_namespace(), f"--watch-namespace={kube.namespace}"
     lease = f"--leader-election-namespace={home.namespace}"
     with Operator(sandbox, watch, lease, user=limited_account(home, watch)) as trial:
@@ -135,13 +122,13 @@ def test_each_object_has_one_operator_in_a_trial_and_after_a_mistake(sandbox, ku
     Kube(sandbox, "theirs").delete("leases", LEASE)
 
     with Operator(sandbox, watch) as trusted:
-        kuberay = KubeRay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
+        kuberay = peers.kuberay(sandbox, "theirs", f"--watch-namespace={others.namespace}")
         trusted.wait_ready()
         assert maker(kube, "untold") == "trimtab"
     kuberay.stop()
     Kube(sandbox, "theirs").delete("leases", LEASE)
 
-    kuberay, audit = KubeRay(sandbox, "theirs"), Audit(sandbox)
+    kuberay, audit = peers.kuberay(sandbox, "theirs"), Audit(sandbox)
     with Operator(sandbox) as mistaken:
         eventually(lambda: mistaken.logged("leading"))
         assert (maker(kube, "one"), maker(others, "two")) == ("kuberay", "kuberay")

@@ -56,6 +56,9 @@ class Numaflow:
         ]
         return {"containers": containers}
 
+    def nats(self, version):
+        return {"name": "main", "image": f"nats:{version}"}
+
     def sync(self):
         for each in self.cluster.list("monovertices"):
             marks = {labels.MONO_VERTEX_NAME: name_of(each), labels.COMPONENT: "mono-vertex"}
@@ -72,8 +75,7 @@ class Numaflow:
     def _sync_isb(self, isb):
         name, wanted = name_of(isb), isb["spec"]["jetstream"]
         marks = {labels.ISB_NAME: name, labels.COMPONENT: "isbsvc"}
-        pod = {"containers": [{"name": "main", "image": f"nats:{wanted['version']}"}]}
-        template = {"metadata": {"labels": marks}, "spec": pod}
+        template = {"metadata": {"labels": marks}, "spec": {"containers": [self.nats(wanted["version"])]}}
         spec = {"replicas": wanted["replicas"], "selector": {"matchLabels": marks}, "template": template}
         present = self._keep("statefulsets", "apps/v1", "StatefulSet", f"isbsvc-{name}-js", isb, marks, spec)
         unmet = [] if present.get("status", {}).get("readyReplicas") else ["ChildrenResourcesHealthy"]
@@ -195,6 +197,9 @@ class InBackground(Numaflow, Background):
 
     def __init__(self, kube):
         super().__init__(kube, time.monotonic)
+
+    def nats(self, version):
+        return {"name": "main", "image": f"busybox:{version}", "command": ["sleep", "3600"]}
 
     def pod_spec(self, vertex):
         image, idle = sink_image(vertex) or "busybox:1.0.0", ["sleep", "3600"]

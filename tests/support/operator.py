@@ -30,10 +30,11 @@ def install_crds(kube):
     kube.wait_for_crds()
 
 
-def install_numaflow_family(box):
+def install_numaflow_family(box, crds=True):
     kube = Kube(box, NAMESPACE)
     manifests = subprocess.check_output(
-        [*TRIMTAB, "manifests", "--workloads=numaflow", "--no-deployment"], text=True
+        [*TRIMTAB, "manifests", "--workloads=numaflow", "--no-deployment", "--crds" if crds else "--no-crds"],
+        text=True,
     )
     kube.kubectl("apply", "-f", "-", input=manifests)
     kube.wait_for_crds()

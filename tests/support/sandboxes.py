@@ -1,11 +1,20 @@
 """Starts a sandbox with Trimtab's CRDs and account installed, or skips with the reason."""
 
+import os
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.support.operator import install
 from trimtab.sandbox import Options, Sandbox, SandboxUnavailable
+
+
+def supplied(name):
+    """The folder of another project's programs that TRIMTAB_<name> names."""
+    if not (folder := os.environ.get(f"TRIMTAB_{name}")):
+        pytest.skip(f"NO {name}: set TRIMTAB_{name}")
+    return Path(folder)
 
 
 @contextmanager
