@@ -1,5 +1,6 @@
 """RayJob and RayCronJob against a real API server. No Ray runs here, so no dashboard ever answers."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -13,9 +14,10 @@ import yaml
 
 from tests.support.audit import Audit
 from tests.support.kube import Kube
-from tests.support.manifests import ray_cluster, ray_cron_job, ray_job
+from tests.support.manifests import ray_cluster, ray_cron_job, ray_job, template
 from tests.support.operator import ROOT, install_crds
 from tests.support.waiting import eventually
+from tests.support.webhook import mutating
 from trimtab.model import conditions
 from trimtab.ray.api.job import job_crd
 
@@ -79,10 +81,34 @@ def test_200_jobs_whose_dashboards_hang_do_not_delay_a_cluster(sandbox, kube, op
     eventually(lambda: not kube.list("rayjobs"), 60)
 
 
+def test_start_params_get_no_default_and_yet_a_go_webhooks_null_is_admitted(kube, tmp_path):
+    patch = [
+        {"op": "add", "path": "/spec/rayClusterSpec/headGroupSpec/rayStartParams", "value": None},
+        {"op": "add", "path": "/spec/entrypoint", "value": "mutated"},
+    ]
+    with mutating(kube, tmp_path, patch):
+        names = (f"job-{n}" for n in itertools.count())
+        made = eventually(
+            lambda: (job := kube.create(ray_job(next(names))))["spec"]["entrypoint"] == "mutated" and job, 20
+        )
+    assert (
+        "rayStartParams"
+        not in kube.get("rayjobs", made["metadata"]["name"])["spec"]["rayClusterSpec"]["headGroupSpec"]
+    )
+    with pytest.raises(AssertionError, match="must be of type string"):
+        kube.create(ray_cluster(head={"rayStartParams": {"num-cpus": 1}}))
+
+
+def test_a_ports_protocol_is_filled_in_and_the_rest_of_a_template_passes_through(kube):
+    own = template(container={"ports": [{"containerPort": 1, "novel": 1}], "novel": 2}, novel=3)
+    made = kube.create(ray_cluster(head={"template": own}))
+    own["spec"]["containers"][0]["ports"][0]["protocol"] = "TCP"
+    assert made["spec"]["headGroupSpec"]["template"] == own
+
+
 def test_a_quota_refusal_is_the_jobs_own_message_and_explain_shows_it(kube, operator):
     kube.kubectl("create", "quota", "tight", "--hard=pods=0")
-    made = kube.create(yaml.safe_load((ROOT / "examples/rayjob.yaml").read_text()))
-    assert made["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] == {}, "Kueue's webhook needs it"
+    kube.create(yaml.safe_load((ROOT / "examples/rayjob.yaml").read_text()))
     eventually(lambda: "exceeded quota: tight" in kube.job("squares")["message"])
     explained = kube.trimtab("explain", "rayjob/squares")
     assert "Cause: QuotaExceeded" in explained and "RayCluster squares-" in explained

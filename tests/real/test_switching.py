@@ -49,6 +49,10 @@ def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, k
     greeter.spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]["image"] = (
         f"rayproject/ray:{RAY}"
     )
+    greeter.spec["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["containers"][0]["ports"] = [
+        {"name": name, "containerPort": port}
+        for name, port in (("gcs", 6379), ("dashboard", 8265), ("serve", 8000))
+    ]
     kube.create(greeter.source)
     kube.create(greeter.manifest)
     eventually(lambda: greeter.status()["numServeEndpoints"], 240, every=1)
@@ -66,6 +70,8 @@ def test_a_switch_and_the_way_back_replace_no_pod_and_fail_no_request(sandbox, k
     before = peers.restarts(kube)
     if crds == "ours over theirs":
         install_crds(kube)
+        throughout(lambda: peers.restarts(kube) == before, 5)
+        greeter.edit({"rayClusterConfig": greeter.spec["rayClusterConfig"]})  # As GitOps would, unchanged.
 
     with Operator(sandbox, "--dry-run") as rehearsal:
         assert rehearsal.process.wait(60) == 0

@@ -82,12 +82,46 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: A pod template. Its first container runs Ray.
+                    properties:
+                      spec:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          containers:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      protocol:
+                                        type: string
+                                        default: TCP
+                          initContainers:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      protocol:
+                                        type: string
+                                        default: TCP
                   rayStartParams:
-                    type: object
                     additionalProperties:
                       type: string
                     description: Flags for `ray start`, without their dashes.
-                    default: {}
+                    x-kubernetes-preserve-unknown-fields: true
                   resources:
                     type: object
                     additionalProperties:
@@ -107,6 +141,20 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: A Service to start from. Its selector is replaced.
+                    properties:
+                      spec:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ports:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                protocol:
+                                  type: string
+                                  default: TCP
                   enableIngress:
                     type: boolean
                     description: Expose the dashboard through an Ingress, or a Route.
@@ -145,12 +193,46 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: A pod template. Its first container runs Ray.
+                      properties:
+                        spec:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            containers:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  ports:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        protocol:
+                                          type: string
+                                          default: TCP
+                            initContainers:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  ports:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        protocol:
+                                          type: string
+                                          default: TCP
                     rayStartParams:
-                      type: object
                       additionalProperties:
                         type: string
                       description: Flags for `ray start`, without their dashes.
-                      default: {}
+                      x-kubernetes-preserve-unknown-fields: true
                     resources:
                       type: object
                       additionalProperties:
@@ -712,12 +794,46 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: A pod template. Its first container runs Ray.
+                    properties:
+                      spec:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          containers:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      protocol:
+                                        type: string
+                                        default: TCP
+                          initContainers:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      protocol:
+                                        type: string
+                                        default: TCP
                   rayStartParams:
-                    type: object
                     additionalProperties:
                       type: string
                     description: Flags for `ray start`, without their dashes.
-                    default: {}
+                    x-kubernetes-preserve-unknown-fields: true
                   resources:
                     type: object
                     additionalProperties:
@@ -737,6 +853,20 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: A Service to start from. Its selector is replaced.
+                    properties:
+                      spec:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ports:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                protocol:
+                                  type: string
+                                  default: TCP
                   enableIngress:
                     type: boolean
                     description: Expose the dashboard through an Ingress, or a Route.
@@ -775,12 +905,46 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: A pod template. Its first container runs Ray.
+                      properties:
+                        spec:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            containers:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  ports:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        protocol:
+                                          type: string
+                                          default: TCP
+                            initContainers:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  ports:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        protocol:
+                                          type: string
+                                          default: TCP
                     rayStartParams:
-                      type: object
                       additionalProperties:
                         type: string
                       description: Flags for `ray start`, without their dashes.
-                      default: {}
+                      x-kubernetes-preserve-unknown-fields: true
                     resources:
                       type: object
                       additionalProperties:
@@ -1345,12 +1509,46 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A pod template. Its first container runs Ray.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
+                              initContainers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
                       rayStartParams:
-                        type: object
                         additionalProperties:
                           type: string
                         description: Flags for `ray start`, without their dashes.
-                        default: {}
+                        x-kubernetes-preserve-unknown-fields: true
                       resources:
                         type: object
                         additionalProperties:
@@ -1370,6 +1568,20 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A Service to start from. Its selector is replaced.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              ports:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    protocol:
+                                      type: string
+                                      default: TCP
                       enableIngress:
                         type: boolean
                         description: Expose the dashboard through an Ingress, or a
@@ -1409,12 +1621,46 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: A pod template. Its first container runs Ray.
+                          properties:
+                            spec:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                containers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
+                                initContainers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
                         rayStartParams:
-                          type: object
                           additionalProperties:
                             type: string
                           description: Flags for `ray start`, without their dashes.
-                          default: {}
+                          x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
                           additionalProperties:
@@ -2230,12 +2476,46 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A pod template. Its first container runs Ray.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
+                              initContainers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
                       rayStartParams:
-                        type: object
                         additionalProperties:
                           type: string
                         description: Flags for `ray start`, without their dashes.
-                        default: {}
+                        x-kubernetes-preserve-unknown-fields: true
                       resources:
                         type: object
                         additionalProperties:
@@ -2255,6 +2535,20 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A Service to start from. Its selector is replaced.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              ports:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    protocol:
+                                      type: string
+                                      default: TCP
                       enableIngress:
                         type: boolean
                         description: Expose the dashboard through an Ingress, or a
@@ -2294,12 +2588,46 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: A pod template. Its first container runs Ray.
+                          properties:
+                            spec:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                containers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
+                                initContainers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
                         rayStartParams:
-                          type: object
                           additionalProperties:
                             type: string
                           description: Flags for `ray start`, without their dashes.
-                          default: {}
+                          x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
                           additionalProperties:
@@ -3136,12 +3464,46 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             description: A pod template. Its first container runs
                               Ray.
+                            properties:
+                              spec:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  containers:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        ports:
+                                          type: array
+                                          items:
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                            properties:
+                                              protocol:
+                                                type: string
+                                                default: TCP
+                                  initContainers:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        ports:
+                                          type: array
+                                          items:
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                            properties:
+                                              protocol:
+                                                type: string
+                                                default: TCP
                           rayStartParams:
-                            type: object
                             additionalProperties:
                               type: string
                             description: Flags for `ray start`, without their dashes.
-                            default: {}
+                            x-kubernetes-preserve-unknown-fields: true
                           resources:
                             type: object
                             additionalProperties:
@@ -3163,6 +3525,20 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             description: A Service to start from. Its selector is
                               replaced.
+                            properties:
+                              spec:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  ports:
+                                    type: array
+                                    items:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        protocol:
+                                          type: string
+                                          default: TCP
                           enableIngress:
                             type: boolean
                             description: Expose the dashboard through an Ingress,
@@ -3206,12 +3582,46 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               description: A pod template. Its first container runs
                                 Ray.
+                              properties:
+                                spec:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    containers:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          ports:
+                                            type: array
+                                            items:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                              properties:
+                                                protocol:
+                                                  type: string
+                                                  default: TCP
+                                    initContainers:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          ports:
+                                            type: array
+                                            items:
+                                              type: object
+                                              x-kubernetes-preserve-unknown-fields: true
+                                              properties:
+                                                protocol:
+                                                  type: string
+                                                  default: TCP
                             rayStartParams:
-                              type: object
                               additionalProperties:
                                 type: string
                               description: Flags for `ray start`, without their dashes.
-                              default: {}
+                              x-kubernetes-preserve-unknown-fields: true
                             resources:
                               type: object
                               additionalProperties:
@@ -3869,12 +4279,46 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A pod template. Its first container runs Ray.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
+                              initContainers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
                       rayStartParams:
-                        type: object
                         additionalProperties:
                           type: string
                         description: Flags for `ray start`, without their dashes.
-                        default: {}
+                        x-kubernetes-preserve-unknown-fields: true
                       resources:
                         type: object
                         additionalProperties:
@@ -3894,6 +4338,20 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A Service to start from. Its selector is replaced.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              ports:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    protocol:
+                                      type: string
+                                      default: TCP
                       enableIngress:
                         type: boolean
                         description: Expose the dashboard through an Ingress, or a
@@ -3933,12 +4391,46 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: A pod template. Its first container runs Ray.
+                          properties:
+                            spec:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                containers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
+                                initContainers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
                         rayStartParams:
-                          type: object
                           additionalProperties:
                             type: string
                           description: Flags for `ray start`, without their dashes.
-                          default: {}
+                          x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
                           additionalProperties:
@@ -4831,12 +5323,46 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A pod template. Its first container runs Ray.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              containers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
+                              initContainers:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          protocol:
+                                            type: string
+                                            default: TCP
                       rayStartParams:
-                        type: object
                         additionalProperties:
                           type: string
                         description: Flags for `ray start`, without their dashes.
-                        default: {}
+                        x-kubernetes-preserve-unknown-fields: true
                       resources:
                         type: object
                         additionalProperties:
@@ -4856,6 +5382,20 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: A Service to start from. Its selector is replaced.
+                        properties:
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              ports:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    protocol:
+                                      type: string
+                                      default: TCP
                       enableIngress:
                         type: boolean
                         description: Expose the dashboard through an Ingress, or a
@@ -4895,12 +5435,46 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           description: A pod template. Its first container runs Ray.
+                          properties:
+                            spec:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                containers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
+                                initContainers:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      ports:
+                                        type: array
+                                        items:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            protocol:
+                                              type: string
+                                              default: TCP
                         rayStartParams:
-                          type: object
                           additionalProperties:
                             type: string
                           description: Flags for `ray start`, without their dashes.
-                          default: {}
+                          x-kubernetes-preserve-unknown-fields: true
                         resources:
                           type: object
                           additionalProperties:

@@ -38,9 +38,10 @@ class Doubt(Problem):
 
 def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
     """Of a value whose mappings are without nulls. The API server drops those, but not a list's."""
-    if "properties" not in schema and (model := schema.get("model") or _model_at(path, schema)):
+    if model := schema.get("model") or _model_at(path, schema):
         schema = _schema_of(model)
-    accepted, words = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
+    implied = "object" if "additionalProperties" in schema else ""
+    accepted, words = _TYPES.get(schema.get("type", implied), ((type(value),), ""))
     if type(value) not in accepted and not (
         accepted == (int,) and isinstance(value, float) and value.is_integer()
     ):

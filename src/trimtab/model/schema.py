@@ -17,6 +17,9 @@ _SCALARS: dict[type[inspect.Type], Json] = {
     inspect.FloatType: {"type": "number"},
     inspect.DateTimeType: {"type": "string", "format": "date-time"},
 }
+_OPAQUE: Json = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+TOLERATES_NULL: Json = {"type": None, "x-kubernetes-preserve-unknown-fields": True}
+"""For a mapping. With no type, a webhook's null passes validation, and is dropped whenever it is read."""
 
 
 def doc(description: str, **schema: Any) -> msgspec.Meta:
@@ -31,6 +34,21 @@ def keyed_by(key: str) -> Json:
 
 def immutable(name: str) -> Json:
     return {"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": f"{name} is immutable"}]}
+
+
+def defaulting(value: str, *paths: str) -> Json:
+    """For a type that passes through whole: a default at each path, such as `spec.ports[].protocol`."""
+    root: Json = {}
+    for path in paths:
+        *steps, leaf = path.split(".")
+        node = root
+        for step in steps:
+            inner = dict(_OPAQUE)
+            outer = {"type": "array", "items": inner} if step.endswith("[]") else inner
+            node = node.setdefault("properties", {}).setdefault(step.removesuffix("[]"), outer)
+            node = node.get("items", node)
+        node.setdefault("properties", {})[leaf] = {"type": "string", "default": value}
+    return root
 
 
 class StoredCondition(Part, frozen=True):
@@ -94,7 +112,8 @@ def definition(resource: Resource[View], root: type, columns: Sequence[Column], 
 def _schema(node: inspect.Type) -> Json:
     match node:
         case inspect.Metadata():
-            return _schema(node.type) | (node.extra_json_schema or {})
+            keywords = _schema(node.type) | (node.extra_json_schema or {})
+            return {name: value for name, value in keywords.items() if value is not None}
         case inspect.UnionType():
             members = [member for member in node.types if not isinstance(member, inspect.NoneType)]
             return _schema(members[0]) if len(members) == 1 else {"x-kubernetes-int-or-string": True}
@@ -103,7 +122,7 @@ def _schema(node: inspect.Type) -> Json:
         case inspect.DictType(value_type=inspect.AnyType()):
             # Kubernetes' own types pass through whole. That keeps the CRD small and never out of date,
             # and the API server still checks them strictly when we create what they describe.
-            return {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+            return dict(_OPAQUE)
         case inspect.DictType():
             return {"type": "object", "additionalProperties": _schema(node.value_type)}
         case inspect.VarTupleType():

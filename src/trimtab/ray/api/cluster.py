@@ -8,7 +8,7 @@ from msgspec import field
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
-from trimtab.model.schema import Column, definition, doc, immutable, keyed_by
+from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable, keyed_by
 from trimtab.model.schema import StoredCondition as StoredCondition
 from trimtab.ray.api.options import (
     AuthOptions,
@@ -26,11 +26,20 @@ OUR_MANAGER = "ray.io/kuberay-operator"
 MAX_INT32 = 2**31 - 1
 
 
+# KubeRay's CRDs fill these in, and its hash covers them. Without them, applying an unchanged manifest again
+# would make a KubeRay that runs under our CRDs replace pods.
+_TCP_IN_PODS = defaulting(
+    "TCP", "spec.containers[].ports[].protocol", "spec.initContainers[].ports[].protocol"
+)
+_TCP_IN_SERVICES = defaulting("TCP", "spec.ports[].protocol")
+
+
 class GroupSpec(Part, frozen=True, kw_only=True):
-    template: Annotated[Json, doc("A pod template. Its first container runs Ray.")]
-    # Without the default, a webhook written in Go (Kueue's, for one) adds a null that the CRD then refuses.
+    template: Annotated[Json, doc("A pod template. Its first container runs Ray.", **_TCP_IN_PODS)]
+    # A webhook written in Go (Kueue's, for one) adds a null here. A default would cure that too, but it
+    # changes KubeRay's hash of the spec, and a KubeRay that still runs would then replace pods.
     ray_start_params: Annotated[
-        dict[str, str], doc("Flags for `ray start`, without their dashes.", default={})
+        dict[str, str], doc("Flags for `ray start`, without their dashes.", **TOLERATES_NULL)
     ] = {}
     resources: Annotated[
         dict[str, str], doc("The Ray resources of each pod, instead of those derived from its limits.")
@@ -42,7 +51,9 @@ class HeadGroupSpec(GroupSpec, frozen=True, kw_only=True):
     """The head pod and its Service."""
 
     service_type: Annotated[str, doc("The type of the head's Service. The default is a headless one.")] = ""
-    head_service: Annotated[Json | None, doc("A Service to start from. Its selector is replaced.")] = None
+    head_service: Annotated[
+        Json | None, doc("A Service to start from. Its selector is replaced.", **_TCP_IN_SERVICES)
+    ] = None
     enable_ingress: Annotated[bool, doc("Expose the dashboard through an Ingress, or a Route.")] = False
     ingress_options: IngressOptions | None = None
 
