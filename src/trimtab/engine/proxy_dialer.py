@@ -16,13 +16,12 @@ import msgspec
 from yarl import URL
 
 from trimtab.engine import dialer
-from trimtab.engine.dialer import BadReply, Call, Refused, Silent, Unasked
+from trimtab.engine.dialer import Call, Refused, Silent, Unasked
 from trimtab.kube.credentials import Access, Credentials
 from trimtab.kube.errors import KubeError
 from trimtab.model.pod import POD
 
-_NO_ROUTE = ("no route to host", "network is unreachable", "i/o timeout", "connection timed out")
-_UNREACHED = "error trying to reach service"
+_API_SERVER_IS_DOWN = "the API server, whose proxy leads to pods, does not answer"
 
 
 class _Status(msgspec.Struct):
@@ -50,15 +49,15 @@ class ProxyDialer:
             async with asyncio.timeout(call.timeout or dialer.TIMEOUT_SECONDS):
                 status, body = await self._exchange(access, call.method, path, headers, call.body)
         except (aiohttp.ClientError, OSError) as error:
-            if not await self._is_up(access):
-                raise Unasked("the API server, whose proxy leads to pods, does not answer") from error
-            if isinstance(error, TimeoutError):
+            if isinstance(error, TimeoutError) and await self._is_up(access):
                 raise Silent("no answer through the API server's proxy") from error
-            raise BadReply(type(error).__name__) from error
+            raise Unasked(_API_SERVER_IS_DOWN) from error
         if status >= 400 and (refusal := _refusal(body)) is not None:
             if status == 401:
                 self._credentials.reject(access)
-            raise _meaning(status, refusal)
+            raise _meaning(status, refusal, call.ip)
+        if status >= 500 and not await self._is_up(access):  # It is from a load balancer in front of that.
+            raise Unasked(_API_SERVER_IS_DOWN)
         return dialer.accepted(status, body)
 
     async def _exchange(
@@ -101,13 +100,12 @@ def _refusal(body: bytes) -> str | None:
     return None
 
 
-def _meaning(status: int, message: str) -> Exception:
+def _meaning(status: int, message: str, ip: str) -> Exception:
+    """Only a failure to dial the pod's own address is about the pod. Any other may be a tunnel's."""
     if status == 403:
         return Unasked("the operator's account lacks the rights to pods/proxy")
-    if _UNREACHED not in message:
+    if "dial" not in message or ip not in message:
         return Unasked(f"the API server's proxy answered HTTP {status}")
     if "connection refused" in message:
         return Refused(os.strerror(errno.ECONNREFUSED))
-    if any(each in message for each in _NO_ROUTE):
-        return Silent("the API server has no route to the pod")
-    return BadReply("the API server's proxy got no usable answer")
+    return Silent("the API server cannot reach the pod")

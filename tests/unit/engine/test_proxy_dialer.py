@@ -15,9 +15,14 @@ from trimtab.kube.credentials import Access
 from trimtab.model.meta import Key
 
 CALL = Call(
-    "GET", "", 8265, "/api/jobs/a%2Eb?limit=1", {"Authorization": "Bearer rays"}, pod=Key("ns", "head")
+    "GET",
+    "192.0.2.7",
+    8265,
+    "/api/jobs/a%2Eb?limit=1",
+    {"Authorization": "Bearer rays"},
+    pod=Key("ns", "head"),
 )
-UNREACHED = "error trying to reach service: dial tcp SECRET: connect: "
+UNREACHED = "error trying to reach service: SECRET: dial tcp 192.0.2.7:8265: connect: "
 
 
 class Credentials:
@@ -72,8 +77,10 @@ def test_each_token_goes_to_its_own_reader():
     ("code", "message", "meaning", "text"),
     [
         (503, UNREACHED + "connection refused", Refused, "refused"),
-        (503, UNREACHED + "no route to host", Silent, "no route"),
-        (503, UNREACHED + "EOF", BadReply, "no usable answer"),
+        (503, UNREACHED + "no route to host", Silent, "cannot reach"),
+        (503, "proxy error while dialing 192.0.2.7:8265, code 502", Silent, "cannot reach"),
+        (503, "dial unix /tunnel.socket: connect: connection refused", Unasked, "HTTP 503"),
+        (503, "error trying to reach service: EOF", Unasked, "HTTP 503"),
         (403, "SECRET", Unasked, "pods/proxy"),
         (404, "pods SECRET not found", Unasked, "HTTP 404"),
     ],
@@ -90,6 +97,11 @@ def test_the_pods_refusal_is_its_own(code):
     with pytest.raises(BadReply) as raised:
         send(answering(code, detail="no"), credentials=credentials)
     assert (raised.value.status, credentials.rejections) == (code, 0)
+
+
+def test_a_load_balancers_error_is_not_the_pods():
+    with pytest.raises(Unasked):
+        send(answering(502), readyz=502)
 
 
 def test_a_rotated_token_is_read_again():

@@ -160,11 +160,21 @@ class Attempt(Agenda):
         stored = seconds(self.job.status.job_status_check_failure_start_time)
         if self.dashboard is None:
             return stored or self.observed.now, "the cluster has no head"
-        answers = [self._job_answer] if self.record and not self.is_unknown_to_ray else [self._session_answer]
-        for answer in (*answers, self.submission):
-            if answer is not None and answer.failing_since is not None:
-                return stored or answer.failing_since, answer.error
-        return None
+        if (answer := self._failing_answer) is None or answer.failing_since is None:
+            return None
+        return stored or answer.unheard_since or answer.failing_since, answer.error
+
+    @property
+    def cannot_ask(self) -> bool:
+        """Whether the `silence` is of our own making, or the API server's, and so says nothing about Ray."""
+        return bool(self.silence and self._failing_answer and self._failing_answer.outcome is Outcome.UNASKED)
+
+    @cached_property
+    def _failing_answer(self) -> Answer | None:
+        if self.dashboard is None:
+            return None
+        asked = self._job_answer if self.record and not self.is_unknown_to_ray else self._session_answer
+        return next((each for each in (asked, self.submission) if each and each.failing_since), None)
 
     @property
     def has_heard(self) -> bool:

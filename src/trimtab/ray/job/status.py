@@ -105,9 +105,9 @@ def _with_news(attempt: Attempt) -> Json:
         times = {"startTime": report.start_time, "endTime": report.end_time}
         info = {name: timestamp(moment / 1000) for name, moment in times.items() if moment}
         status |= {"jobStatus": report.status, "message": report.message, "rayJobInfo": info}
-    if attempt.silence:
+    if attempt.silence and not attempt.cannot_ask:
         status[SILENT_SINCE] = timestamp(attempt.silence[0])
-    elif attempt.has_heard:
+    elif attempt.has_heard or attempt.cannot_ask:
         status.pop(SILENT_SINCE, None)
     return status
 

@@ -175,7 +175,7 @@ def submitter_was_ended(attempt: Attempt) -> Cause | None:
 
 
 def ray_stays_silent(attempt: Attempt) -> Cause | None:
-    if attempt.silence is None:
+    if attempt.silence is None or attempt.cannot_ask:
         return None
     # Whether a head on a silent node is lost is for the cluster's planner to say.
     if attempt.host and any(map(attempt.judge.is_suspect, attempt.host.pods)):

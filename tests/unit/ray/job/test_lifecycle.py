@@ -5,6 +5,7 @@ import pytest
 from tests.support.manifests import ray_cluster, ray_job
 from tests.unit.ray.job.scene import JobScene, failed, job_scene, starting
 from tests.unit.ray.scene import NOW, actions
+from trimtab.model.asks import Answer, Outcome
 from trimtab.model.conditions import timestamp
 from trimtab.model.plan import Create, Patch, Recheck
 from trimtab.ray.job.lifecycle import GRACE_EXCEEDED
@@ -178,6 +179,14 @@ def test_a_long_silence_fails_the_job_for_good():
     scene.ray.silent_since = NOW
     assert outcome(scene.settle(after=299)) == ("Running", None, "DashboardUnreachable")
     assert outcome(scene.settle(after=1))[:2] == ("Failed", "JobStatusCheckTimeoutExceeded")
+
+
+def test_a_question_that_cannot_be_put_is_reported_and_fails_nothing():
+    scene = job_scene().run()
+    scene.ray.answer = lambda _, now: Answer(Outcome.UNASKED, now, error="no right", failing_since=NOW)
+    assert outcome(scene.settle(after=1000)) == ("Running", None, "DashboardUnreachable")
+    assert "no right" in scene.status["message"]
+    assert "jobStatusCheckFailureStartTime" not in scene.status
 
 
 def test_an_answer_ends_a_silence():
