@@ -37,6 +37,7 @@ def test_handback_waits_for_what_blocks_it_and_then_takes_our_marks_away(kube, o
         assert "Nothing blocks the way back" in kube.trimtab("handback")
         assert (kube.condition(), kube.list("poddisruptionbudgets"), kube.pods()) == ({}, [], pods)
         assert kube.condition("RayClusterProvisioned")
+        assert "trimtab/hash" not in kube.get("services", "demo-head-svc")["metadata"]["annotations"]
     finally:
         operator.process.send_signal(signal.SIGCONT)
 

@@ -81,7 +81,7 @@ def test_each_takes_over_from_the_other_and_goes_on_upgrading(sandbox, kube):
         single.wait_settled("mv-2")
         unchanged = at_rest(kube)
         assert operator.log("error") == []
-    print(kube.trimtab("handback", FAMILY))
+    print(kube.trimtab("handback"))
 
     numaplane = peers.numaplane(sandbox, NAMESPACE)
     throughout(unchanged, 40)

@@ -22,9 +22,11 @@ from trimtab.model.text import clean
 from trimtab.numaflow import switching as numaplane
 from trimtab.ray import switching as kuberay
 
+EVERY_FAMILY = ",".join(Family)
+
 
 def command(
-    workloads: Workloads = Family.RAY.value,
+    workloads: Workloads = EVERY_FAMILY,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="The default is all of them.")] = "",
     dry_run: Annotated[bool, typer.Option(help="Only list. This works while Trimtab runs.")] = False,
     kubeconfig: Kubeconfig = None,

@@ -27,6 +27,9 @@ def command(
     flag: Annotated[list[str] | None, Option(help="A flag for `trimtab run`. Repeatable.")] = None,
     crds: Annotated[bool, Option(help="Include the CRDs.")] = True,
     deployment: Annotated[bool, Option(help="Include the operator's pods.")] = True,
+    create_namespace: Annotated[
+        bool | None, Option(help=f"Include the Namespace. By default, only {access.DEFAULT_NAMESPACE}.")
+    ] = None,
     use_kubernetes_proxy: Annotated[bool, Option(help="Reach pods through the API server.")] = False,
 ) -> None:
     """Print an install. Apply it with: trimtab manifests --image IMAGE | kubectl apply -f -"""
@@ -38,10 +41,13 @@ def command(
         *([f"--watch-namespace={','.join(watched)}"] if watched else []),
         *(["--use-kubernetes-proxy"] if use_kubernetes_proxy else []),
     ]
+    if create_namespace is None:  # Any other may be KubeRay's, and deleting this install would take it along.
+        create_namespace = namespace == access.DEFAULT_NAMESPACE
+    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
     print_documents(
         [
             *(entry.crd() for family in chosen for entry in BY_FAMILY[family] if crds),
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}},
+            *([home] if create_namespace else []),
             *access.objects(chosen, namespace, watched, cluster_reads, use_kubernetes_proxy),
             *(workload.objects(namespace, image, replicas, [*flags, *(flag or ())]) if deployment else ()),
         ]

@@ -11,7 +11,7 @@ from trimtab.model import companions, conditions
 from trimtab.model.asks import HttpGet, HttpSend, PodId, Token
 from trimtab.model.companions import Companion
 from trimtab.model.conditions import READY, Cause
-from trimtab.model.core import SERVICE, Custom, Service
+from trimtab.model.core import SERVICE, Custom
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import Change, Delete, Patch, merge_patch
@@ -114,16 +114,11 @@ def converge_services(
             yield Patch(
                 resource=SERVICE, target=existing, changes=changes, if_unchanged=True, noun="Service", why=why
             )
-        elif _must_be_remade(existing, each) and not companions.is_as_found(each, existing):
+        elif leftovers.must_be_remade(existing, each) and not companions.is_as_found(each, existing):
             why = "no update can make it headless, or undo that"
             yield Delete(resource=SERVICE, target=existing, noun="Service", why=why, blocking=False)
         else:
             yield from companions.converge(observed, kind, [each])
-
-
-def _must_be_remade(existing: Service, wanted: Companion) -> bool:
-    asked: str = wanted.content["spec"].get("clusterIP", "")
-    return (existing.spec.cluster_ip == "None") != (asked == "None")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from trimtab.model.companions import HASH_ANNOTATION
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
@@ -21,7 +22,7 @@ from trimtab.ray.service import memory
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.settings import Settings
 
-OUR_RECORDS = (memory.ANNOTATION, leftovers.SPEC_AT_TAKE_OVER)
+OUR_RECORDS = (memory.ANNOTATION, leftovers.SPEC_AT_TAKE_OVER, leftovers.CONSENT, HASH_ANNOTATION)
 
 _KUBERAYS_CONDITIONS = {
     "RayCluster": (

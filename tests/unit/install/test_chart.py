@@ -93,6 +93,14 @@ def test_both_installs_are_alike(values, flags):
     assert theirs.items() <= ours.items()
 
 
+@pytest.mark.parametrize(
+    ("flags", "included"),
+    [([], True), (["-n", "theirs"], False), (["-n", "new", "--create-namespace"], True)],
+)
+def test_a_namespace_that_may_be_shared_is_no_part_of_the_install(flags, included):
+    assert ("kind: Namespace" in printed("manifests", "--no-crds", *flags)) == included
+
+
 def test_a_ray_install_has_no_part_of_numaflow():
     assert "numa" not in printed("manifests") + run("helm", "template", CHART, "--include-crds")
 

@@ -41,9 +41,16 @@ def test_a_port_that_never_reached_the_service_waits(release):
     scene = as_kuberay_leaves_it(Scene().settle())
     (service,) = scene.children[SERVICE].values()
     ports, service["spec"]["ports"] = service["spec"]["ports"], service["spec"]["ports"][1:]
-    assert "port 10001" in condition(scene.settle().plan(), "LeftUndone")["message"]
+    assert "differs from the spec in its ports" in condition(scene.settle().plan(), "LeftUndone")["message"]
     scene.cluster = merged(scene.cluster, RELEASES[release])
     assert next(iter(scene.settle().children[SERVICE].values()))["spec"]["ports"] == ports
+
+
+def test_so_does_an_annotation():
+    scene = as_kuberay_leaves_it(Scene().settle())
+    scene.cluster["spec"]["headServiceAnnotations"] = {"internal": "false"}
+    assert "in its annotations" in condition(scene.settle().plan(), "LeftUndone")["message"]
+    assert "internal" not in scene.children[SERVICE]["demo-head-svc"]["metadata"]["annotations"]
 
 
 def test_an_ingress_that_was_edited_by_hand_waits_for_its_own_part_of_the_spec():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trimtab.model.companions import Companion, find, is_as_found
 from trimtab.model.conditions import Cause, Condition
-from trimtab.model.core import SERVICE
+from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import View
 from trimtab.model.observed import Observed
 from trimtab.model.plan import annotate
@@ -31,16 +31,27 @@ def are_held(cluster: Cluster) -> bool:
 def differences(observed: Observed, services: Iterable[Companion]) -> Iterator[str]:
     """Of the Services that are kept as they were found, each that is seen not to be what the spec asks."""
     for wanted in services:
-        found, spec = find(observed, SERVICE, wanted.name), wanted.content["spec"]
-        if found is None or not is_as_found(wanted, found):
-            continue
-        alike = {
-            "type": found.spec.type == spec["type"],
-            "ports": {each.port for each in found.spec.ports} == {each.get("port") for each in spec["ports"]},
-            "annotations": wanted.annotations.items() <= found.metadata.annotations.items(),
-        }
-        if unlike := [name for name, same in alike.items() if not same]:
-            yield f"Service {found.name} differs from the spec in its {' and '.join(unlike)}."
+        found = find(observed, SERVICE, wanted.name)
+        if found and is_as_found(wanted, found) and (what := difference(found, wanted)):
+            yield what
+
+
+def difference(found: Service, wanted: Companion) -> str:
+    spec = wanted.content["spec"]
+    alike = {
+        "type": found.spec.type == spec["type"],
+        "ports": {each.port for each in found.spec.ports} == {each.get("port") for each in spec["ports"]},
+        "annotations": wanted.annotations.items() <= found.metadata.annotations.items(),
+        "clusterIP, for which it would be made again": not must_be_remade(found, wanted),
+    }
+    unlike = " and ".join(name for name, same in alike.items() if not same)
+    return unlike and f"Service {found.name} differs from the spec in its {unlike}."
+
+
+def must_be_remade(found: Service, wanted: Companion) -> bool:
+    """No update can make a Service headless, or undo that."""
+    asked: str = wanted.content["spec"].get("clusterIP", "")
+    return (found.spec.cluster_ip == "None") != (asked == "None")
 
 
 def condition(what: str) -> Condition:

@@ -9,7 +9,6 @@ from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import Json
 from trimtab.model.observed import Observed
 from trimtab.model.pod import POD, Pod
-from trimtab.model.text import some
 from trimtab.model.validation import DNS_1035_LABEL, Problem
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import leftovers
@@ -23,7 +22,7 @@ ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 def companions(cluster: Cluster, observed: Observed) -> Iterator[Companion]:
     head = head_service(cluster)
     at_birth = not observed.related(POD)
-    held = _obstacle(cluster, observed, head) or _ignored_ports(cluster, observed, head)
+    held = _obstacle(cluster, observed, head) or _ignored_edit(cluster, observed, head)
     yield replace(head, updatable=not held, routine=at_birth)
     if cluster.flag(ENABLE_SERVE_SERVICE):
         yield _serve_service(cluster)
@@ -35,21 +34,18 @@ def report_held_edits(work: Work) -> None:
     wanted = head_service(work.cluster)
     if cause := _obstacle(work.cluster, work.observed, wanted):
         work.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
-    elif ports := _ignored_ports(work.cluster, work.observed, wanted):
-        leftovers.report(work, f"KubeRay has not given Service {wanted.name} port {some(ports)}.")
+    elif ignored := _ignored_edit(work.cluster, work.observed, wanted):
+        leftovers.report(work, ignored)
     if work.cluster.flag(ENABLE_SERVE_SERVICE):
         for difference in leftovers.differences(work.observed, [_serve_service(work.cluster)]):
             leftovers.report(work, difference)
 
 
-def _ignored_ports(cluster: Cluster, observed: Observed, wanted: Companion) -> list[str]:
+def _ignored_edit(cluster: Cluster, observed: Observed, wanted: Companion) -> str:
     service = find(observed, SERVICE, wanted.name)
     if service is None or HASH_ANNOTATION in service.metadata.annotations or not leftovers.are_held(cluster):
-        return []
-    present = {port.port for port in service.spec.ports}
-    return [
-        str(port.get("port")) for port in wanted.content["spec"]["ports"] if port.get("port") not in present
-    ]
+        return ""
+    return leftovers.difference(service, wanted)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:

@@ -141,9 +141,10 @@ def test_a_service_that_was_edited_by_hand_is_reported_and_waits(release):
     scene.services["web-head-svc"]["spec"]["clusterIP"] = "10.0.0.7"
     found = {name: deepcopy(each["spec"]) for name, each in scene.services.items()}
     report = scene.settle().message("LeftUndone")
-    assert report.startswith("Service web-serve-svc differs from the spec in its type and ports. Next step")
+    assert "Service web-serve-svc differs from the spec in its type and ports." in report
+    assert "web-head-svc differs from the spec in its clusterIP, for which it would be made again." in report
     assert {name: each["spec"] for name, each in scene.services.items()} == found
-    assert release(scene).settle(after=5).condition("LeftUndone") is None
+    assert "web-serve-svc" not in str(release(scene).settle(after=5).condition("LeftUndone"))
     assert scene.services["web-serve-svc"]["spec"]["type"] == "ClusterIP"
 
 
