@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.simulation.rollouts.setups import definitions
 from tests.support import rollouts
 from tests.support.greeter import URL, Greeter
 from tests.support.image import operator_image
@@ -78,6 +79,20 @@ def leading_pod(system):
     return system.get("pods", eventually(lambda: leader(system)).partition("_")[0])
 
 
+def idle_deployment():
+    pod = {"containers": [{"name": "idle", "image": "busybox:1.0.0", "command": ["sleep", "3600"]}]}
+    spec = {
+        "selector": {"matchLabels": {"a": "b"}},
+        "template": {"metadata": {"labels": {"a": "b"}}, "spec": pod},
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": "numaflow-controller"},
+        "spec": spec,
+    }
+
+
 def test_every_kind_works_with_the_installed_rights(sandbox, kube):
     greeter = Greeter(kube)
     cluster = greeter.start()
@@ -91,6 +106,14 @@ def test_every_kind_works_with_the_installed_rights(sandbox, kube):
         rollout.wait_settled("mv-0")
         rollout.change(rollouts.mono_vertex("busybox:2.0.0", pods=1, schedule="0,60,1,1"))
         rollout.wait_settled("mv-1")
+        Kube(sandbox, NAMESPACE).create(definitions(v1=[idle_deployment()]))
+        others = (
+            rollouts.controller_rollout("v1"),
+            rollouts.isb_service(),
+            rollouts.pipeline("busybox:1.0.0", 1),
+        )
+        for each in [Rollout(kube, manifest) for manifest in others]:
+            each.wait_settled()
         logs = Kube(sandbox, NAMESPACE).kubectl(
             "logs", "--tail=-1", "--selector=app.kubernetes.io/name=trimtab"
         )
