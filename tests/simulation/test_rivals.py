@@ -130,6 +130,19 @@ def test_a_standby_does_not_wait_for_its_next_try(ending, limit, offset):
     loop.run(main())
 
 
+def test_a_lease_that_nobody_renews_is_taken_as_it_expires():
+    async def main():
+        server, spec = ApiServer(), {"holderIdentity": "dead", "leaseDurationSeconds": 15}
+        server.create("leases", {"metadata": {"name": "leader", "namespace": "ours"}, "spec": spec})
+        standby = start(server, "ours")
+        await asyncio.sleep(14.9)
+        assert not standby.leading
+        await asyncio.sleep(0.3)
+        assert standby.leading
+
+    loop.run(main())
+
+
 def test_a_stalled_watch_is_not_a_rivals_death():
     async def main():
         _, rival, ours = await beside_kuberay([])
