@@ -114,6 +114,8 @@ def test_every_kind_works_with_the_installed_rights(sandbox, kube):
         )
         for each in [Rollout(kube, manifest) for manifest in others]:
             each.wait_settled()
+        kube.kubectl("delete", "pipelinerollout", "pl")  # While the stand-in can still remove its finalizer.
+        eventually(lambda: not kube.list("pipelines"))
         logs = Kube(sandbox, NAMESPACE).kubectl(
             "logs", "--tail=-1", "--selector=app.kubernetes.io/name=trimtab"
         )
