@@ -24,7 +24,7 @@ class Silent(Exception):
 
 
 class Unasked(Exception):
-    """The question never left for the pod, so this says nothing about it."""
+    """The fault lies on our side of the pod, so this says nothing about it."""
 
 
 class BadReply(Exception):
