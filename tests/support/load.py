@@ -6,8 +6,15 @@ from tests.support.manifests import template
 from tests.support.waiting import eventually
 
 _PROGRAM = """
-import signal, sys, time, urllib.request
+import signal, socket, sys, time, urllib.parse, urllib.request
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+url = urllib.parse.urlsplit(sys.argv[1])
+for _ in range(15):  # kube-proxy writes its rules once a second, so a new Service refuses at first.
+    try:
+        socket.create_connection((url.hostname, url.port or 80), 1).close()
+        break
+    except OSError:
+        time.sleep(0.2)
 for _ in range(int(sys.argv[2])):
     try:
         for line in urllib.request.urlopen(sys.argv[1], timeout=30):
