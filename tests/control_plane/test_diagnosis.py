@@ -51,7 +51,10 @@ def test_running_out_of_memory_outlasts_later_kills_and_a_restart_of_the_operato
 
 @pytest.mark.slow
 def test_a_volume_that_is_attached_elsewhere_is_found_in_events(kube, operator):
-    meta = held_head(kube)["metadata"]
+    head = held_head(kube)
+    # A kubelet reports this before it waits for volumes.
+    write(kube, head, containerStatuses=[container({"waiting": {"reason": "ContainerCreating"}})])
+    meta = head["metadata"]
     event = {
         "apiVersion": "v1",
         "kind": "Event",

@@ -207,6 +207,7 @@ def test_a_fault_is_named_with_advice(case: Case) -> None:
 
 
 STARTING = {
+    "not yet reported by its kubelet": (pod(status={"containerStatuses": []}), None),
     "unscheduled": (pod(spec={"nodeName": ""}), None),
     "just placed": (pod(age=1), 4),
     "pulling its image": (pod(conditions=[condition("PodReadyToStartContainers", True, 290)]), None),
