@@ -1,6 +1,7 @@
 """Checks a RayService's safety promises, against the truth that the model keeps."""
 
 from collections import defaultdict
+from itertools import permutations
 
 from tests.simulation.manifests import CLUSTER, NAMESPACE, is_live
 from tests.simulation.model.loop import now
@@ -47,7 +48,8 @@ class ServiceReferee(Referee):
             self._object("never writes the spec", f"{change.author} did")
         gaining = [name for name, share in shares_of(new).items() if share > shares_of(old).get(name, 0)]
         losing = [name for name, share in shares_of(old).items() if share > shares_of(new).get(name, 0)]
-        if holder_of(old, ACTIVE) and any(self._seemed_dark(name, change) for name in losing):
+        outgrown = [holder_of(old, other) for role, other in permutations(ROLES) if _grows(old, new, role)]
+        if holder_of(old, ACTIVE) and any(self._seemed_dark(name, change) for name in losing + outgrown):
             self._hurried.add(holder_of(old, PENDING))
         for name in gaining:
             is_rescue = holder_of(old, PENDING) in self._hurried and name == holder_of(old, ACTIVE)
@@ -182,6 +184,12 @@ class ServiceReferee(Referee):
     def _can_be_asked(self, container):
         pod = self._storage.get("pods", *key_of(container.pod))
         return container.listens and pod is not None and is_live(pod)
+
+
+def _grows(old, new, role):
+    """In capacity, during one trial."""
+    before, after = (_percent(role_of(each, role).get("targetCapacity")) for each in (old, new))
+    return after > before and all(holder_of(old, each) == holder_of(new, each) for each in ROLES)
 
 
 def _percent(capacity):

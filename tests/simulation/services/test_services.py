@@ -18,6 +18,7 @@ from tests.simulation.services.manifests import (
     UNREADABLE,
     ServiceSetup,
     holder_of,
+    role_of,
     verdict_of,
 )
 from tests.simulation.services.routing import traffic, traffic_through
@@ -33,7 +34,7 @@ from tests.simulation.services.steps import (
     suspend_service,
     wait_for,
 )
-from tests.simulation.steps import delete_pod, restart, set_quota, wait
+from tests.simulation.steps import delete_head, delete_pod, restart, set_quota, wait
 from tests.simulation.stories import story
 
 PLAIN, GRADUAL = ServiceSetup(workers=0), ServiceSetup(workers=0, surge=50)
@@ -158,6 +159,18 @@ async def test_an_incremental_upgrade_rolls_back(setback, way_back):
         assert shares_over_time(world, new) == [0, 25, 50, *way_back]
         assert clusters_left(world) == [old] == [holder_of(world.service, ACTIVE)]
         assert (world.serve_in(old).capacity, world.serve_in(old).versions["back"]) == (100, "v1")
+
+
+@story
+async def test_the_surge_is_unlimited_only_while_the_old_cluster_is_down():
+    setup = ServiceSetup(surge=30, step=25, head_serves=False)
+    steps = [SERVING, UPGRADE, befall(ACTIVE, delete_head(True)), wait(75)]
+    async with after(setup, steps) as world:
+        assert shortfall(world) is None
+        capacities = (
+            role_of(each.new, PENDING).get("targetCapacity") for each in world.storage.log["rayservices"]
+        )
+        assert [each for each, _ in groupby(filter(None, capacities))] == [100, 30, 60, 90, 100]
 
 
 @story

@@ -71,6 +71,12 @@ def next_step(gaining: Role, losing: Role, pace: ClusterUpgradeOptions, now: flo
     return replace(gaining, capacity=min(room + pace.max_surge_percent, 100)), losing
 
 
+def within_surge(gaining: Role, losing: Role, pace: ClusterUpgradeOptions) -> Role:
+    """With no more capacity than the surge allows, unless its traffic needs more."""
+    allowed = max(100 + pace.max_surge_percent - (losing.capacity or 0), gaining.traffic or 0)
+    return replace(gaining, capacity=min(gaining.capacity or 0, allowed))
+
+
 def _alone(role: Role, traffic: int) -> Role:
     return replace(role, capacity=100, traffic=traffic) if role.cluster else Role()
 

@@ -121,7 +121,11 @@ def _shift_traffic(work: Work) -> Move | None:
     sides = [(pending, work.roles.pending), (active, work.roles.active)]
     (winner, gaining), (loser, losing) = reversed(sides) if work.is_rolling_back else sides
     if hindrance(work, winner) is not None:
-        return None
+        # It may lack the room for what it was given while the other took no requests.
+        curbed = roles.within_surge(gaining, losing, pace)
+        if curbed == gaining or not loser.endpoints or not _has_settled(work, gaining):
+            return None
+        return _sharing(work, curbed, losing)
     if not loser.endpoints:  # There is nothing to be gradual for.
         pace = structs.replace(pace, step_size_percent=100, max_surge_percent=100, interval_seconds=0)
     elif not (loser.is_delivered or work.is_rolling_back):
@@ -130,7 +134,15 @@ def _shift_traffic(work: Work) -> Move | None:
     pause = pace.interval_seconds if moves_traffic else SETTLING_SECONDS
     if not work.is_due((gaining.moved_at or 0) + pause):
         return None
-    gaining, losing = roles.next_step(gaining, losing, pace, work.observed.now)
+    return _sharing(work, *roles.next_step(gaining, losing, pace, work.observed.now))
+
+
+def _has_settled(work: Work, role: Role) -> bool:
+    """Whether every proxy gives it the share that its role does."""
+    return gateway.trouble(work) is None and work.is_due((role.moved_at or 0) + SETTLING_SECONDS)
+
+
+def _sharing(work: Work, gaining: Role, losing: Role) -> Move:
     why = (
         f"RayCluster {gaining.cluster} has {gaining.traffic}% of the traffic and {gaining.capacity}% "
         f"capacity, and {losing.cluster} {losing.capacity}% capacity"

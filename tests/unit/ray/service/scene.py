@@ -64,6 +64,8 @@ class Serve:
     refusal: str = ""
     proxy: Outcome = Outcome.ANSWERED
     in_flight: int = 0
+    room: int = 100
+    """The capacity beyond which replicas never start."""
     config: dict | None = None
     received: list[dict] = field(default_factory=list)
 
@@ -83,7 +85,9 @@ class Serve:
         if ask.path == METRICS_PATH:
             body = f"ray_serve_num_ongoing_http_requests {self.in_flight}.0\n"
             return Answer(Outcome.ANSWERED, now, ask.digest(body.encode()))
-        config, state = self.config or {}, {"status": self.status, "message": self.message}
+        config = self.config or {}
+        fits = (config.get("target_capacity") or 0) <= self.room
+        state = {"status": self.status if fits else "DEPLOYING", "message": self.message}
         details = {
             "applications": {each["name"]: state for each in config.get("applications", ())},
             "target_capacity": config.get("target_capacity"),

@@ -53,10 +53,30 @@ def test_a_return_to_the_old_spec_takes_the_same_steps_back():
     assert new.name in scene.hosts and new.name not in scene.settle(after=63).hosts
 
 
+def set_readiness(host, ready):
+    for name in host.pods:
+        host.edit_pod(name, {"status": {"conditions": [{"type": "Ready", "status": str(ready)}]}})
+
+
+def test_no_interval_is_kept_while_the_old_cluster_takes_no_requests():
+    scene, old, new = under_way()
+    set_readiness(old, False)
+    assert [split(scene.settle(after=wait), old, new) for wait in (0, 3)] == [(50, 50), (None, 100)]
+
+
+def test_the_surge_is_limited_again_once_the_old_cluster_recovers():
+    scene = serving(**incremental(maxSurgePercent=25)).upgrade(room=50)
+    old, new = scene.active, scene.pending
+    set_readiness(old, False)
+    assert scene.settle(after=3).roles.pending.capacity == 100
+    set_readiness(old, True)
+    assert split(scene.settle(after=10), old, new) == (50, 50)
+    assert [each["target_capacity"] for each in new.serve.received] == [0, 25, 100, 50]
+
+
 def test_a_cluster_that_stops_answering_loses_its_traffic_and_its_place_in_the_route_at_once():
     scene, old, new = under_way()
-    for name in new.pods:
-        new.edit_pod(name, {"status": {"conditions": []}})
+    set_readiness(new, False)
     assert split(scene.settle(), old, new) == (100, None)
 
 
