@@ -15,11 +15,12 @@ from tests.support.kube import Kube, is_ready
 from tests.support.load import Load
 from tests.support.manifests import placed, ray_cluster, ray_cron_job, ray_job
 from tests.support.numaflow import RESOURCES, InBackground
-from tests.support.operator import LEASE, NAMESPACE, ROOT, TRIMTAB
+from tests.support.operator import ACCOUNT, LEASE, NAMESPACE, ROOT, TRIMTAB
 from tests.support.rollouts import Rollout
 from tests.support.stand_ins import serving
 from tests.support.tools import run
 from tests.support.waiting import eventually
+from trimtab.numaflow.api.others import ISB_SERVICE
 from trimtab.sandbox import Options, Sandbox
 
 pytestmark = pytest.mark.slow
@@ -93,6 +94,16 @@ def idle_deployment():
     }
 
 
+def may_make_a_child_of(kube, resource):
+    """Admission learns of a new CRD up to 30 s late, and until then forbids its objects as owners."""
+    owner = {"apiVersion": resource.api_version, "kind": resource.kind, "name": "any", "uid": "any"}
+    metadata = {"name": "child", "ownerReferences": [owner | {"blockOwnerDeletion": True}]}
+    as_operator = {"Impersonate-User": f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"}
+    return kube.request(
+        "POST", "configmaps", json={"metadata": metadata}, params={"dryRun": "All"}, headers=as_operator
+    )
+
+
 def test_every_kind_works_with_the_installed_rights(sandbox, kube):
     greeter = Greeter(kube)
     cluster = greeter.start()
@@ -102,6 +113,7 @@ def test_every_kind_works_with_the_installed_rights(sandbox, kube):
         eventually(lambda: kube.list("rayjobs")[0]["metadata"]["name"], 70), jobDeploymentStatus="Complete"
     )
     with serving(kube, *RESOURCES), InBackground(kube):
+        eventually(lambda: may_make_a_child_of(kube, ISB_SERVICE))
         rollout = Rollout(kube, rollouts.mono_vertex("busybox:1.0.0", pods=1))
         rollout.wait_settled("mv-0")
         rollout.change(rollouts.mono_vertex("busybox:2.0.0", pods=1, schedule="0,60,1,1"))
