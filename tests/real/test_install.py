@@ -15,7 +15,7 @@ from tests.support.kube import Kube, is_ready
 from tests.support.load import Load
 from tests.support.manifests import placed, ray_cluster, ray_cron_job, ray_job
 from tests.support.numaflow import RESOURCES, InBackground
-from tests.support.operator import ACCOUNT, LEASE, NAMESPACE, ROOT, TRIMTAB
+from tests.support.operator import LEASE, NAMESPACE, ROOT, TRIMTAB, USERNAME
 from tests.support.rollouts import Rollout
 from tests.support.stand_ins import serving
 from tests.support.tools import run
@@ -98,7 +98,7 @@ def may_make_a_child_of(kube, resource):
     """Admission learns of a new CRD up to 30 s late, and until then forbids its objects as owners."""
     owner = {"apiVersion": resource.api_version, "kind": resource.kind, "name": "any", "uid": "any"}
     metadata = {"name": "child", "ownerReferences": [owner | {"blockOwnerDeletion": True}]}
-    as_operator = {"Impersonate-User": f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"}
+    as_operator = {"Impersonate-User": USERNAME}
     return kube.request(
         "POST", "configmaps", json={"metadata": metadata}, params={"dryRun": "All"}, headers=as_operator
     )

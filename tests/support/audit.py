@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
-from tests.support.operator import ACCOUNT, NAMESPACE
+from tests.support.operator import USERNAME
 
 _READS = ("get", "list", "watch")
 
@@ -30,8 +30,7 @@ class Audit:
         with self._path.open() as log:
             log.seek(self._start)
             entries = [json.loads(line) for line in log if line.startswith("{") and line.endswith("\n")]
-        ours = f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
-        return [_call(entry) for entry in entries if entry["user"].get("username") == ours]
+        return [_call(entry) for entry in entries if entry["user"].get("username") == USERNAME]
 
     def writes(self):
         """Apart from the lease's renewals."""

@@ -16,6 +16,7 @@ from tests.support.waiting import eventually
 ROOT = Path(__file__).parents[2]
 TRIMTAB = (sys.executable, "-m", "trimtab")
 NAMESPACE, ACCOUNT, LEASE = "trimtab-system", "trimtab", "ray-operator-leader"
+USERNAME = f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
 
 
 def install(box, crds=True):
