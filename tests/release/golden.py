@@ -15,6 +15,11 @@ def recorded(release, name):
     return json.loads((DATA / release / f"{name}.json").read_text())
 
 
+def recordings(folder):
+    """The release and the name of each file in that folder of any release."""
+    return [(path.parent.parent.name, path.stem) for path in sorted(DATA.glob(f"*/{folder}/*.json"))]
+
+
 def differences(then, now, path=""):
     """Yields each thing that was removed or changed. A new key is no difference, but a new list item is."""
     if isinstance(then, dict) and isinstance(now, dict):

@@ -1,4 +1,4 @@
-"""The operator's HTTP routes and metrics, scraped from a real process.
+"""The operator's HTTP routes, metrics and Leases, taken from a real process.
 
 No kubelet runs here, so no pod gets an address and the operator has nothing to dial.
 """
@@ -16,7 +16,7 @@ from tests.release.golden import assert_kept, each_release, recorded
 from tests.simulation.jobs.manifests import JobSetup, ray_job
 from tests.simulation.manifests import NAME, NAMESPACE, ray_cluster
 from tests.simulation.model.apiserver import ApiServer, stamp
-from tests.simulation.model.storage import condition, key_of
+from tests.simulation.model.storage import annotations_of, condition, key_of, name_of
 from tests.simulation.services.manifests import ServiceSetup, ray_service
 
 PATIENCE = 60
@@ -32,6 +32,7 @@ async def _scrape():
     async with kubeconfig_for(server) as kubeconfig, aiohttp.ClientSession() as session:
         flags = [f"--kubeconfig={kubeconfig}", "--enable-metrics", "--log-level=error"]
         flags += [f"--health-probe-bind-address={probes}", f"--metrics-addr={metrics}"]
+        flags += [f"--watch-namespace={NAMESPACE},team", "--workloads=ray,numaflow"]
         process = await asyncio.create_subprocess_exec(sys.executable, "-m", "trimtab", "run", *flags)
 
         async def get(address, path):
@@ -61,7 +62,7 @@ async def _scrape():
             process.kill()
             await process.wait()
     assert code == 200
-    return {"routes": routes, "metrics": dict(_families(text))}
+    return {"routes": routes, "metrics": dict(_families(text)), "leases": dict(_leases(server))}
 
 
 def _populate(server):
@@ -91,6 +92,16 @@ def _families(text):
             yield family.name, {"type": family.type, "labels": labels, "buckets": buckets}
 
 
+def _leases(server):
+    """An old and a new operator run side by side during an upgrade, and must read each other's."""
+    for lease in server.storage.all("leases"):
+        holder = lease["spec"]["holderIdentity"]
+        yield (
+            name_of(lease),
+            {key: text.replace(holder, "<holder>") for key, text in annotations_of(lease).items()},
+        )
+
+
 def _free_addresses(count):
     with ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
@@ -98,5 +109,5 @@ def _free_addresses(count):
 
 
 @each_release
-def test_every_route_and_metric_is_kept(release):
+def test_every_route_metric_and_lease_is_kept(release):
     assert_kept(recorded(release, "metrics"), scrape())
