@@ -13,9 +13,9 @@ from tests.support.manifests import group, ray_cluster
 from trimtab.kube.errors import KubeError
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Key, Part, Resource, View
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create
 from trimtab.model.pod import POD
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.planner import plan
 from trimtab.ray.settings import Settings

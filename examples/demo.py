@@ -19,9 +19,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from trimtab.model import conditions
 from trimtab.model.meta import Json
 from trimtab.model.text import clean
+from trimtab.planning import conditions
+from trimtab.planning.cause import ADVICE_MARK
 from trimtab.sandbox import Options, Sandbox, SandboxError
 
 HERE = Path(__file__).parent
@@ -140,7 +141,7 @@ def follow(stage: Stage, check_operator: Callable[[], None], without: str = "") 
             return
         if ready.get("status") == "False" and ready["message"] != last:
             last = ready["message"]
-            show(f"{ready['reason']}: {last.partition(conditions.ADVICE_MARK)[0]}")
+            show(f"{ready['reason']}: {last.partition(ADVICE_MARK)[0]}")
         time.sleep(0.5)
     raise DemoFailed(f"the cluster is not ready: {last}")
 

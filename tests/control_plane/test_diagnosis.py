@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.waiting import eventually, throughout
-from trimtab.model.conditions import timestamp
+from trimtab.model.meta import timestamp
 
 DEADLINE_SECONDS = 10
 HOLD = {"annotations": {"sandbox.trimtab/hold": "true"}}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.manifests import ray_cluster
 from tests.support.waiting import eventually, throughout
-from trimtab.ray.cluster.redis_cleanup import FINALIZER, TIMEOUT_ANNOTATION
+from trimtab.ray.cluster.fault_tolerance.redis_cleanup import FINALIZER, TIMEOUT_ANNOTATION
 
 CLAIMS, CLAIM = "persistentvolumeclaims", "demo-gcs-pvc"
 

@@ -18,7 +18,8 @@ from tests.support.manifests import ray_cluster, ray_cron_job, ray_job, template
 from tests.support.operator import ROOT, install_crds
 from tests.support.waiting import eventually
 from tests.support.webhook import mutating
-from trimtab.model import conditions
+from trimtab.model.meta import timestamp
+from trimtab.planning import conditions
 from trimtab.ray.api.job import job_crd
 
 HANG = """
@@ -124,7 +125,7 @@ def test_the_latest_missed_run_of_a_cron_job_is_made_once(kube, start_operator):
     kube.create(yaml.safe_load((ROOT / "examples/raycronjob.yaml").read_text()))
     made = kube.create(ray_cron_job(schedule="0 0 1 1 *", job=ray_job(on="elsewhere")))
     now = datetime.fromisoformat(made["metadata"]["creationTimestamp"])
-    long_ago = conditions.timestamp((now - timedelta(days=2000)).timestamp())
+    long_ago = timestamp((now - timedelta(days=2000)).timestamp())
     kube.patch("raycronjobs", "cron/status", {"status": {"lastScheduleTime": long_ago}})
     start_operator()
     new_year = now.replace(month=1, day=1, hour=0, minute=0, second=0).timestamp()
@@ -133,7 +134,7 @@ def test_the_latest_missed_run_of_a_cron_job_is_made_once(kube, start_operator):
         return kube.get("raycronjobs", name)["status"]
 
     eventually(lambda: status("cron")["conditions"][0]["reason"] == "RayClusterNotFound")
-    assert status("cron")["lastScheduleTime"] == conditions.timestamp(new_year)
+    assert status("cron")["lastScheduleTime"] == timestamp(new_year)
     assert [job["metadata"]["name"] for job in kube.list("rayjobs")] == [f"cron-{int(new_year) // 60}"]
     eventually(lambda: conditions.holds(status("nightly"), "Ready"))
 

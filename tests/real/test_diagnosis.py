@@ -17,7 +17,8 @@ from tests.support.kube import Kube
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.operator import TRIMTAB, Operator
 from tests.support.waiting import eventually
-from trimtab.model import conditions
+from trimtab.planning import conditions
+from trimtab.planning.cause import ADVICE_MARK
 
 DEADLINE_SECONDS = 10
 TINY = {"requests": {"cpu": "1m"}}
@@ -202,7 +203,7 @@ class TestEveryFault:
     def test_status_names_it_in_time(self, ward, name):
         message = ward.kube.condition(cluster=name)["message"]
         assert name in ward.named_at, message
-        assert f"{name}-head" in message and conditions.ADVICE_MARK in message
+        assert f"{name}-head" in message and ADVICE_MARK in message
         assert "hunter2" not in json.dumps(ward.kube.status(name))
         delay = max(ward.named_at[name] - ward.evidence_at[name], 0)
         print(f"\n{name}: {delay:.1f} s: {message}")

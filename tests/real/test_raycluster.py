@@ -5,7 +5,7 @@ import yaml
 from tests.support.operator import ROOT
 from tests.support.programs import pods_that_run_tasks
 from tests.support.waiting import eventually
-from trimtab.ray import dashboard
+from trimtab.ray.dashboard import nodes
 
 FETCH_NODES = """
 import os, urllib.error, urllib.request
@@ -26,11 +26,11 @@ def test_the_example_runs_tasks_behind_a_generated_token_and_outlives_its_head(k
     assert pods_that_run_tasks(kube, "hello") == set(before)
 
     def fetch_nodes(with_token):
-        return kube.run_python(FETCH_NODES.format(with_token=with_token, path=dashboard.NODES_PATH), "hello")
+        return kube.run_python(FETCH_NODES.format(with_token=with_token, path=nodes.NODES_PATH), "hello")
 
     assert fetch_nodes(with_token=False) == "401"
     addresses = {pod["status"]["podIP"] for pod in before.values()}
-    assert dashboard.alive_addresses(fetch_nodes(with_token=True).encode()) == addresses
+    assert nodes.alive_addresses(fetch_nodes(with_token=True).encode()) == addresses
 
     kube.delete("pods", kube.head("hello"))
     eventually(lambda: len(kube.pods("hello")) == 3 and not kube.pods("hello").keys() & before.keys())

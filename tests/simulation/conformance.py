@@ -13,7 +13,7 @@ import pytest
 from trimtab.kube.api import Page, decode
 from trimtab.kube.errors import ApiError
 from trimtab.kube.lease import LEASE
-from trimtab.kube.transport import Request
+from trimtab.kube.transport import ApiRequest
 from trimtab.model.core import EVENT, QUOTA, SECRET, SERVICE, Custom
 from trimtab.model.meta import Key, Resource, View
 from trimtab.model.pod import POD
@@ -46,7 +46,7 @@ class Client:
 
     async def delete_in_foreground(self, resource, view):
         options = b'{"propagationPolicy": "Foreground"}'
-        await self.api.send(Request("DELETE", resource.path(*view.key), body=options))
+        await self.api.send(ApiRequest("DELETE", resource.path(*view.key), body=options))
 
     async def until(self, resource, view, holds):
         async with asyncio.timeout(60):
@@ -176,7 +176,7 @@ class Conformance:
     @scenario
     async def test_a_secret_is_written_as_text_and_read_as_base64(self, client):
         secret = await client.create(SECRET, "a", stringData={"token": "abc"})
-        stored = msgspec.json.decode(await client.api.send(Request("GET", SECRET.path(*secret.key))))
+        stored = msgspec.json.decode(await client.api.send(ApiRequest("GET", SECRET.path(*secret.key))))
         assert (stored["data"], "stringData" in stored) == ({"token": "YWJj"}, False)
 
     @scenario

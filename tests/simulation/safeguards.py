@@ -6,22 +6,24 @@ from dataclasses import replace
 
 import msgspec
 
-from trimtab.engine import backoff
-from trimtab.engine.leadership import Leadership
-from trimtab.engine.ledger import Account
-from trimtab.engine.writer import Writer
+from trimtab.engine.leadership.election import Leadership
+from trimtab.engine.reconcile import backoff
+from trimtab.engine.reconcile.retry_state import RetryState
+from trimtab.engine.reconcile.writer import Writer
 from trimtab.health import loss
 from trimtab.kube.api import Api
 from trimtab.kube.lease import LeaseLock
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
 from trimtab.model.meta import View
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Delete, Patch, Recheck
-from trimtab.ray.cluster import census, head, rolling, teardown, workers
-from trimtab.ray.cluster.lineage import Lineage
-from trimtab.ray.cluster.testimony import Inquiry
-from trimtab.ray.cluster.work import Work
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Delete, Patch, Recheck
+from trimtab.ray.cluster import inventory, teardown
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.head import one_head
+from trimtab.ray.cluster.head.lineage import Lineage
+from trimtab.ray.cluster.pods.liveness import Inquiry
+from trimtab.ray.cluster.workers import groups, rolling
 from trimtab.ray.settings import Settings
 
 REMOVALS = {}
@@ -59,8 +61,8 @@ def drop_planned_rechecks(patch, module, kind):
 
 
 def _rewrite_stages(patch, rewrite):
-    original = Work.stages.fget
-    patch(Work, "stages", property(lambda work: rewrite(original(work))))
+    original = ClusterContext.stages.fget
+    patch(ClusterContext, "stages", property(lambda work: rewrite(original(work))))
 
 
 def _drop_actions(patch, dropped):
@@ -93,7 +95,7 @@ def derived_head_name(patch):
 
 @safeguard
 def recording_the_succession(patch):
-    patch(head, "close_succession", always(True))
+    patch(one_head, "close_succession", always(True))
 
 
 @safeguard
@@ -118,17 +120,17 @@ def resource_version_on_intent(patch):
 
 @safeguard
 def removing_surplus_heads(patch):
-    patch(head, "_remove_surplus", always(None))
+    patch(one_head, "_remove_surplus", always(None))
 
 
 @safeguard
 def keeping_the_head_in_use(patch):
-    patch(head, "_claim", lambda work, pod, *_: -pod.created_at)
+    patch(one_head, "_claim", lambda work, pod, *_: -pod.created_at)
 
 
 @safeguard
 def replacing_orphaned_workers(patch):
-    patch(workers, "_is_orphan", always(False))
+    patch(groups, "_is_orphan", always(False))
 
 
 # Touches only its own.
@@ -177,7 +179,7 @@ def read_back_of_unanswered_writes(patch):
 
 @safeguard
 def rereading_an_object_that_keeps_calling_for_action(patch):
-    patch(Account, "keeps_acting", always(False))
+    patch(RetryState, "keeps_acting", always(False))
 
 
 @safeguard
@@ -235,7 +237,7 @@ def mass_silence_hold(patch):
 
 @safeguard
 def node_loss_grace(patch):
-    patch(census, "grace_for", always(0))
+    patch(inventory, "grace_for", always(0))
 
 
 @safeguard
@@ -245,7 +247,7 @@ def recheck_of_the_node(patch):
 
 @safeguard
 def not_counting_terminating_workers(patch):
-    patch(workers, "_whole_replicas", lambda work, group, replicas: replicas)
+    patch(groups, "_whole_replicas", lambda work, group, replicas: replicas)
 
 
 @safeguard
@@ -281,10 +283,10 @@ def leaving_the_choice_of_victims_to_the_autoscaler(patch):
 @safeguard
 def removing_replicas_whole(patch):
     def keep_remnants(work, group, replicas):
-        staying = ([pod for pod in replica if not workers._is_leaving(work, pod)] for replica in replicas)
+        staying = ([pod for pod in replica if not groups._is_leaving(work, pod)] for replica in replicas)
         return [replica for replica in staying if replica]
 
-    patch(workers, "_whole_replicas", keep_remnants)
+    patch(groups, "_whole_replicas", keep_remnants)
     patch("trimtab.ray.cluster.replicas.hosts_to_add", always([]))
 
 

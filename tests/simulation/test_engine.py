@@ -12,9 +12,9 @@ from tests.simulation.model.loop import now
 from tests.simulation.model.storage import condition, is_ready, name_of
 from tests.simulation.stories import ready_cluster, requests, story
 from tests.simulation.world import Setup, running
-from trimtab.engine.leadership import LeaseTimings
+from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.kube.transport import Reply
-from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.settings import Settings
 
 STOCK = LeaseTimings()

@@ -11,13 +11,13 @@ from tests.simulation.model.process import Process
 from trimtab.engine.operator import EngineOptions
 from trimtab.kube.lease import SCOPE, WRITER, WRITERS_SCOPE
 from trimtab.model.meta import Key
-from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.settings import Settings
 
 
 def start(server, home, namespaces=(), identity=""):
     options = EngineOptions(
-        identity or home, Key(home, "leader"), namespaces=namespaces, avoid_rivals=True, concurrency=1
+        identity or home, Key(home, "leader"), namespaces=namespaces, avoid_competitors=True, concurrency=1
     )
     return Process(server, [ray_cluster_kind(Settings())], None, options, 0)
 
@@ -106,10 +106,10 @@ def test_it_reports_only_on_what_it_manages():
         server.patch("rayclusters", NAMESPACE, NAME, {"status": unready}, "status")
         await asyncio.sleep(10)
         assert ours.leading
-        assert list(ours.operator.metrics.census.collect()) == []
+        assert list(ours.operator.metrics.objects.collect()) == []
         rival.cancel()
         await asyncio.sleep(40)
-        assert [each.name for each in ours.operator.metrics.census.collect()] == ["trimtab_unmet_condition"]
+        assert [each.name for each in ours.operator.metrics.objects.collect()] == ["trimtab_unmet_condition"]
 
     loop.run(main())
 

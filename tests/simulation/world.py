@@ -20,10 +20,10 @@ from tests.simulation.model.process import Process
 from tests.simulation.model.ray import PodNetwork, StateApi
 from tests.simulation.model.ray_jobs import JobApi
 from tests.simulation.model.storage import EVERYTHING
-from trimtab.engine.leadership import LeaseTimings
+from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.model.meta import Key
-from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.settings import Settings
 
 NODES = 5

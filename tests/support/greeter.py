@@ -4,7 +4,7 @@ import yaml
 
 from tests.support.operator import ROOT
 from tests.support.waiting import eventually
-from trimtab.model import conditions
+from trimtab.planning import conditions
 
 URL = "http://greeter-serve-svc:8000/"
 HEAD = "rayClusterConfig/headGroupSpec"

@@ -644,6 +644,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               state:
                 type: string
                 description: ready from the first time that all pods were, until suspended.
@@ -661,10 +701,6 @@ spec:
                 format: date-time
                 description: When this status last changed.
                 nullable: true
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               head:
                 type: object
                 properties:
@@ -1356,6 +1392,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               state:
                 type: string
                 description: ready from the first time that all pods were, until suspended.
@@ -1373,10 +1449,6 @@ spec:
                 format: date-time
                 description: When this status last changed.
                 nullable: true
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               head:
                 type: object
                 properties:
@@ -2230,6 +2302,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               jobDeploymentStatus:
                 type: string
                 description: Where it is in its lifecycle.
@@ -2325,6 +2437,46 @@ spec:
                     x-kubernetes-list-type: map
                     x-kubernetes-list-map-keys:
                     - type
+                  causes:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        messageHash:
+                          type: string
+                          description: Of that message. If it differs, this entry
+                            is out of date.
+                        wait:
+                          type: boolean
+                          description: True for ordinary progress, false for a fault.
+                        advice:
+                          type: string
+                          description: The next step.
+                        pod:
+                          type: string
+                          description: The pod that it is about.
+                        container:
+                          type: string
+                          description: The container that it is about.
+                        node:
+                          type: string
+                          description: The node that it is about.
+                        field:
+                          type: string
+                          description: The field of the manifest that it is about.
+                        detail:
+                          type: string
+                          description: What Kubernetes said.
+                        quote:
+                          type: string
+                          description: The error that was recognised in the container's
+                            log.
+                      description: What a condition's message says, for programs.
+                    description: By the type of the condition.
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The generation that this is about.
                   state:
                     type: string
                     description: ready from the first time that all pods were, until
@@ -2343,10 +2495,6 @@ spec:
                     format: date-time
                     description: When this status last changed.
                     nullable: true
-                  observedGeneration:
-                    type: integer
-                    format: int64
-                    description: The generation that this is about.
                   head:
                     type: object
                     properties:
@@ -2410,10 +2558,6 @@ spec:
                 type: string
                 format: date-time
                 description: Since when Ray's dashboard has not answered.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
             description: The job as it is.
           apiVersion:
             type: string
@@ -3197,6 +3341,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               jobDeploymentStatus:
                 type: string
                 description: Where it is in its lifecycle.
@@ -3292,6 +3476,46 @@ spec:
                     x-kubernetes-list-type: map
                     x-kubernetes-list-map-keys:
                     - type
+                  causes:
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        messageHash:
+                          type: string
+                          description: Of that message. If it differs, this entry
+                            is out of date.
+                        wait:
+                          type: boolean
+                          description: True for ordinary progress, false for a fault.
+                        advice:
+                          type: string
+                          description: The next step.
+                        pod:
+                          type: string
+                          description: The pod that it is about.
+                        container:
+                          type: string
+                          description: The container that it is about.
+                        node:
+                          type: string
+                          description: The node that it is about.
+                        field:
+                          type: string
+                          description: The field of the manifest that it is about.
+                        detail:
+                          type: string
+                          description: What Kubernetes said.
+                        quote:
+                          type: string
+                          description: The error that was recognised in the container's
+                            log.
+                      description: What a condition's message says, for programs.
+                    description: By the type of the condition.
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The generation that this is about.
                   state:
                     type: string
                     description: ready from the first time that all pods were, until
@@ -3310,10 +3534,6 @@ spec:
                     format: date-time
                     description: When this status last changed.
                     nullable: true
-                  observedGeneration:
-                    type: integer
-                    format: int64
-                    description: The generation that this is about.
                   head:
                     type: object
                     properties:
@@ -3377,10 +3597,6 @@ spec:
                 type: string
                 format: date-time
                 description: Since when Ray's dashboard has not answered.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
             description: The job as it is.
           apiVersion:
             type: string
@@ -4208,14 +4424,50 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
-              lastScheduleTime:
-                type: string
-                format: date-time
-                description: The time for which the last job was made.
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
               observedGeneration:
                 type: integer
                 format: int64
                 description: The generation that this is about.
+              lastScheduleTime:
+                type: string
+                format: date-time
+                description: The time for which the last job was made.
             description: The schedule as it stands.
           apiVersion:
             type: string
@@ -4920,6 +5172,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               serviceStatus:
                 type: string
                 description: Running while Ready holds, and otherwise empty.
@@ -4976,6 +5268,47 @@ spec:
                         x-kubernetes-list-type: map
                         x-kubernetes-list-map-keys:
                         - type
+                      causes:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            messageHash:
+                              type: string
+                              description: Of that message. If it differs, this entry
+                                is out of date.
+                            wait:
+                              type: boolean
+                              description: True for ordinary progress, false for a
+                                fault.
+                            advice:
+                              type: string
+                              description: The next step.
+                            pod:
+                              type: string
+                              description: The pod that it is about.
+                            container:
+                              type: string
+                              description: The container that it is about.
+                            node:
+                              type: string
+                              description: The node that it is about.
+                            field:
+                              type: string
+                              description: The field of the manifest that it is about.
+                            detail:
+                              type: string
+                              description: What Kubernetes said.
+                            quote:
+                              type: string
+                              description: The error that was recognised in the container's
+                                log.
+                          description: What a condition's message says, for programs.
+                        description: By the type of the condition.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The generation that this is about.
                       state:
                         type: string
                         description: ready from the first time that all pods were,
@@ -4994,10 +5327,6 @@ spec:
                         format: date-time
                         description: When this status last changed.
                         nullable: true
-                      observedGeneration:
-                        type: integer
-                        format: int64
-                        description: The generation that this is about.
                       head:
                         type: object
                         properties:
@@ -5146,6 +5475,47 @@ spec:
                         x-kubernetes-list-type: map
                         x-kubernetes-list-map-keys:
                         - type
+                      causes:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            messageHash:
+                              type: string
+                              description: Of that message. If it differs, this entry
+                                is out of date.
+                            wait:
+                              type: boolean
+                              description: True for ordinary progress, false for a
+                                fault.
+                            advice:
+                              type: string
+                              description: The next step.
+                            pod:
+                              type: string
+                              description: The pod that it is about.
+                            container:
+                              type: string
+                              description: The container that it is about.
+                            node:
+                              type: string
+                              description: The node that it is about.
+                            field:
+                              type: string
+                              description: The field of the manifest that it is about.
+                            detail:
+                              type: string
+                              description: What Kubernetes said.
+                            quote:
+                              type: string
+                              description: The error that was recognised in the container's
+                                log.
+                          description: What a condition's message says, for programs.
+                        description: By the type of the condition.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The generation that this is about.
                       state:
                         type: string
                         description: ready from the first time that all pods were,
@@ -5164,10 +5534,6 @@ spec:
                         format: date-time
                         description: When this status last changed.
                         nullable: true
-                      observedGeneration:
-                        type: integer
-                        format: int64
-                        description: The generation that this is about.
                       head:
                         type: object
                         properties:
@@ -5271,10 +5637,6 @@ spec:
                 type: string
                 format: date-time
                 description: When this status last changed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
             description: The service as it is.
           apiVersion:
             type: string
@@ -5964,6 +6326,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               serviceStatus:
                 type: string
                 description: Running while Ready holds, and otherwise empty.
@@ -6020,6 +6422,47 @@ spec:
                         x-kubernetes-list-type: map
                         x-kubernetes-list-map-keys:
                         - type
+                      causes:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            messageHash:
+                              type: string
+                              description: Of that message. If it differs, this entry
+                                is out of date.
+                            wait:
+                              type: boolean
+                              description: True for ordinary progress, false for a
+                                fault.
+                            advice:
+                              type: string
+                              description: The next step.
+                            pod:
+                              type: string
+                              description: The pod that it is about.
+                            container:
+                              type: string
+                              description: The container that it is about.
+                            node:
+                              type: string
+                              description: The node that it is about.
+                            field:
+                              type: string
+                              description: The field of the manifest that it is about.
+                            detail:
+                              type: string
+                              description: What Kubernetes said.
+                            quote:
+                              type: string
+                              description: The error that was recognised in the container's
+                                log.
+                          description: What a condition's message says, for programs.
+                        description: By the type of the condition.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The generation that this is about.
                       state:
                         type: string
                         description: ready from the first time that all pods were,
@@ -6038,10 +6481,6 @@ spec:
                         format: date-time
                         description: When this status last changed.
                         nullable: true
-                      observedGeneration:
-                        type: integer
-                        format: int64
-                        description: The generation that this is about.
                       head:
                         type: object
                         properties:
@@ -6190,6 +6629,47 @@ spec:
                         x-kubernetes-list-type: map
                         x-kubernetes-list-map-keys:
                         - type
+                      causes:
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            messageHash:
+                              type: string
+                              description: Of that message. If it differs, this entry
+                                is out of date.
+                            wait:
+                              type: boolean
+                              description: True for ordinary progress, false for a
+                                fault.
+                            advice:
+                              type: string
+                              description: The next step.
+                            pod:
+                              type: string
+                              description: The pod that it is about.
+                            container:
+                              type: string
+                              description: The container that it is about.
+                            node:
+                              type: string
+                              description: The node that it is about.
+                            field:
+                              type: string
+                              description: The field of the manifest that it is about.
+                            detail:
+                              type: string
+                              description: What Kubernetes said.
+                            quote:
+                              type: string
+                              description: The error that was recognised in the container's
+                                log.
+                          description: What a condition's message says, for programs.
+                        description: By the type of the condition.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The generation that this is about.
                       state:
                         type: string
                         description: ready from the first time that all pods were,
@@ -6208,10 +6688,6 @@ spec:
                         format: date-time
                         description: When this status last changed.
                         nullable: true
-                      observedGeneration:
-                        type: integer
-                        format: int64
-                        description: The generation that this is about.
                       head:
                         type: object
                         properties:
@@ -6315,10 +6791,6 @@ spec:
                 type: string
                 format: date-time
                 description: When this status last changed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
             description: The service as it is.
           apiVersion:
             type: string

@@ -10,17 +10,17 @@ import typer
 from trimtab.install.family import Family
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json
-from trimtab.model.observed import Gauge, Kind
 from trimtab.numaflow import settings as numaflow
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.kinds import numaflow_kinds
-from trimtab.ray import gauges
+from trimtab.planning.kind import Gauge, Kind
+from trimtab.ray import metrics
 from trimtab.ray.api import cluster, job, service
-from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
-from trimtab.ray.job.kind import ray_job_kind
+from trimtab.ray.job.planner import ray_job_kind
 from trimtab.ray.job.spec import phase_in
-from trimtab.ray.service.kind import ray_service_kind
+from trimtab.ray.service.planner import ray_service_kind
 from trimtab.ray.settings import Settings
 
 
@@ -57,10 +57,10 @@ def catalogue(settings: Settings) -> list[Entry]:
         return replace(kind, gauges=by) if settings.kuberay_metrics else kind
 
     return [
-        Entry(measured(ray_cluster_kind(settings), gauges.of_cluster), _workers, cluster.crd),
-        Entry(measured(ray_job_kind(settings), gauges.of_job), _phase, job.job_crd),
+        Entry(measured(ray_cluster_kind(settings), metrics.of_cluster), _workers, cluster.crd),
+        Entry(measured(ray_job_kind(settings), metrics.of_job), _phase, job.job_crd),
         Entry(ray_cron_job_kind(settings), _last_run, job.cron_job_crd),
-        Entry(measured(ray_service_kind(settings), gauges.of_service), _endpoints, service.crd),
+        Entry(measured(ray_service_kind(settings), metrics.of_service), _endpoints, service.crd),
     ]
 
 

@@ -7,9 +7,9 @@ from trimtab.engine.operator import Operator
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
 from trimtab.model.meta import Key, Resource, View
-from trimtab.model.observed import Kind
-from trimtab.model.plan import Create, Delete, Patch, Plan
 from trimtab.model.text import some
+from trimtab.planning.kind import Kind
+from trimtab.planning.plan import Create, Delete, Patch, Plan
 from trimtab.ray import switching
 
 CRD = Resource(
@@ -38,7 +38,7 @@ _INSTALLERS = (
 
 
 async def report(operator: Operator, api: Api) -> list[str]:
-    rehearsed = await operator.rehearse()
+    rehearsed = await operator.dry_run()
     lines = [f"Warning: {problem}" for problem in operator.problems()]
     for kind in operator.kinds:
         try:

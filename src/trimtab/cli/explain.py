@@ -15,7 +15,7 @@ from trimtab.cli.report import Child, Report, Verdict, compile_report
 from trimtab.cli.survey import Survey
 from trimtab.kube.errors import KubeError
 from trimtab.model.meta import Key
-from trimtab.model.observed import Kind
+from trimtab.planning.kind import Kind
 
 PODS_SHOWN = 20
 

@@ -14,12 +14,13 @@ from trimtab.install.family import Family
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.lease import LEASE
-from trimtab.model.conditions import moment
 from trimtab.model.core import Custom
-from trimtab.model.observed import PAUSED, Kind, Observed
-from trimtab.model.plan import Delete, Patch, annotate, write_status
+from trimtab.model.meta import moment
 from trimtab.model.text import clean
 from trimtab.numaflow import switching as numaplane
+from trimtab.planning.kind import Kind
+from trimtab.planning.observed import PAUSED, Observed
+from trimtab.planning.plan import Delete, Patch, annotate, write_status
 from trimtab.ray import switching as kuberay
 
 EVERY_FAMILY = ",".join(Family)

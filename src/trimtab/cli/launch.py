@@ -14,16 +14,16 @@ from trimtab.cli import dry_run
 from trimtab.cli.catalogue import catalogue, numaflow_catalogue
 from trimtab.cli.connection import Connection, connect, fail
 from trimtab.engine import endpoints
-from trimtab.engine.dialer import Dialer, HttpDialer
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.operator import EngineOptions, Operator
-from trimtab.engine.proxy_dialer import ProxyDialer
+from trimtab.engine.polling.dialer import Dialer, HttpDialer
+from trimtab.engine.polling.proxy_dialer import ProxyDialer
 from trimtab.install.family import Family
 from trimtab.kube.credentials import Credentials
 from trimtab.model.meta import Key
 from trimtab.model.text import clean
 from trimtab.numaflow import settings as numaflow
-from trimtab.ray.dashboard import PROXIED_TOKEN_HEADER
+from trimtab.ray.dashboard.nodes import PROXIED_TOKEN_HEADER
 from trimtab.ray.settings import Settings
 
 log = structlog.get_logger()

@@ -9,18 +9,20 @@ from trimtab.cli.survey import Survey
 from trimtab.health import logs
 from trimtab.health.diagnosis import PODS_STARTING
 from trimtab.health.images import IMAGE_DRIFT
-from trimtab.model import conditions
-from trimtab.model.asks import PodId
 from trimtab.model.core import Custom, Event
 from trimtab.model.meta import Json, View
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Plan
 from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
 from trimtab.model.text import clean
 from trimtab.numaflow.rollout.recycling import DRAINED
-from trimtab.ray.cluster.drain import DRAINING
-from trimtab.ray.cluster.leftovers import LEFT_UNDONE
+from trimtab.planning import conditions
+from trimtab.planning.cause import ADVICE_MARK
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan
+from trimtab.planning.requests import PodId
+from trimtab.planning.status import READY
+from trimtab.ray.cluster.takeover import LEFT_UNDONE
 from trimtab.ray.cluster.updates import UP_TO_DATE
+from trimtab.ray.cluster.workers.drain import DRAINING
 from trimtab.ray.job.spec import Phase, phase_in
 from trimtab.ray.job.status import implied_ready
 from trimtab.ray.log_errors import VERSION_SKEW
@@ -72,7 +74,7 @@ class Report(_Part, frozen=True):
 
 async def compile_report(survey: Survey, log_lines: int) -> Report:
     subject, observed = survey.subject, await survey.observe()
-    plan = await survey.rehearse(observed) if survey.can_judge(observed) else Plan()
+    plan = await survey.dry_run(observed) if survey.can_judge(observed) else Plan()
     stored = subject.stored_status()
     in_status, seen_now = verdict_in(stored), verdict_in(plan.status or {})
     current = is_current(subject)
@@ -80,7 +82,7 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
     partial = bool(survey.unread) or any(plan.stages) or (seen_now and seen_now.reason == PODS_STARTING)
     trusted = current and partial and in_status and not in_status.ready and in_status.reason != PODS_STARTING
     # An implied verdict has no reason of its own, so one that was seen for the same trouble is better.
-    if in_status and seen_now and not conditions.find(stored, conditions.READY):
+    if in_status and seen_now and not conditions.find(stored, READY):
         in_status = seen_now if seen_now.summary == in_status.summary else in_status
     cause = (
         (in_status if trusted else seen_now)
@@ -88,7 +90,7 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
         or Verdict(False, "NoStatus", "Nothing is known.", "")
     )
     # Only the operator hears Ray, so a service's own word on its applications is the better one.
-    warnings = warnings_in(stored if current and survey.kind.delegates else plan.status or stored)
+    warnings = warnings_in(stored if current and survey.kind.nested else plan.status or stored)
     suspects = warnings if cause.ready else [cause, seen_now]
     evidence = await _evidence(survey, observed, suspects, log_lines) if suspects else []
     notes = [f"Cannot read {what}: {why}." for what, why in sorted(survey.unread.items())]
@@ -121,7 +123,7 @@ def is_current(subject: Custom) -> bool:
 
 
 def verdict_in(status: Json) -> Verdict | None:
-    ready = conditions.find(status, conditions.READY) or implied_ready(status)
+    ready = conditions.find(status, READY) or implied_ready(status)
     return _verdict(ready, ready.get("status") == "True") if ready else None
 
 
@@ -136,7 +138,7 @@ def warnings_in(status: Json) -> list[Verdict]:
 
 
 def _verdict(condition: Json, ready: bool) -> Verdict:
-    summary, _, advice = clean(condition.get("message", ""), 2000).partition(conditions.ADVICE_MARK)
+    summary, _, advice = clean(condition.get("message", ""), 2000).partition(ADVICE_MARK)
     return Verdict(ready, clean(condition.get("reason", ""), 100), summary, advice)
 
 

@@ -17,7 +17,7 @@ from trimtab.cli import config_file, goflags, logs
 from trimtab.cli.catalogue import Workloads, families
 from trimtab.cli.connection import Context, Kubeconfig, fail
 from trimtab.cli.launch import Launch, rehearse, serve
-from trimtab.engine.leadership import LeaseTimings
+from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.install.family import Family
 from trimtab.kube.errors import CredentialsError
@@ -124,7 +124,7 @@ def command(
         concurrency=reconcile_concurrency,
         qps=qps,
         burst=burst,
-        avoid_rivals=True,
+        avoid_competitors=True,
     )
     settings = Settings(
         cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,

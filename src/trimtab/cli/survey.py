@@ -11,13 +11,14 @@ from typing import TypeVar
 
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError, KubeError
-from trimtab.kube.transport import Request
-from trimtab.model.asks import Answer, Ask, Outcome, PodId, ReadChildEvents, ReadEvents, ReadLog
+from trimtab.kube.transport import ApiRequest
 from trimtab.model.core import EVENT, NODE, Custom, Event
 from trimtab.model.meta import Resource, View
-from trimtab.model.observed import Delegates, Kind, Observed, Watch
-from trimtab.model.plan import Plan
 from trimtab.model.pod import POD
+from trimtab.planning.kind import Kind, NestedWatch, Watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan
+from trimtab.planning.requests import Outcome, PodId, ReadChildEvents, ReadEvents, ReadLog, Request, Result
 
 ROUNDS = 4
 """An answer can lead to another question: an empty log, say, to the pod's events."""
@@ -39,8 +40,8 @@ class Survey:
         watches = self.kind.watches
         lists = await asyncio.gather(*map(self._children, watches))
         children = {w.resource: found for w, found in zip(watches, lists, strict=True) if found is not None}
-        if self.kind.delegates is not None:
-            await self._add_delegates(self.kind.delegates, children)
+        if self.kind.nested is not None:
+            await self._add_delegates(self.kind.nested, children)
         observed = Observed(self.subject, self.now, children=children, unavailable=self._absent)
         # Nodes are many, and matter only when a pod is in trouble.
         if all(pod.ready and not pod.terminating for pod in observed.related(POD)):
@@ -50,26 +51,26 @@ class Survey:
 
     def can_judge(self, observed: Observed) -> bool:
         """Whether the caller could list what the planner cannot do without."""
-        delegates = self.kind.delegates
-        if self.kind.surroundings:
+        nested = self.kind.nested
+        if self.kind.secondary:
             return False  # Its plan depends on the operator's configuration, which the caller need not see.
-        essential = [delegates.resource, POD] if delegates else [self.kind.watches[0].resource]
+        essential = [nested.resource, POD] if nested else [self.kind.watches[0].resource]
         return all(resource in observed.children for resource in essential)
 
-    async def rehearse(self, observed: Observed) -> Plan:
-        answers: dict[Ask, Answer] = {}
+    async def dry_run(self, observed: Observed) -> Plan:
+        results: dict[Request, Result] = {}
         for _ in range(ROUNDS):
-            plan = self.kind.plan(replace(observed, answers=answers))
-            asks = [ask for ask in plan.asks if ask not in answers]
-            if not asks:
+            plan = self.kind.plan(replace(observed, results=results))
+            requests = [ask for ask in plan.requests if ask not in results]
+            if not requests:
                 break
-            answers |= zip(asks, await asyncio.gather(*map(self._answer, asks)), strict=True)
+            results |= zip(requests, await asyncio.gather(*map(self._answer, requests)), strict=True)
         return plan
 
     async def log(self, pod: PodId, container: str, previous: bool, lines: int) -> str | None:
         query = {"container": container, "previous": str(previous).lower()}
         query |= {"tailLines": str(lines), "limitBytes": str(LOG_BYTES)}
-        request = Request("GET", POD.path(*pod.key, "log"), query)
+        request = ApiRequest("GET", POD.path(*pod.key, "log"), query)
         body = await self._attempt(f"the log of {pod.key.name}/{container}", self._api.send(request))
         return None if body is None else body.decode(errors="replace")
 
@@ -78,13 +79,13 @@ class Survey:
         events = await self._attempt("events", self._api.list(EVENT, self.subject.key.namespace, query))
         return None if events is None else tuple(sorted(events, key=lambda event: event.last_seen))
 
-    async def _add_delegates(self, delegates: Delegates, children: dict[Resource[View], list[View]]) -> None:
-        if (candidates := await self._list(delegates.resource, "")) is None:
+    async def _add_delegates(self, nested: NestedWatch, children: dict[Resource[View], list[View]]) -> None:
+        if (candidates := await self._list(nested.resource, "")) is None:
             return
-        named = set(delegates.named_by(self.subject))
+        named = set(nested.named_by(self.subject))
         found = [each for each in candidates if each.name in named or each.is_owned_by(self.subject)]
-        children[delegates.resource] = found
-        for watch in delegates.watches:
+        children[nested.resource] = found
+        for watch in nested.watches:
             selector = f"{watch.label} in ({','.join(each.name for each in found)})"
             if (theirs := await self._list(watch.resource, selector) if found else []) is not None:
                 children.setdefault(watch.resource, []).extend(theirs)
@@ -105,21 +106,21 @@ class Survey:
                 self.unread[str(resource)] = _why(error)
             return None
 
-    async def _answer(self, ask: Ask) -> Answer:
+    async def _answer(self, ask: Request) -> Result:
         match ask:
             case ReadLog():
                 text = await self.log(ask.pod, ask.container, ask.previous, PLANNER_LOG_LINES)
                 if text is not None:
-                    return Answer(Outcome.ANSWERED, self.now, ask.digest(text))
+                    return Result(Outcome.ANSWERED, self.now, ask.parse(text))
             case ReadEvents():
                 if (events := await self.warnings(ask.pod.uid)) is not None:
-                    return Answer(Outcome.ANSWERED, self.now, events)
+                    return Result(Outcome.ANSWERED, self.now, events)
             case ReadChildEvents():
                 if (events := await self.warnings(ask.uid)) is not None:
-                    return Answer(Outcome.ANSWERED, self.now, events)
+                    return Result(Outcome.ANSWERED, self.now, events)
             case _:
                 self.unread["what the pods say of themselves"] = "only the operator dials pods"
-        return Answer(Outcome.UNASKED, self.now)
+        return Result(Outcome.NOT_SENT, self.now)
 
     async def _attempt(self, what: str, read: Awaitable[T]) -> T | None:
         try:

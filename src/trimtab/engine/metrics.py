@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from trimtab.engine.vitals import Census
+from trimtab.engine.object_metrics import ObjectCollector
 
 
 class Metrics:
@@ -45,7 +45,7 @@ class Metrics:
             "1 if dead nodes cannot be noticed, for lack of the right.",
             registry=registry,
         )
-        self.census = Census()
+        self.census = ObjectCollector()
         registry.register(self.census)
         self._request_seconds = Histogram(
             "trimtab_api_request_seconds",

@@ -9,22 +9,22 @@ from dataclasses import dataclass, field, replace
 
 import structlog
 
-from trimtab.engine import events
-from trimtab.engine.caches import Caches
-from trimtab.engine.dialer import Dialer
-from trimtab.engine.leadership import Leadership, LeaseTimings
+from trimtab.engine.leadership.competitors import Competitors
+from trimtab.engine.leadership.election import Leadership, LeaseTimings
 from trimtab.engine.metrics import Metrics
-from trimtab.engine.reconciler import Reconciler, Services
-from trimtab.engine.rivals import Rivals
-from trimtab.engine.writer import Writer
+from trimtab.engine.polling.dialer import Dialer
+from trimtab.engine.reconcile import events
+from trimtab.engine.reconcile.reconciler import Reconciler, Services
+from trimtab.engine.reconcile.writer import Writer
+from trimtab.engine.watch.caches import Caches
 from trimtab.kube.api import Api
 from trimtab.kube.lease import LeaseLock
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import Transport
 from trimtab.model.core import NODE, Custom
 from trimtab.model.meta import Key
-from trimtab.model.observed import Kind
-from trimtab.model.plan import Plan
+from trimtab.planning.kind import Kind
+from trimtab.planning.plan import Plan
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class EngineOptions:
     concurrency: int = 32
     qps: float = 0
     burst: int = 200
-    avoid_rivals: bool = False
+    avoid_competitors: bool = False
     """Watch for a Lease of the same name in other namespaces, and stand back where its holder prevails."""
 
 
@@ -72,8 +72,8 @@ class Operator:
         self._events = events.EventSink(options.identity, clock, rng)
         writer = Writer(self._api, self.caches)
         self.kinds, self._rivals = kinds, None
-        if options.lease is not None and options.avoid_rivals:
-            rivals = self._rivals = Rivals(
+        if options.lease is not None and options.avoid_competitors:
+            rivals = self._rivals = Competitors(
                 replace(api, timeout=120), options.lease, options.namespaces, clock, rng
             )
             rivals.leases.listen(self.leadership.notice)
@@ -92,14 +92,14 @@ class Operator:
                 log.warning(limit)
             await self.leadership.run(self._term)
 
-    async def rehearse(self, patience: float = 120) -> list[tuple[Kind, Custom, Plan]]:
+    async def dry_run(self, patience: float = 120) -> list[tuple[Kind, Custom, Plan]]:
         """Every object's first plan. It takes no lease and writes nothing."""
         planned = []
         with suppress(TimeoutError):
             async with asyncio.timeout(patience) as limit, asyncio.TaskGroup() as tasks:
                 self.caches.on_availability(lambda: self._give_up_if_blind(limit))
                 await self._look(tasks)
-                planned = [each for reconciler in self._reconcilers for each in reconciler.rehearse()]
+                planned = [each for reconciler in self._reconcilers for each in reconciler.dry_run()]
                 limit.reschedule(0)
         return planned
 

@@ -8,14 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trimtab.health import obstacles, runs
-from trimtab.health.inquiry import Inquiry, named_in, subject
+from trimtab.health.evidence import Inquiry, named_in, subject
 from trimtab.health.logs import LogReader
 from trimtab.health.symptoms import NEVER, Sign, Symptom, runs_once
-from trimtab.model.asks import Ask
-from trimtab.model.conditions import READY, Cause, Condition
-from trimtab.model.observed import Observed
 from trimtab.model.pod import ContainerStatus, Pod
 from trimtab.model.text import clean
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import Read
+from trimtab.planning.status import READY, Condition
 
 PODS_STARTING = "PodsStarting"
 MOST_SUSPECTS = 3
@@ -27,7 +29,7 @@ class Diagnosis:
     cause: Cause | None = None
     warnings: Sequence[Condition] = ()
     """Trouble worth a condition of its own, even while every pod is ready."""
-    asks: Sequence[Ask] = ()
+    requests: Sequence[Read] = ()
     wake_at: float | None = None
 
 
@@ -54,7 +56,7 @@ def conclude(
             break
     else:
         cause = _progress(symptoms, lead)
-    return Diagnosis(cause, asks=inquiry.asks, wake_at=_next_deadline(symptoms, inquiry.now))
+    return Diagnosis(cause, requests=inquiry.requests, wake_at=_next_deadline(symptoms, inquiry.now))
 
 
 def why_ended(observed: Observed, pod: Pod, reader: LogReader) -> Diagnosis:
@@ -66,10 +68,10 @@ def why_ended(observed: Observed, pod: Pod, reader: LogReader) -> Diagnosis:
         return Diagnosis(_ended_from_outside(pod, disruption.reason, disruption.message))
     container = _first_to_fail(pod)
     if container is None or container.state.terminated is None:
-        return Diagnosis(Cause("PodEnded", f"{subject(pod)} ended, and its status does not say why."))
+        return Diagnosis(Cause(Reason.POD_ENDED, f"{subject(pod)} ended, and its status does not say why."))
     inquiry = Inquiry(observed, reader)
     finding = runs.stopped(inquiry, pod, container, container.state.terminated)
-    return Diagnosis(finding.cause if finding else None, asks=inquiry.asks)
+    return Diagnosis(finding.cause if finding else None, requests=inquiry.requests)
 
 
 def _suspects(inquiry: Inquiry, due: Sequence[Symptom], lead: Pod | None, group_label: str) -> Iterator[Pod]:
@@ -155,9 +157,9 @@ def _ended_from_outside(pod: Pod, reason: str, message: str) -> Cause:
     detail = clean(message, obstacles.DETAIL_LIMIT).rstrip(".") or "no reason is given"
     if reason == "Evicted":
         advice = "Raise the pod's request or limit for what ran short."
-        return Cause("Evicted", f"{subject(pod)} was evicted: {detail}.", advice)
+        return Cause(Reason.EVICTED, f"{subject(pod)} was evicted: {detail}.", advice)
     summary = f"{subject(pod)} was ended by Kubernetes ({clean(reason, 60)}): {detail}."
-    return Cause("PodEnded", summary, "If it happens again, check the node and the pod template.")
+    return Cause(Reason.POD_ENDED, summary, "If it happens again, check the node and the pod template.")
 
 
 def _first_to_fail(pod: Pod) -> ContainerStatus | None:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from trimtab.model.conditions import Cause, Condition
 from trimtab.model.pod import Pod
 from trimtab.model.text import clean, some
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
 
 IMAGE_DRIFT = "ImageDrift"
 
@@ -33,7 +35,7 @@ def drift(pods: Iterable[Pod]) -> Condition | None:
         for digest, (pod, container) in sorted(users[image].items())
     ]
     cause = Cause(
-        "DigestsDiffer",
+        Reason.DIGESTS_DIFFER,
         f"Image {clean(image, 300)} resolves to different digests: {some(uses)}.",
         "Pin the image by digest or by a tag that never moves, then delete the pods that run the wrong one.",
     )

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from trimtab.model.conditions import Cause
 from trimtab.model.core import NODE, OUT_OF_SERVICE, Node
 from trimtab.model.duration import parse_duration
 from trimtab.model.meta import Key
-from trimtab.model.plan import Recheck
 from trimtab.model.pod import Pod
 from trimtab.model.template import Toleration
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import Recheck
+from trimtab.planning.reasons import Reason
 
 GRACE_ANNOTATION = "trimtab/node-loss-grace"
 UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
@@ -65,14 +66,14 @@ class NodeJudge:
         recheck = Recheck(NODE, Key("", name), node)
         if node is None or node.out_of_service:
             fate = "no longer exists" if node is None else "is out of service"
-            cause = Cause("NodeLost", f"Pod {pod.name} was on node {name}, which {fate}.")
+            cause = Cause(Reason.NODE_LOST, f"Pod {pod.name} was on node {name}, which {fate}.")
             return Verdict(True, cause, recheck, proven=True)
         where = f"Pod {pod.name} is on node {name}, which is unreachable."
         if doubt := self._doubt(pod, node, _tolerated(tolerations), testimony):
             reason, detail, wake_at = doubt
             advice = f"If the machine is off, delete the Node or taint it {OUT_OF_SERVICE}."
             return Verdict(False, Cause(reason, f"{where} {detail}", advice), recheck, wake_at=wake_at)
-        return Verdict(True, Cause("NodeLost", where), recheck)
+        return Verdict(True, Cause(Reason.NODE_LOST, where), recheck)
 
     def _doubt(
         self, pod: Pod, node: Node, tolerated: float, testimony: Testimony

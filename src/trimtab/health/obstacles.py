@@ -7,12 +7,13 @@ the same for as long as it lasts.
 import re
 from collections.abc import Sequence
 
-from trimtab.health.inquiry import Inquiry, subject
+from trimtab.health.evidence import Inquiry, subject
 from trimtab.health.symptoms import Symptom, spec_of
-from trimtab.model.conditions import Cause
 from trimtab.model.core import Event
 from trimtab.model.pod import ContainerStatus, Pod
 from trimtab.model.text import clean, some
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 
 DETAIL_LIMIT = 300
 EVENT_LIFETIME_SECONDS = 3600
@@ -72,7 +73,7 @@ _PULL_ERRORS = (
 def gated(pod: Pod) -> Cause:
     gates = some([gate.name for gate in pod.spec.scheduling_gates])
     summary = f"{subject(pod)} is queued behind scheduling gate {gates}."
-    return Cause("Queued", summary, "Wait, or ask the queue that set the gate why.", transient=True)
+    return Cause(Reason.QUEUED, summary, "Wait, or ask the queue that set the gate why.")
 
 
 def unschedulable(pod: Pod) -> Cause:
@@ -87,7 +88,7 @@ def unschedulable(pod: Pod) -> Cause:
     if "PersistentVolumeClaim" in objections:
         advice = "Check that the pod's PersistentVolumeClaims can be bound."
     detail = clean(objections, DETAIL_LIMIT) or "no node fits"
-    return Cause("Unschedulable", f"{subject(pod)} cannot be scheduled: {detail}.", advice)
+    return Cause(Reason.UNSCHEDULABLE, f"{subject(pod)} cannot be scheduled: {detail}.", advice)
 
 
 def pull_failed(inquiry: Inquiry, pod: Pod, container: ContainerStatus) -> Cause:
@@ -97,18 +98,18 @@ def pull_failed(inquiry: Inquiry, pod: Pod, container: ContainerStatus) -> Cause
     opening = f"{subject(pod, container)} cannot pull image {clean(image, DETAIL_LIMIT)}"
     for pattern, detail, advice in _PULL_ERRORS:
         if re.search(pattern, error):
-            return Cause("ImagePullFailed", f"{opening}: {detail}.", advice)
+            return Cause(Reason.IMAGE_PULL_FAILED, f"{opening}: {detail}.", advice)
     # Between attempts, older kubelets say only that they are backing off.
     earlier = inquiry.earlier(pod)
     if earlier and earlier.summary.startswith(f"{opening}: "):
         return earlier
-    return Cause("ImagePullFailed", f"{opening}.", _CHECK_IMAGE)
+    return Cause(Reason.IMAGE_PULL_FAILED, f"{opening}.", _CHECK_IMAGE)
 
 
 def misconfigured(pod: Pod, container: ContainerStatus) -> Cause:
     who, message = subject(pod, container), container.state.waiting.message if container.state.waiting else ""
     summary = f"{who} cannot be created: {_steady(message)}."
-    return _missing(who, message) or Cause("ContainerNotCreated", summary, "Correct the pod template.")
+    return _missing(who, message) or Cause(Reason.CONTAINER_NOT_CREATED, summary, "Correct the pod template.")
 
 
 def not_created(inquiry: Inquiry, symptom: Symptom) -> Cause | None:
@@ -135,7 +136,7 @@ def _from_event(pod: Pod, event: Event) -> Cause:
     who = subject(pod)
     if match := _MULTI_ATTACH.search(event.message):
         return Cause(
-            "VolumeInUse",
+            Reason.VOLUME_IN_USE,
             f"{who} waits for volume {match[1]}, which is still attached to another node.",
             "If that node is off for good, delete its Node or taint it node.kubernetes.io/out-of-service.",
         )

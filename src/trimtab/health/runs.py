@@ -4,12 +4,12 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from trimtab.health.inquiry import Inquiry, clue_in, named_in, subject
+from trimtab.health.evidence import Inquiry, clue_in, named_in, subject
 from trimtab.health.logs import Clue
 from trimtab.health.symptoms import INIT_PATIENCE, Symptom, runs_once, spec_of
-from trimtab.model.conditions import Cause
 from trimtab.model.meta import seconds
 from trimtab.model.pod import ContainerStatus, Pod, Terminated
+from trimtab.planning.cause import Cause
 
 OOM_KILLED = "OOMKilled"
 CRASH_LOOP = "CrashLoop"

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from trimtab.model.conditions import Cause
 from trimtab.model.core import Custom
 from trimtab.model.digest import fingerprint
 from trimtab.model.pod import Pod
+from trimtab.planning.cause import Cause
 
 DEADLINE = "trimtab/progress-deadline"
 RETRY = "trimtab/retry"

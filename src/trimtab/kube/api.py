@@ -12,7 +12,7 @@ from msgspec import Raw
 from trimtab.kube import nesting
 from trimtab.kube.errors import ApiError, Unreachable
 from trimtab.kube.throttle import Throttle
-from trimtab.kube.transport import Reply, Request, Transport
+from trimtab.kube.transport import ApiRequest, Reply, Transport
 from trimtab.model.meta import Json, Key, Part, Resource, V, View
 
 PAGE_SIZE = 500
@@ -67,7 +67,7 @@ class Api:
 
     async def get(self, resource: Resource[V], key: Key) -> V | None:
         try:
-            return decode(await self.send(Request("GET", resource.path(*key))), resource.view)
+            return decode(await self.send(ApiRequest("GET", resource.path(*key))), resource.view)
         except ApiError as error:
             if error.code == 404:
                 return None
@@ -78,10 +78,10 @@ class Api:
     ) -> AsyncGenerator[Page, None]:
         first = {"limit": str(PAGE_SIZE), **(query or {})}
         path = resource.path(namespace)
-        page = decode(await self.send(Request("GET", path, first)), Page)
+        page = decode(await self.send(ApiRequest("GET", path, first)), Page)
         while token := page.metadata.next_page:
             # The API server encodes the next page while our caller decodes this one.
-            following = asyncio.create_task(self.send(Request("GET", path, first | {"continue": token})))
+            following = asyncio.create_task(self.send(ApiRequest("GET", path, first | {"continue": token})))
             following.add_done_callback(lambda task: task.cancelled() or task.exception())
             try:
                 await asyncio.sleep(0)
@@ -101,7 +101,9 @@ class Api:
         self, resource: Resource[Any], namespace: str, version: int, query: Mapping[str, str]
     ) -> AsyncGenerator[WatchEvent, None]:
         query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": str(version), **query}
-        async with aclosing(self.transport.stream(Request("GET", resource.path(namespace), query))) as lines:
+        async with aclosing(
+            self.transport.stream(ApiRequest("GET", resource.path(namespace), query))
+        ) as lines:
             async for line in lines:
                 event = decode(_checked(line), WatchEvent)
                 if event.type == "ERROR":
@@ -112,11 +114,11 @@ class Api:
     async def create(self, resource: Resource[V], namespace: str, body: Json, strict: bool = True) -> V:
         # Strict, so that a misspelt field in a user's template is named instead of dropped.
         query = {"fieldValidation": "Strict"} if strict else {}
-        request = Request("POST", resource.path(namespace), query, _encode(body))
+        request = ApiRequest("POST", resource.path(namespace), query, _encode(body))
         return decode(await self.send(request), resource.view)
 
     async def patch(self, resource: Resource[V], key: Key, changes: Json, subresource: str = "") -> V:
-        request = Request("PATCH", resource.path(*key, subresource), body=_encode(changes))
+        request = ApiRequest("PATCH", resource.path(*key, subresource), body=_encode(changes))
         return decode(await self.send(request), resource.view)
 
     async def delete(self, resource: Resource[V], key: Key, uid: str, force: bool = False) -> V | None:
@@ -124,13 +126,13 @@ class Api:
         options: Json = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
         if force:
             options["gracePeriodSeconds"] = 0
-        body = await self.send(Request("DELETE", resource.path(*key), body=_encode(options)))
+        body = await self.send(ApiRequest("DELETE", resource.path(*key), body=_encode(options)))
         if decode(body, _Kinded).kind == "Status":
             return None
         view = decode(body, resource.view)
         return view if lingers(view) else None
 
-    async def send(self, request: Request) -> bytes:
+    async def send(self, request: ApiRequest) -> bytes:
         for _ in range(THROTTLED_TRIES):
             reply = await self._send_once(request)
             if reply.code != 429:
@@ -138,7 +140,7 @@ class Api:
             await asyncio.sleep(min(reply.retry_after or 1, 10))
         return _checked(reply)
 
-    async def _send_once(self, request: Request) -> Reply:
+    async def _send_once(self, request: ApiRequest) -> Reply:
         async with self.throttle or nullcontext():
             self.guard()
             clock = asyncio.get_running_loop().time

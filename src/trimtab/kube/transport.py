@@ -20,7 +20,7 @@ KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ApiRequest:
     method: str
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
@@ -35,10 +35,10 @@ class Reply:
 
 
 class Transport(Protocol):
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: ApiRequest) -> Reply:
         """Raises Unreachable when no reply comes."""
 
-    def stream(self, request: Request) -> AsyncGenerator[Reply, None]:
+    def stream(self, request: ApiRequest) -> AsyncGenerator[Reply, None]:
         """One reply for each line of a watch, or a single one that holds the refusal."""
 
 
@@ -66,12 +66,12 @@ class HttpTransport:
     async def aclose(self) -> None:
         await self._session.close()
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: ApiRequest) -> Reply:
         async with self._open(request) as response:
             wait = response.headers.get("Retry-After", "")
             return Reply(response.status, await response.read(), float(wait) if wait.isdecimal() else None)
 
-    async def stream(self, request: Request) -> AsyncGenerator[Reply, None]:
+    async def stream(self, request: ApiRequest) -> AsyncGenerator[Reply, None]:
         async with self._open(request) as response:
             if response.status != 200:
                 yield Reply(response.status, await response.read())
@@ -85,7 +85,7 @@ class HttpTransport:
                 await asyncio.sleep(0)  # A flood of events must not starve the lease.
 
     @asynccontextmanager
-    async def _open(self, request: Request) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _open(self, request: ApiRequest) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
             response = await self._start(request)
             if response.status == 401:  # The token may have rotated: `_start` has asked for a new one.
@@ -96,7 +96,7 @@ class HttpTransport:
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"no answer from the API server: {str(error) or 'timed out'}") from error
 
-    async def _start(self, request: Request) -> aiohttp.ClientResponse:
+    async def _start(self, request: ApiRequest) -> aiohttp.ClientResponse:
         access = await self._credentials.get()
         media_type = "application/merge-patch+json" if request.method == "PATCH" else "application/json"
         headers = {"Content-Type": media_type}

@@ -1,7 +1,7 @@
 """What every Kubernetes object has: a resource type, a name and metadata."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -146,3 +146,18 @@ def _segment(text: str) -> str:
 def seconds(moment: datetime | None) -> float:
     """Seconds since the epoch, which is how planners count time. An unknown moment is long ago."""
     return moment.timestamp() if moment else 0.0
+
+
+def as_datetime(now: float) -> datetime:
+    """The reverse of `seconds`, cut to the whole second that Kubernetes stores."""
+    return datetime.fromtimestamp(int(now), UTC)
+
+
+def timestamp(now: float) -> str:
+    """A time as Kubernetes writes it."""
+    return as_datetime(now).isoformat().replace("+00:00", "Z")
+
+
+def moment(text: str | None) -> float | None:
+    """The reverse of `timestamp`."""
+    return datetime.fromisoformat(text).timestamp() if text else None

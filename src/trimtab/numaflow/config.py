@@ -8,15 +8,17 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from msgspec import Meta
 
-from trimtab.model.conditions import Cause
 from trimtab.model.meta import Part, Resource, View
-from trimtab.model.observed import Observed, Surroundings, Watch
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
 from trimtab.model.yamltext import read_mapping
 from trimtab.numaflow import labels, risk
 from trimtab.numaflow.api.others import HOME_CONFIG, TENANT_CONFIG, ConfigMap
 from trimtab.numaflow.risk import Preference, Rules
 from trimtab.numaflow.settings import Settings
+from trimtab.planning.cause import Cause
+from trimtab.planning.kind import SecondaryWatch, Watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
 
 NAME, KEY = "numaplane-controller-config", "config.yaml"
 
@@ -113,28 +115,28 @@ class Config:
     """Why it cannot be read. No change is then begun, since a default might make it the wrong way."""
 
 
-def surroundings(settings: Settings) -> list[Surroundings]:
+def secondary(settings: Settings) -> list[SecondaryWatch]:
     return [
-        Surroundings(Watch(HOME_CONFIG, ""), home=settings.home),
-        Surroundings(Watch(TENANT_CONFIG, labels.CONFIG)),
+        SecondaryWatch(Watch(HOME_CONFIG, ""), home=settings.home),
+        SecondaryWatch(Watch(TENANT_CONFIG, labels.CONFIG)),
     ]
 
 
 def read(observed: Observed) -> Config:
-    home, config = observed.around(HOME_CONFIG), Config()
+    home, config = observed.secondary_objects(HOME_CONFIG), Config()
     try:
         for each in home:
             if each.name == NAME:
                 config = _from_file(each.data.get(KEY, ""), f"ConfigMap {each.key}, {KEY}")
         for each in labelled(home, "usde-config"):
             config = replace(config, rules={**config.rules, **_rules(each)})
-        for each in labelled(observed.around(TENANT_CONFIG), "namespace-level-config"):
+        for each in labelled(observed.secondary_objects(TENANT_CONFIG), "namespace-level-config"):
             chosen = _preference(
                 each.data.get("upgradeStrategy", ""), f"ConfigMap {each.key}, upgradeStrategy"
             )
             config = replace(config, preference=chosen or config.preference)
     except InvalidSpec as error:
-        return Config(fault=Cause("InvalidConfig", f"{error}.", "Correct that ConfigMap."))
+        return Config(fault=Cause(Reason.INVALID_CONFIG, f"{error}.", "Correct that ConfigMap."))
     return config
 
 

@@ -3,39 +3,39 @@
 from functools import partial
 
 from trimtab.model.meta import Resource, View
-from trimtab.model.observed import Delegates, Kind, Surroundings, Watch
 from trimtab.numaflow import config, labels
 from trimtab.numaflow.api import crds, others
 from trimtab.numaflow.controller import installation, rollout
 from trimtab.numaflow.rollout import planner, riders, shapes
 from trimtab.numaflow.rollout.shapes import Shape
 from trimtab.numaflow.settings import Settings
+from trimtab.planning.kind import Kind, NestedWatch, SecondaryWatch, Watch
 
 INSTALL_NUMAFLOW = "Install Numaflow's CRDs."
 
 
 def numaflow_kinds(settings: Settings) -> list[Kind]:
-    configuration = config.surroundings(settings)
+    configuration = config.secondary(settings)
     kind = partial(Kind, remedy=crds.REMEDY, places_pods=False)
     templates = [
-        Surroundings(Watch(each, "", optional=True))
+        SecondaryWatch(Watch(each, "", optional=True))
         for each in (others.ANALYSIS_TEMPLATE, others.CLUSTER_ANALYSIS_TEMPLATE)
     ]
     pipelines = [_ours(crds.PIPELINE_ROLLOUT), _numaflows(others.PIPELINE)]
 
-    def parent(shape: Shape, parts: list[Watch], around: list[Surroundings]) -> Kind:
+    def parent(shape: Shape, parts: list[Watch], secondary_objects: list[SecondaryWatch]) -> Kind:
         watches = [
             Watch(each, labels.PARENT, label_names_parent=True, optional=True)
             for each in (others.ANALYSIS_RUN, *riders.kinds(settings))
         ]
-        children = Delegates(
+        children = NestedWatch(
             shape.child,
             [Watch(shape.pods, shape.pod_label), *parts],
             matters=partial(_does_the_work, shape),
             remedy=INSTALL_NUMAFLOW,
         )
         plan = partial(planner.plan, shape=shape, settings=settings)
-        return kind(shape.rollout, watches, plan, children, surroundings=[*configuration, *around])
+        return kind(shape.rollout, watches, plan, children, secondary=[*configuration, *secondary_objects])
 
     return [
         parent(shapes.MONO_VERTEX, [], templates),
@@ -54,23 +54,23 @@ def numaflow_kinds(settings: Settings) -> list[Kind]:
             crds.CONTROLLER_ROLLOUT,
             [Watch(crds.CONTROLLER, "", remedy=crds.REMEDY)],
             rollout.plan,
-            surroundings=[*configuration, *pipelines, _ours(crds.ISB_ROLLOUT)],
+            secondary=[*configuration, *pipelines, _ours(crds.ISB_ROLLOUT)],
         ),
         kind(
             crds.CONTROLLER,
             [Watch(each, labels.TRACKING, optional=True) for each in settings.kinds],
             partial(installation.plan, settings=settings),
-            surroundings=configuration,
+            secondary=configuration,
         ),
     ]
 
 
-def _ours(resource: Resource[View]) -> Surroundings:
-    return Surroundings(Watch(resource, "", remedy=crds.REMEDY))
+def _ours(resource: Resource[View]) -> SecondaryWatch:
+    return SecondaryWatch(Watch(resource, "", remedy=crds.REMEDY))
 
 
-def _numaflows(resource: Resource[View]) -> Surroundings:
-    return Surroundings(Watch(resource, "", optional=True, remedy=INSTALL_NUMAFLOW))
+def _numaflows(resource: Resource[View]) -> SecondaryWatch:
+    return SecondaryWatch(Watch(resource, "", optional=True, remedy=INSTALL_NUMAFLOW))
 
 
 def _does_the_work(shape: Shape, part: View) -> bool:

@@ -55,7 +55,7 @@ class Retirement(StrEnum):
     PURGED = "purge"
 
 
-class Result(StrEnum):
+class TrialResult(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     FORCED = "force-promoted"

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from trimtab.model.conditions import Cause, unready
 from trimtab.model.core import Custom
 from trimtab.model.meta import Resource, seconds
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Change, Plan, set_finalizer
 from trimtab.model.text import some
 from trimtab.numaflow.labels import FINALIZER
+from trimtab.planning.cause import Cause
+from trimtab.planning.conditions import unready
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Change, Plan, set_finalizer
+from trimtab.planning.reasons import Reason
 
 PATIENCE_SECONDS = 600
 
@@ -34,6 +36,6 @@ def farewell(
     if observed.now >= deadline:
         why = f"it waited {PATIENCE_SECONDS // 60} minutes for {some(awaited)} to go"
         return Plan([failing_that, [set_finalizer(kind, subject, FINALIZER, False, why, "Finalizer")]])
-    cause = Cause("Deleting", f"It waits for {some(awaited)} to go.", transient=True)
+    cause = Cause(Reason.DELETING, f"It waits for {some(awaited)} to go.")
     status = unready(subject.stored_status(), cause, subject.metadata.generation, observed.now)
     return Plan([meanwhile], status, wake_at=deadline)

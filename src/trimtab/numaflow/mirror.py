@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json, Resource, View
-from trimtab.model.plan import Create, Patch, merge_patch
 from trimtab.numaflow.api.others import Content
+from trimtab.planning.plan import Create, Patch, merge_patch
 
 RECEIPT = "trimtab/receipt"
 

@@ -8,9 +8,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trimtab.model import conditions
-from trimtab.model.agenda import Agenda
-from trimtab.model.conditions import Cause, Condition
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, View
 from trimtab.model.text import some
@@ -21,6 +18,11 @@ from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.risk import Strategy
 from trimtab.numaflow.status import PAUSING_PIPELINES, Standing, pause_times
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
 
 RESPITE = "trimtab/drain-respite"
 DRAIN_INCOMPLETE = "DrainIncomplete"
@@ -86,18 +88,16 @@ def is_requesting(rollout: Custom) -> bool:
     return conditions.holds(rollout.stored_status(), PAUSING_PIPELINES) and not rollout.terminating
 
 
-def in_service(agenda: Agenda) -> list[tuple[Content, Custom]]:
+def in_service(ctx: Context) -> list[tuple[Content, Custom]]:
     """The namespace's promoted Pipelines, each with its rollout."""
-    return [
-        pair for pair in _pipelines(agenda) if pair[0].metadata.labels.get(labels.STATE) == State.PROMOTED
-    ]
+    return [pair for pair in _pipelines(ctx) if pair[0].metadata.labels.get(labels.STATE) == State.PROMOTED]
 
 
-def awaits_bystanders(agenda: Agenda, standing: Standing, isb: str) -> bool:
+def awaits_bystanders(ctx: Context, standing: Standing, isb: str) -> bool:
     """Whether trials or retired Pipelines may have messages on this ISB service. No request pauses those."""
     names = [
         each.name
-        for each, rollout in _pipelines(agenda)
+        for each, rollout in _pipelines(ctx)
         if each.metadata.labels.get(labels.STATE) != State.PROMOTED
         if (each.spec or {}).get(ISB_FIELD) == isb
         if may_hold_data(each) and not is_safe_to_change(each, rollout)
@@ -106,46 +106,50 @@ def awaits_bystanders(agenda: Agenda, standing: Standing, isb: str) -> bool:
         summary = f"The change waits, since Pipeline {some(names)} is not in service and may hold messages."
         standing.pending = Cause(DRAIN_INCOMPLETE, summary, "Its PipelineRollout says what keeps it.")
         standing.strategy = Strategy.PAUSE_AND_DRAIN
-        report_request(agenda, standing, False)
+        report_request(ctx, standing, False)
     return bool(names)
 
 
-def _pipelines(agenda: Agenda) -> list[tuple[Content, Custom]]:
-    rollouts = {each.uid: each for each in agenda.observed.around(PIPELINE_ROLLOUT)}
+def _pipelines(ctx: Context) -> list[tuple[Content, Custom]]:
+    rollouts = {each.uid: each for each in ctx.observed.secondary_objects(PIPELINE_ROLLOUT)}
     return [
         (each, rollouts[each.controller.uid])
-        for each in sorted(agenda.observed.around(PIPELINE), key=lambda each: each.name)
+        for each in sorted(ctx.observed.secondary_objects(PIPELINE), key=lambda each: each.name)
         if each.controller and each.controller.uid in rollouts and not each.terminating
     ]
 
 
-def request(agenda: Agenda, standing: Standing, pipelines: Sequence[tuple[Content, Custom]]) -> bool:
+def request(ctx: Context, standing: Standing, pipelines: Sequence[tuple[Content, Custom]]) -> bool:
     """Asks for a pause. True once the request is stored and every pipeline is drained."""
     awaited = [each for each, rollout in pipelines if not is_safe_to_change(each, rollout)]
-    stuck = [each.name for each in awaited if not agenda.is_due(Respite.of(each).until) or cannot_drain(each)]
+    stuck = [
+        each.name for each in awaited if not ctx.wait_until(Respite.of(each).until) or cannot_drain(each)
+    ]
     standing.strategy = Strategy.PAUSE_AND_DRAIN
-    report_request(agenda, standing, not stuck)  # The others need not stay down for one that cannot drain.
+    report_request(ctx, standing, not stuck)  # The others need not stay down for one that cannot drain.
     if stuck:
         summary = f"The change waits, since Pipeline {some(stuck)} did not drain. That is tried again."
         standing.pending = Cause(DRAIN_INCOMPLETE, summary, DRAIN_ADVICE)
     else:
         names = f"Pipeline {some([each.name for each in awaited])}" if awaited else "the pipelines"
-        standing.pending = Cause("Draining", f"The change waits for {names} to drain.", transient=True)
-    return not awaited and is_requesting(agenda.observed.subject)
+        standing.pending = Cause(Reason.DRAINING, f"The change waits for {names} to drain.")
+    return not awaited and is_requesting(ctx.observed.subject)
 
 
-def hold_request(agenda: Agenda, standing: Standing, unsettled: Cause | None) -> None:
+def hold_request(ctx: Context, standing: Standing, unsettled: Cause | None) -> None:
     """Once the change is made, a request stays for as long as what was changed is `unsettled`."""
-    holding = unsettled is not None and is_requesting(agenda.observed.subject)
-    report_request(agenda, standing, holding)
+    holding = unsettled is not None and is_requesting(ctx.observed.subject)
+    report_request(ctx, standing, holding)
     if holding:
         standing.strategy, standing.pending = Strategy.PAUSE_AND_DRAIN, standing.pending or unsettled
 
 
-def report_request(agenda: Agenda, standing: Standing, requesting: bool) -> None:
-    subject = agenda.observed.subject
-    standing.conditions.append(Condition(PAUSING_PIPELINES, requesting, "Pause" if requesting else "NoPause"))
+def report_request(ctx: Context, standing: Standing, requesting: bool) -> None:
+    subject = ctx.observed.subject
+    standing.conditions.append(
+        Condition(PAUSING_PIPELINES, requesting, Reason.PAUSE if requesting else Reason.NO_PAUSE)
+    )
     times = subject.stored_status().get("pauseRequestStatus", {})
     standing.fields["pauseRequestStatus"] = pause_times(
-        times, is_requesting(subject), requesting, agenda.observed.now
+        times, is_requesting(subject), requesting, ctx.observed.now
     )

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from trimtab.model import conditions
-from trimtab.model.conditions import READY, Cause, Condition, timestamp
-from trimtab.model.meta import Json
-from trimtab.model.observed import PAUSE, Observed
+from trimtab.model.meta import Json, timestamp
 from trimtab.model.text import clean
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow.risk import Strategy
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Condition
 
 UP_TO_DATE = "UpToDate"
 DEPLOYED, HEALTHY, PAUSING_PIPELINES = "ChildResourceDeployed", "ChildResourcesHealthy", "PausingPipelines"
@@ -83,14 +85,16 @@ def is_urgent(stored: Json, status: Json) -> bool:
 
 
 def invalid(error: InvalidSpec) -> Cause:
-    return Cause("InvalidSpec", f"{clean(str(error))}.", "Correct that field. What runs is left running.")
+    return Cause(
+        Reason.INVALID_SPEC, f"{clean(str(error))}.", "Correct that field. What runs is left running."
+    )
 
 
 def blindness(observed: Observed) -> Cause | None:
     """An API that cannot be listed looks empty, and nothing may be concluded from that."""
-    for resource in (*observed.children, *observed.surroundings):
+    for resource in (*observed.children, *observed.secondary):
         if resource in observed.unavailable and resource.group.endswith("numaproj.io"):
-            return Cause("ApiUnavailable", observed.unavailable[resource], "Install or grant that API.")
+            return Cause(Reason.API_UNAVAILABLE, observed.unavailable[resource], "Install or grant that API.")
     return None
 
 
@@ -102,16 +106,16 @@ def pause_times(stored: Json, was_pausing: bool, pausing: bool, now: float) -> J
 
 def _common(observed: Observed, standing: Standing, outstanding: Cause | None) -> Iterable[Condition]:
     health = standing.health
-    trouble = health.cause if health else outstanding or Cause("Creating", "Nothing runs yet.")
-    yield Condition.because(READY, False, trouble) if trouble else Condition(READY, True, "Running")
+    trouble = health.cause if health else outstanding or Cause(Reason.CREATING, "Nothing runs yet.")
+    yield Condition.because(READY, False, trouble) if trouble else Condition(READY, True, Reason.RUNNING)
     if outstanding:
         yield Condition.because(UP_TO_DATE, False, outstanding)
     else:
-        yield Condition(UP_TO_DATE, True, "SpecApplied")
+        yield Condition(UP_TO_DATE, True, Reason.SPEC_APPLIED)
     if health:
         yield Condition(DEPLOYED, True, SUCCESSFUL)
         yield Condition(HEALTHY, health.holds, health.reason, health.cause.message if health.cause else "")
     else:
-        yield Condition(HEALTHY, False, "Progressing", trouble.message if trouble else "")
+        yield Condition(HEALTHY, False, Reason.PROGRESSING, trouble.message if trouble else "")
     if observed.paused:
         yield Condition.because(PAUSE.reason, True, PAUSE)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.observed import PAUSE, Observed
 from trimtab.model.text import some
 from trimtab.numaflow import labels, mirror, pausing, status
 from trimtab.numaflow.api.others import PIPELINE
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.rollout import child, definition, recycling
+from trimtab.planning.observed import PAUSE, Observed
 
 OUR_RECORDS = (definition.ANNOTATION, mirror.RECEIPT, child.EARLIER_PODS, pausing.RESPITE)
 

@@ -7,19 +7,22 @@ from functools import cached_property
 import msgspec
 
 from trimtab.health.loss import GRACE_ANNOTATION
-from trimtab.model import companions, conditions
-from trimtab.model.asks import HttpGet, HttpSend, PodId, Token
-from trimtab.model.companions import Companion
-from trimtab.model.conditions import READY, Cause
 from trimtab.model.core import SERVICE, Custom
 from trimtab.model.meta import Json, Resource, View
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Change, Delete, Patch, merge_patch
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem
+from trimtab.planning import conditions, dependents
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Change, Delete, Patch, merge_patch
+from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import HttpGet, HttpSend, PodId, Token
+from trimtab.planning.status import READY
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import auth, leftovers, policy, services
+from trimtab.ray.cluster import access, annotations, takeover
+from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
 from trimtab.ray.settings import Settings
@@ -27,9 +30,12 @@ from trimtab.ray.settings import Settings
 MAX_PARENT_NAME = 47
 
 _HANDED_DOWN = (
-    leftovers.CONSENT,
+    takeover.CONSENT,
     GRACE_ANNOTATION,
-    *(each.key for each in (policy.DRAIN_TIMEOUT, policy.DISRUPTION_BUDGET, policy.PROTECT_HEAD)),
+    *(
+        each.key
+        for each in (annotations.DRAIN_TIMEOUT, annotations.DISRUPTION_BUDGET, annotations.PROTECT_HEAD)
+    ),
 )
 """Our annotations that are settings for a cluster. The others are orders to the parent, or its state."""
 _PROGRESS = ("PodsStarting", "Queued", "HeadStopping", "Suspending")
@@ -48,7 +54,7 @@ def manifest(kind: Resource[Custom], parent: Custom, name: str, spec: Json) -> J
         "name": name,
         "namespace": parent.metadata.namespace,
         "labels": parent.metadata.labels | origin_labels(kind, parent),
-        "annotations": companions.inherited_annotations(parent) | settings_on(parent),
+        "annotations": dependents.inherited_annotations(parent) | settings_on(parent),
         "ownerReferences": [kind.owner_reference(parent)],
     }
     return {
@@ -86,7 +92,7 @@ def name_problems(parent: View, limit: int = MAX_PARENT_NAME) -> list[Problem]:
     return []
 
 
-def stable_head_service(kind: Resource[Custom], parent: View, cluster: Cluster) -> Companion:
+def stable_head_service(kind: Resource[Custom], parent: View, cluster: Cluster) -> Dependent:
     """The head's Service once more, under the parent's name, which outlasts any one cluster."""
     identity = {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: names.label_value(f"{parent.name}-head")}
     return replace(
@@ -96,33 +102,33 @@ def stable_head_service(kind: Resource[Custom], parent: View, cluster: Cluster) 
         labels=origin_labels(kind, parent) | identity,
         updatable=True,
         needed_by_pods=False,
-        kept_as_found=not leftovers.has_consent(parent),
+        kept_as_found=not takeover.has_consent(parent),
     )
 
 
 def converge_services(
-    observed: Observed, kind: Resource[Custom], wanted: Sequence[Companion]
+    observed: Observed, kind: Resource[Custom], wanted: Sequence[Dependent]
 ) -> Iterator[Change]:
     """For Services that pass from one cluster to the next. Nothing else in an update may hold that up."""
     for each in wanted:
-        existing, spec = companions.find(observed, SERVICE, each.name), each.content["spec"]
+        existing, spec = dependents.find(observed, SERVICE, each.name), each.content["spec"]
         if existing is None:
-            yield from companions.converge(observed, kind, [each])
+            yield from dependents.converge(observed, kind, [each])
         elif existing.spec.selector != spec["selector"]:
             changes = {"spec": {"selector": merge_patch(existing.spec.selector, spec["selector"])}}
             why = f"it now leads to RayCluster {spec['selector'][labels.CLUSTER]}"
             yield Patch(
                 resource=SERVICE, target=existing, changes=changes, if_unchanged=True, noun="Service", why=why
             )
-        elif leftovers.must_be_remade(existing, each) and not companions.is_as_found(each, existing):
+        elif takeover.must_be_remade(existing, each) and not dependents.is_as_found(each, existing):
             why = "no update can make it headless, or undo that"
             yield Delete(resource=SERVICE, target=existing, noun="Service", why=why, blocking=False)
         else:
-            yield from companions.converge(observed, kind, [each])
+            yield from dependents.converge(observed, kind, [each])
 
 
 @dataclass(frozen=True)
-class Host:
+class ClusterView:
     """A cluster that exists, as the kind that runs something on it sees it."""
 
     view: Custom
@@ -130,7 +136,9 @@ class Host:
     settings: Settings
 
     @classmethod
-    def named(cls, name: str, observed: Observed, settings: Settings, *, owned: bool = True) -> "Host | None":
+    def named(
+        cls, name: str, observed: Observed, settings: Settings, *, owned: bool = True
+    ) -> "ClusterView | None":
         found = observed.owned(RAY_CLUSTER) if owned else observed.related(RAY_CLUSTER)
         return next((cls(view, observed, settings) for view in found if view.name == name), None)
 
@@ -165,7 +173,7 @@ class Host:
         """Why it is not ready."""
         ready = conditions.find(self.status, READY)
         if ready is None:
-            return Cause("PodsStarting", f"RayCluster {self.name} is being made.", transient=True)
+            return Cause(Reason.PODS_STARTING, f"RayCluster {self.name} is being made.")
         if ready["status"] == "True":
             return None
         cause = conditions.cause_in(ready)
@@ -203,7 +211,7 @@ class Dashboard:
 
     @property
     def _token(self) -> Token | None:
-        return auth.token_location(self.cluster)
+        return access.token_location(self.cluster)
 
 
 def dashboard_port(cluster: Cluster) -> int:

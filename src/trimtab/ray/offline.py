@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw, structs
 
-from trimtab.model.conditions import Cause
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create
 from trimtab.model.validation import InvalidSpec, Problem
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create
 from trimtab.ray.cluster import planner, validation
 from trimtab.ray.cronjob.planner import job_manifest
 from trimtab.ray.cronjob.spec import CronJob

@@ -5,24 +5,26 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trimtab.model.companions import HASH_ANNOTATION
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json
-from trimtab.model.observed import Observed
 from trimtab.model.pod import POD
 from trimtab.model.text import some
 from trimtab.model.validation import InvalidSpec
+from trimtab.planning.dependents import HASH
+from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import auth, drain_order, leftovers
-from trimtab.ray.cluster.redis_store import STORAGE_NAMESPACE
+from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
+from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.workers import drain_record
 from trimtab.ray.job.spec import Phase, phase_in
 from trimtab.ray.service import memory
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.settings import Settings
 
-OUR_RECORDS = (memory.ANNOTATION, leftovers.SPEC_AT_TAKE_OVER, leftovers.CONSENT, HASH_ANNOTATION)
+OUR_RECORDS = (memory.ANNOTATION, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT, HASH)
 
 _KUBERAYS_CONDITIONS = {
     "RayCluster": (
@@ -88,7 +90,7 @@ def _of_cluster(observed: Observed) -> Iterator[str]:
     )
     if names := [pod.name for pod in retired]:
         yield f"Pod {some(names)} has been replaced, and KubeRay would count it. Wait until it has gone."
-    if names := [pod.name for pod in pods if drain_order.ANNOTATION in pod.metadata.annotations]:
+    if names := [pod.name for pod in pods if drain_record.ANNOTATION in pod.metadata.annotations]:
         yield f"Pod {some(names)} is being drained. Wait until it has gone."
     if _has_a_token_unasked(observed.subject):
         yield "KubeRay would give new pods no token. Set authOptions.mode to token in the manifest."

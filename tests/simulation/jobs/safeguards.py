@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
-from trimtab.engine.poller import Poller
-from trimtab.engine.pruning import Pruning
+from trimtab.engine.polling.poller import Poller
+from trimtab.engine.reconcile.pruning import Pruning
 from trimtab.ray.cronjob import planner as cron_job
-from trimtab.ray.job import kind as job
-from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.job import planner as job
+from trimtab.ray.job.context import JobContext
 
 
 def session_record(patch):
-    patch(Attempt, "record", property(Attempt.new_record))
+    patch(JobContext, "record", property(Attempt.new_record))
 
 
 def session_check_before_each_call(patch):
@@ -22,7 +22,7 @@ def session_check_before_each_call(patch):
 
 
 def ignoring_a_404_from_before_the_submission(patch):
-    patch(Attempt, "was_unknown_to_ray_after", lambda attempt, _: attempt.is_unknown_to_ray)
+    patch(JobContext, "was_unknown_to_ray_after", lambda attempt, _: attempt.is_unknown_to_ray)
 
 
 def recheck_of_a_missing_cluster(patch):

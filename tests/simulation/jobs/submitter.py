@@ -7,7 +7,7 @@ from msgspec.json import decode
 from tests.simulation.model.loop import now
 from tests.simulation.model.ray_jobs import ENDED
 from tests.simulation.model.storage import annotations_of, labels_of, uid_of
-from trimtab.engine.dialer import BadReply, Call, Refused, Silent
+from trimtab.engine.polling.dialer import BadReply, Call, Refused, Silent
 from trimtab.ray.job.programs.submit import FINAL, PATIENCE_SECONDS, POLL_SECONDS
 
 START_SECONDS = 2

@@ -5,7 +5,7 @@ from msgspec.json import encode
 from tests.simulation.jobs.manifests import INTERACTIVE, cluster_name_of, phase_of
 from tests.simulation.model.controllers import Controller
 from tests.simulation.model.storage import key_of, uid_of
-from trimtab.engine.dialer import Call
+from trimtab.engine.polling.dialer import Call
 
 
 class InteractiveUser(Controller):

@@ -10,9 +10,9 @@ from tests.simulation.model.batch import JobController
 from tests.simulation.model.flaky_network import FlakyNetwork
 from tests.simulation.model.storage import labels_of, name_of
 from tests.simulation.world import World
-from trimtab.ray.cluster.kind import ray_cluster_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
-from trimtab.ray.job.kind import ray_job_kind
+from trimtab.ray.job.planner import ray_job_kind
 from trimtab.ray.settings import Settings
 
 NOT_IN_KUBERAYS_CRDS = {"rayjobs": ["conditions"], "raycronjobs": ["conditions", "observedGeneration"]}

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 from tests.simulation.model.loop import wall_clock
 from tests.simulation.model.storage import Storage, ended, key_of, name_of, terminating, uid_of
-from trimtab.model.conditions import timestamp
+from trimtab.model.meta import timestamp
 
 FOREGROUND = "foregroundDeletion"
 WITHOUT_GENERATION = {"configmaps", "events", "leases", "nodes", "resourcequotas", "secrets", "services"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tests.simulation.model import rest
 from tests.simulation.model.loop import later, now
 from trimtab.kube.errors import Unreachable
-from trimtab.kube.transport import Reply, Request
+from trimtab.kube.transport import ApiRequest, Reply
 
 LATENCIES = (0.002, 0.003, 0.005, 0.01, 0.04)
 CATCH_UP_SECONDS = 12
@@ -19,7 +19,7 @@ CATCH_UP_SECONDS = 12
 class Exchange:
     """One request and its fate, which an observer may change until it is sealed."""
 
-    request: Request
+    request: ApiRequest
     route: rest.Route
     sent_at: float
     busy_since: float

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.simulation.model.loop import later
 from tests.simulation.model.ray import PodNetwork
-from trimtab.engine.dialer import BadReply
+from trimtab.engine.polling.dialer import BadReply
 
 LATENCY = 0.02
 

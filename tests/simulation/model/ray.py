@@ -6,8 +6,8 @@ from msgspec.json import encode
 
 from tests.simulation.model.kubelets import RAY_PATIENCE
 from tests.simulation.model.loop import now
-from trimtab.engine.dialer import TIMEOUT_SECONDS, BadReply, Refused, Silent
-from trimtab.ray import dashboard
+from trimtab.engine.polling.dialer import TIMEOUT_SECONDS, BadReply, Refused, Silent
+from trimtab.ray.dashboard import nodes
 
 
 class PodNetwork:
@@ -35,7 +35,7 @@ class PodNetwork:
         """From inside the pod, or once the network has carried the call there."""
         if not container.running or container.head is None:
             raise Refused("connection refused")
-        if (call.port, call.path) == (52365, dashboard.RAYLET_HEALTH_PATH):
+        if (call.port, call.path) == (52365, nodes.RAYLET_HEALTH_PATH):
             return b"success"
         if call.port != 8265 or container.head is not container:
             raise Refused("connection refused")
@@ -60,15 +60,15 @@ class StateApi:
 
     def __call__(self, head, call):
         match call.method, call.path:
-            case "GET", dashboard.NODES_PATH:
+            case "GET", nodes.NODES_PATH:
                 alive = alive_members(self._containers, head)
                 members = (each for each in self._containers.values() if head in each.heads_joined)
                 states = ((each.ip, "ALIVE" if each in alive else "DEAD") for each in members)
                 return _listing([{"node_ip": ip, "state": state} for ip, state in states])
-            case "GET", dashboard.A_RUNNING_JOB_PATH:
+            case "GET", nodes.A_RUNNING_JOB_PATH:
                 busy = any(each.busy for each in alive_members(self._containers, head))
                 return _listing([{"status": "RUNNING"}] * busy)
-            case "GET", dashboard.A_LIVE_ACTOR_PATH:
+            case "GET", nodes.A_LIVE_ACTOR_PATH:
                 return _listing([])
         return None
 

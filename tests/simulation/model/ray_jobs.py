@@ -10,7 +10,7 @@ from tests.simulation.model.kubelets import Session
 from tests.simulation.model.loop import EPOCH, later, now
 from tests.simulation.model.ray import alive_members
 from tests.simulation.model.storage import name_of
-from trimtab.engine.dialer import BadReply
+from trimtab.engine.polling.dialer import BadReply
 
 JOB_START_SECONDS = 3
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")

@@ -18,10 +18,11 @@ from tests.simulation.world import running
 from tests.support.kube import plural_of
 from tests.support.numaflow import HANDSHAKE_LOG, Numaflow
 from trimtab.engine.operator import EngineOptions
-from trimtab.model import conditions
+from trimtab.model.meta import moment
 from trimtab.numaflow import labels
 from trimtab.numaflow.kinds import numaflow_kinds
 from trimtab.numaflow.settings import Settings
+from trimtab.planning import conditions
 
 NAMESPACE, HOME = "team", "trimtab-system"
 TICK_SECONDS, START_SECONDS, CRASH_SECONDS = 2, 3, 10
@@ -188,7 +189,7 @@ class World:
         if is_ready(pod):
             return
         born, image = pod["metadata"]["creationTimestamp"], pod["spec"]["containers"][-1]["image"]
-        age = wall_clock() - conditions.moment(born) - START_SECONDS
+        age = wall_clock() - moment(born) - START_SECONDS
         if age < 0 or "slow" in image:
             return
         well = {

@@ -5,13 +5,13 @@ from dataclasses import replace
 from msgspec import structs
 
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
-from trimtab.model.plan import Patch
-from trimtab.ray.service import clusters, kind, planner, retirement, succession
-from trimtab.ray.service.site import Site
+from trimtab.planning.plan import Patch
+from trimtab.ray.service import clusters, planner, retirement, upgrade
+from trimtab.ray.service.serve_cluster import ServeCluster
 
 
 def recheck_of_the_service(patch):
-    drop_planned_rechecks(patch, kind, "RayService")
+    drop_planned_rechecks(patch, planner, "RayService")
 
 
 def recheck_of_the_routes(patch):
@@ -28,7 +28,7 @@ def version_in_each_patch_of_a_route(patch):
 
 
 def holding_the_switch(patch):
-    patch(succession, "is_switch_held", always(False))
+    patch(upgrade, "is_switch_held", always(False))
 
 
 def clearing_the_digest_before_a_send(patch):
@@ -40,15 +40,15 @@ def clearing_the_digest_before_a_send(patch):
         accepted = original(site)
         return accepted if accepted.digest else uncleared
 
-    original = Site.delivery.func
-    patch(Site.delivery, "func", delivery)
+    original = ServeCluster.delivery.func
+    patch(ServeCluster.delivery, "func", delivery)
 
 
 def waiting_for_a_report_newer_than_the_delivery(patch):
     def report_after(original, site, moment):
         return site.report if moment == site.remembered.at else original(site, moment)
 
-    wrap(patch, Site, "_report_after", report_after)
+    wrap(patch, ServeCluster, "_report_after", report_after)
 
 
 def waiting_for_the_routes(patch):

@@ -9,7 +9,7 @@ from tests.simulation.manifests import is_head
 from tests.simulation.model.flaky_network import LATENCY, FlakyNetwork
 from tests.simulation.model.loop import later, now
 from tests.simulation.services.manifests import FAILING, REFUSED, SLOW, versions_in
-from trimtab.engine.dialer import BadReply, Refused
+from trimtab.engine.polling.dialer import BadReply, Refused
 
 PROXY_PORT, METRICS_PORT = 8000, 8080
 DEPLOY_SECONDS, SLOW_DEPLOY_SECONDS, SCALE_SECONDS = 4, 100, 2

@@ -7,8 +7,8 @@ from tests.simulation.services.referee import ServiceReferee
 from tests.simulation.services.routing import EndpointSlices, GatewayController
 from tests.simulation.services.serve import Serve, ServeNetwork
 from tests.simulation.world import World
-from trimtab.ray.cluster.kind import ray_cluster_kind
-from trimtab.ray.service.kind import ray_service_kind
+from trimtab.ray.cluster.planner import ray_cluster_kind
+from trimtab.ray.service.planner import ray_service_kind
 from trimtab.ray.settings import Settings
 
 

@@ -14,7 +14,7 @@ from trimtab.cli.main import app
 from trimtab.cli.report import Report, compile_report
 from trimtab.cli.survey import Survey
 from trimtab.kube.api import Api
-from trimtab.kube.transport import Reply, Request
+from trimtab.kube.transport import ApiRequest, Reply
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Meta
 from trimtab.model.pod import Pod
@@ -33,7 +33,7 @@ class Server:
     forbidden: tuple[str, ...] = ()
     methods: set[str] = field(default_factory=set)
 
-    async def send(self, request: Request) -> Reply:
+    async def send(self, request: ApiRequest) -> Reply:
         self.methods.add(request.method)
         what = request.path.rpartition("/")[2]
         if what in self.forbidden:

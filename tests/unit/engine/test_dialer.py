@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.operator import free_port
-from trimtab.engine import dialer
+from trimtab.engine.polling import dialer
 
 
 @asynccontextmanager

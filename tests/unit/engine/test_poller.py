@@ -8,12 +8,12 @@ import msgspec
 import pytest
 
 from tests.unit.health.pods import pod
-from trimtab.engine import poller
-from trimtab.engine.dialer import BadReply, Silent
-from trimtab.engine.poller import Poller
+from trimtab.engine.polling import poller
+from trimtab.engine.polling.dialer import BadReply, Silent
+from trimtab.engine.polling.poller import Poller
 from trimtab.kube.api import Api
 from trimtab.kube.transport import Reply
-from trimtab.model.asks import Answer, HttpGet, HttpSend, Outcome, PodId, SecretKey
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Result, SecretKey
 
 HEAD = pod(status={"podIP": "10.0.0.1"})
 SESSION = HttpGet(PodId.of(HEAD), 8265, "/session", bytes.decode, every=0.001)
@@ -42,13 +42,13 @@ class Dialer:
         return reply
 
 
-def poll(ask, replies, answers=1, found=HEAD):
+def poll(ask, replies, results=1, found=HEAD):
     """The calls that were made for that many answers, and the last answer."""
     dialer, seen = Dialer(replies), []
 
     def note(key):
-        seen.append(poller.answers(key)[ask])
-        if len(seen) == answers:
+        seen.append(poller.results(key)[ask])
+        if len(seen) == results:
             poller.forget(key)
 
     async def scenario():
@@ -66,7 +66,7 @@ def poll(ask, replies, answers=1, found=HEAD):
     ("first", "methods", "outcome"),
     [
         (b"mine", ["GET", "POST"], Outcome.ANSWERED),
-        (b"another", ["GET"], Outcome.UNASKED),
+        (b"another", ["GET"], Outcome.NOT_SENT),
         (Silent("no route"), ["GET"], Outcome.SILENT),
         (BadReply("HTTP 500", 500), ["GET"], Outcome.FAILED),
     ],
@@ -78,29 +78,29 @@ def test_nothing_is_sent_without_the_expected_answer(first, methods, outcome):
 
 def test_the_question_is_put_again_before_each_try(monkeypatch):
     monkeypatch.setattr("trimtab.engine.backoff.delay", lambda *_: 0)
-    calls, answer = poll(SUBMIT, [b"mine", Silent("no route"), b"another"], answers=2)
-    assert ([call.method for call in calls], answer.outcome) == (["GET", "POST", "GET"], Outcome.UNASKED)
+    calls, answer = poll(SUBMIT, [b"mine", Silent("no route"), b"another"], results=2)
+    assert ([call.method for call in calls], answer.outcome) == (["GET", "POST", "GET"], Outcome.NOT_SENT)
 
 
 def test_a_pod_that_is_not_ours_is_not_dialled():
     calls, answer = poll(SUBMIT, [], found=None)
-    assert (calls, answer.outcome) == ([], Outcome.UNASKED)
+    assert (calls, answer.outcome) == ([], Outcome.NOT_SENT)
 
 
 @pytest.mark.parametrize(("status", "last"), [(401, 2), (403, 2), (404, 1), (500, 1)])
 def test_a_token_is_read_again_only_when_it_is_refused(status, last):
     ask = replace(SESSION, token=SecretKey("secret", "key"))
-    calls, _ = poll(ask, [b"", BadReply("no", status), b""], answers=3)
+    calls, _ = poll(ask, [b"", BadReply("no", status), b""], results=3)
     assert [call.headers["Authorization"] for call in calls] == [f"Bearer token-{n}" for n in (1, 1, last)]
 
 
 def test_a_failure_dates_from_the_first_of_its_run():
-    _, answer = poll(SESSION, [Silent("a"), b"", Silent("b"), BadReply("c", 500)], answers=4)
+    _, answer = poll(SESSION, [Silent("a"), b"", Silent("b"), BadReply("c", 500)], results=4)
     assert answer.failing_since == 3
 
 
 def test_a_long_run_of_404s_does_not_age_the_silence_that_follows():
-    missing = Answer(Outcome.FAILED, 300, http_status=404, failing_since=1)
-    silent = poller._in_sequence(missing, Answer(Outcome.SILENT, 301))
+    missing = Result(Outcome.FAILED, 300, http_status=404, failing_since=1)
+    silent = poller._in_sequence(missing, Result(Outcome.SILENT, 301))
     assert silent.failing_since == 301
     assert poller._in_sequence(silent, replace(missing, at=302, failing_since=None)).failing_since == 302

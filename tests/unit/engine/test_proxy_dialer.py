@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 
 from tests.unit.engine.test_dialer import serving
-from trimtab.engine import dialer
-from trimtab.engine.dialer import BadReply, Call, Refused, Silent, Unasked
-from trimtab.engine.proxy_dialer import ProxyDialer
+from trimtab.engine.polling import dialer
+from trimtab.engine.polling.dialer import BadReply, Call, NotSent, Refused, Silent
+from trimtab.engine.polling.proxy_dialer import ProxyDialer
 from trimtab.kube.credentials import Access
 from trimtab.model.meta import Key
 
@@ -79,10 +79,10 @@ def test_each_token_goes_to_its_own_reader():
         (503, UNREACHED + "connection refused", Refused, "refused"),
         (503, UNREACHED + "no route to host", Silent, "cannot reach"),
         (503, "proxy error while dialing 192.0.2.7:8265, code 502", Silent, "cannot reach"),
-        (503, "dial unix /tunnel.socket: connect: connection refused", Unasked, "HTTP 503"),
-        (503, "error trying to reach service: EOF", Unasked, "HTTP 503"),
-        (403, "SECRET", Unasked, "pods/proxy"),
-        (404, "pods SECRET not found", Unasked, "HTTP 404"),
+        (503, "dial unix /tunnel.socket: connect: connection refused", NotSent, "HTTP 503"),
+        (503, "error trying to reach service: EOF", NotSent, "HTTP 503"),
+        (403, "SECRET", NotSent, "pods/proxy"),
+        (404, "pods SECRET not found", NotSent, "HTTP 404"),
     ],
 )
 def test_the_api_servers_refusal_is_not_the_pods_answer_and_is_not_quoted(code, message, meaning, text):
@@ -100,18 +100,18 @@ def test_the_pods_refusal_is_its_own(code):
 
 
 def test_a_load_balancers_error_is_not_the_pods():
-    with pytest.raises(Unasked):
+    with pytest.raises(NotSent):
         send(answering(502), readyz=502)
 
 
 def test_a_rotated_token_is_read_again():
     credentials = Credentials()
-    with pytest.raises(Unasked):
+    with pytest.raises(NotSent):
         send(answering(401, kind="Status"), credentials=credentials)
     assert credentials.rejections == 1
 
 
-@pytest.mark.parametrize(("readyz", "meaning"), [(200, Silent), (500, Unasked)])
+@pytest.mark.parametrize(("readyz", "meaning"), [(200, Silent), (500, NotSent)])
 def test_silence_counts_only_while_the_api_server_is_well(readyz, meaning):
     async def late(_):
         await asyncio.sleep(0.3)
@@ -123,7 +123,7 @@ def test_silence_counts_only_while_the_api_server_is_well(readyz, meaning):
 
 @pytest.mark.parametrize("job", ["%2E%2E", "%2E", "a%2F%2E%2E%2F%2E%2E%2Fsecrets"])
 def test_a_jobs_id_cannot_climb_out_of_the_proxy(job):
-    with pytest.raises(Unasked, match="dot"):
+    with pytest.raises(NotSent, match="dot"):
         send(answering(200), CALL._replace(path=f"/api/jobs/{job}"))
 
 

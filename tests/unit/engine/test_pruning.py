@@ -2,7 +2,7 @@
 
 import pytest
 
-from trimtab.engine.pruning import Pruning
+from trimtab.engine.reconcile.pruning import Pruning
 
 SENT = {"phase": "A", "conditions": [1], "inner": {"kept": 1, "ours": {"deep": 1}}, "removed": None}
 STORED = {"phase": "A", "inner": {"kept": 1}}

@@ -3,7 +3,7 @@ from prometheus_client import generate_latest
 
 from trimtab.cli.catalogue import catalogue
 from trimtab.engine.metrics import Metrics
-from trimtab.engine.vitals import Outages
+from trimtab.engine.object_metrics import Outages
 from trimtab.kube.store import Store
 from trimtab.model.core import Custom, CustomMeta
 from trimtab.ray.settings import Settings
@@ -50,7 +50,7 @@ def test_only_the_leader_reports_on_objects():
     for entry in catalogue(Settings(kuberay_metrics=True)):
         store = Store()
         store.learn(subject("CrashLoop", **ended))
-        metrics.census.kinds.append((entry.kind, store, lambda _: leading[0]))
+        metrics.objects.kinds.append((entry.kind, store, lambda _: leading[0]))
     text, identity = generate_latest(metrics.registry).decode(), 'name="demo",namespace="team"'
     assert f'kuberay_cluster_info{{{identity},owner_kind="None",uid="u"}} 1.0' in text
     assert f'kuberay_service_condition_ready{{condition="false",{identity},uid="u"}} 1.0' in text
@@ -76,7 +76,7 @@ def test_an_odd_status_does_not_cost_the_scrape():
     odd = {"conditions": [{"type": "Ready", "status": "False"}], "startTime": "2026-01-01t00:00:00z"}
     store.learn(subject(**odd))
     for entry in catalogue(Settings(kuberay_metrics=True)):
-        metrics.census.kinds.append((entry.kind, store, lambda _: True))
+        metrics.objects.kinds.append((entry.kind, store, lambda _: True))
     text = generate_latest(metrics.registry).decode()
     assert 'kind="RayJob",name="demo",namespace="team",reason=""} 1.0' in text
     assert "kuberay_service_info{" in text

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 import msgspec
 
 from trimtab.health.diagnosis import Diagnosis
-from trimtab.model.asks import Answer, Ask, Outcome, ReadEvents, ReadLog
-from trimtab.model.conditions import timestamp
 from trimtab.model.core import Custom, Event
-from trimtab.model.meta import Json, Meta
-from trimtab.model.observed import Observed
+from trimtab.model.meta import Json, Meta, timestamp
 from trimtab.model.pod import Pod
+from trimtab.planning.observed import Observed
+from trimtab.planning.requests import Outcome, ReadEvents, ReadLog, Request, Result
 
 NOW = 1_800_000_000.0
 IMAGE = "rayproject/ray:2.61.0"
@@ -123,14 +122,14 @@ class Passes:
     now: float = NOW
     written: list[str] = field(default_factory=list)
     _status: Json = field(default_factory=dict)
-    _answers: dict[Ask, Answer] = field(default_factory=dict)
+    _answers: dict[Request, Result] = field(default_factory=dict)
 
     def settle(self, judge: Callable[[Observed], Diagnosis]) -> Diagnosis:
         for _ in range(5):
             subject = Custom(Meta("c", "ns", "uid-c"), status=msgspec.Raw(msgspec.json.encode(self._status)))
-            diagnosis, before = judge(Observed(subject, self.now, answers=self._answers)), self._state()
+            diagnosis, before = judge(Observed(subject, self.now, results=self._answers)), self._state()
             self._store(diagnosis)
-            self._answers = {ask: self._answer(ask) for ask in diagnosis.asks}
+            self._answers = {ask: self._answer(ask) for ask in diagnosis.requests}
             if self._state() == before:
                 return diagnosis
         raise AssertionError(f"never came to rest: {self.written}")
@@ -149,11 +148,11 @@ class Passes:
             self.written.append(cause.message)
         self._status = status
 
-    def _answer(self, ask: Ask) -> Answer:
+    def _answer(self, ask: Request) -> Result:
         if isinstance(ask, ReadEvents):
-            return Answer(Outcome.ANSWERED, self.now, tuple(self.events))
+            return Result(Outcome.ANSWERED, self.now, tuple(self.events))
         assert isinstance(ask, ReadLog)
         log = self.logs.get((ask.container, ask.previous))
         if log is None:
-            return Answer(Outcome.FAILED, self.now, error="no such log")
-        return Answer(Outcome.ANSWERED, self.now, ask.digest(log))
+            return Result(Outcome.FAILED, self.now, error="no such log")
+        return Result(Outcome.ANSWERED, self.now, ask.parse(log))

@@ -25,9 +25,9 @@ from tests.unit.health.pods import (
 from trimtab.health.diagnosis import Diagnosis
 from trimtab.model.core import Custom, Event
 from trimtab.model.meta import Meta
-from trimtab.model.observed import Observed
 from trimtab.model.pod import Pod
-from trimtab.ray.cluster.diagnosis import diagnose, post_mortem
+from trimtab.planning.observed import Observed
+from trimtab.ray.cluster.pods.diagnosis import diagnose, post_mortem
 
 NEVER = {"restartPolicy": "Never"}
 
@@ -228,7 +228,7 @@ STARTING = {
 def test_an_ordinary_start_costs_no_read_and_wakes_when_overdue(head: Pod, wait: float | None) -> None:
     diagnosis = judge(Passes(), head)
     assert diagnosis.cause and diagnosis.cause.transient
-    assert not diagnosis.asks
+    assert not diagnosis.requests
     assert diagnosis.wake_at == (wait and NOW + wait)
 
 
@@ -245,7 +245,7 @@ def test_a_kubelet_hiccup_is_not_a_fault() -> None:
 
 
 def test_event_polls_slow_down_with_age() -> None:
-    intervals = [judge(Passes(), pod(age=age)).asks[0].every for age in (6, 95, 86400)]
+    intervals = [judge(Passes(), pod(age=age)).requests[0].every for age in (6, 95, 86400)]
     assert intervals == [3, 6, 60]
 
 
@@ -282,6 +282,6 @@ ENDED = {
 @pytest.mark.parametrize("case", ENDED.values(), ids=ENDED)
 def test_a_post_mortem_waits_only_for_the_log(case: Case) -> None:
     at_once = post_mortem(Observed(Custom(Meta("c")), NOW), case.pod)
-    assert (at_once.cause is None) == bool(at_once.asks) == (case.logs is not None)
+    assert (at_once.cause is None) == bool(at_once.requests) == (case.logs is not None)
     cause = Passes(case.logs or {}).settle(lambda observed: post_mortem(observed, case.pod)).cause
     assert cause and cause.reason == case.reason and case.says in cause.summary

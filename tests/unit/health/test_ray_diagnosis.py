@@ -17,7 +17,7 @@ from tests.unit.health.pods import (
 )
 from trimtab.health.diagnosis import MOST_SUSPECTS, Diagnosis
 from trimtab.model.pod import Pod
-from trimtab.ray.cluster.diagnosis import diagnose
+from trimtab.ray.cluster.pods.diagnosis import diagnose
 
 OLD_RAY = "rayproject/ray:2.55.0-py311"
 MISMATCH = (
@@ -88,7 +88,7 @@ def test_blame_stays_on_one_of_many_crashing_workers() -> None:
 def test_slow_pods_of_one_group_do_not_hide_another_groups_fault() -> None:
     slow = [pod(name=f"a{n}", meta={"labels": {"ray.io/group": "a"}}) for n in range(9)]
     diagnosis = judge(healthy(), [*slow, pod(name="b0", age=9, meta={"labels": {"ray.io/group": "b"}})])
-    assert [ask.pod.key.name for ask in diagnosis.asks] == ["a0", "b0"]
+    assert [ask.pod.key.name for ask in diagnosis.requests] == ["a0", "b0"]
 
 
 @pytest.mark.parametrize(
@@ -121,4 +121,4 @@ def test_a_healthy_cluster_asks_for_nothing_and_sleeps() -> None:
 def test_reads_do_not_grow_with_the_cluster(state: dict | None, most: int) -> None:
     containers = [state] if state else []
     workers = [pod(*containers, name=f"w{n}", meta={"labels": {"ray.io/group": f"g{n}"}}) for n in range(500)]
-    assert len(judge(healthy(), workers, Passes(events=[event("Other", "")])).asks) == most
+    assert len(judge(healthy(), workers, Passes(events=[event("Other", "")])).requests) == most

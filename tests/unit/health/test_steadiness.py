@@ -21,7 +21,7 @@ from tests.unit.health.pods import (
 )
 from trimtab.health.diagnosis import Diagnosis
 from trimtab.model.pod import Pod
-from trimtab.ray.cluster.diagnosis import diagnose
+from trimtab.ray.cluster.pods.diagnosis import diagnose
 
 
 def judge(passes: Passes, head: Pod) -> Diagnosis:

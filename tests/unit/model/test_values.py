@@ -7,8 +7,8 @@ import pytest
 
 from trimtab.model import quantity
 from trimtab.model.core import SECRET, Custom, CustomMeta
-from trimtab.model.plan import merge_patch
 from trimtab.model.text import clean
+from trimtab.planning.plan import merge_patch
 
 
 @pytest.mark.parametrize(

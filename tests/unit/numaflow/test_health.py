@@ -4,15 +4,15 @@ import msgspec
 import pytest
 
 from tests.support import rollouts
-from trimtab.model import conditions
 from trimtab.model.core import Custom
 from trimtab.model.meta import Meta, OwnerReference
-from trimtab.model.observed import Observed
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.rollout.planner import plan
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
 from trimtab.numaflow.settings import Settings
+from trimtab.planning import conditions
+from trimtab.planning.observed import Observed
 
 MANIFESTS = {
     MONO_VERTEX: rollouts.mono_vertex(),

@@ -2,11 +2,11 @@ import pytest
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Meta
-from trimtab.model.observed import Observed
 from trimtab.numaflow import config, labels
 from trimtab.numaflow.api.others import HOME_CONFIG, ConfigMap
 from trimtab.numaflow.config import Schedule
 from trimtab.numaflow.risk import SHIPPED, Preference, Risk, risk_of
+from trimtab.planning.observed import Observed
 
 NONE, PROGRESSIVE, DATA_LOSS, RECREATE = Risk
 
@@ -19,7 +19,7 @@ def nested(path, value):
 
 def read(name, data, purpose=""):
     config_map = ConfigMap(Meta(name, "home", labels={labels.CONFIG: purpose}), data)
-    return config.read(Observed(Custom(Meta("rollout")), 0, surroundings={HOME_CONFIG: [config_map]}))
+    return config.read(Observed(Custom(Meta("rollout")), 0, secondary={HOME_CONFIG: [config_map]}))
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,15 @@ from dataclasses import replace
 import msgspec
 
 from tests.support.manifests import ray_cluster
-from trimtab.model import conditions
-from trimtab.model.asks import Answer, Outcome
-from trimtab.model.conditions import timestamp
 from trimtab.model.core import Custom, Node
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Delete, Patch
+from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
-from trimtab.ray import dashboard
+from trimtab.planning import conditions
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Delete, Patch
+from trimtab.planning.requests import Outcome, Result
 from trimtab.ray.cluster.planner import plan
+from trimtab.ray.dashboard import nodes
 from trimtab.ray.settings import Settings
 
 NOW = 1_800_000_000.0
@@ -58,7 +58,7 @@ class Scene:
         self.cluster = merged(manifest or ray_cluster(), {"metadata": identity})
         self.settings = settings or Settings()
         self.children, self.nodes, self.now = {POD: {}}, {}, NOW - 600
-        self.setbacks, self.answers, self.unavailable = {}, {}, {}
+        self.backoffs, self.results, self.unavailable = {}, {}, {}
         self._made = 0
 
     def observed(self, **changes):
@@ -68,16 +68,16 @@ class Scene:
         }
         subject = view(self.cluster, Custom)
         seen = Observed(
-            subject, self.now, self._made, children, self.nodes, self.unavailable, self.setbacks, self.answers
+            subject, self.now, self._made, children, self.nodes, self.unavailable, self.backoffs, self.results
         )
         return replace(seen, **changes)
 
     def plan(self):
         """Unless a test says otherwise, nothing runs in the cluster, so no worker needs a drain."""
-        asks = plan(self.observed(), self.settings).asks
-        surveys = (ask for ask in asks if getattr(ask, "digest", None) is dashboard.lists_anything)
-        idle = dict.fromkeys(surveys, Answer(Outcome.ANSWERED, self.now, False))
-        return plan(self.observed(answers=idle | self.answers), self.settings)
+        requests = plan(self.observed(), self.settings).requests
+        surveys = (ask for ask in requests if getattr(ask, "parse", None) is nodes.lists_anything)
+        idle = dict.fromkeys(surveys, Result(Outcome.ANSWERED, self.now, False))
+        return plan(self.observed(results=idle | self.results), self.settings)
 
     def settle(self):
         """Carries out plans, with every pod ready at once, until one asks for no write."""

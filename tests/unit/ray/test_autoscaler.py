@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Strike
-from trimtab.ray.cluster.autoscaler import ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import CountRepair
+from trimtab.ray.cluster.features.autoscaler import ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 
 
 def autoscaled(**spec):
@@ -62,8 +62,8 @@ def test_repeated_resets_of_replicas_are_reported(manager, reported):
         assert condition(scene.plan(), "ReplicasOverridden") is None
         scene.cluster["spec"]["workerGroupSpecs"][0]["replicas"] += 1
         scene.cluster["metadata"]["generation"] += 1
-        for strike in actions(scene.plan(), Strike):
-            scene.setbacks[strike.topic] = Setback(strike.cause, count, NOW, NOW)
-        assert actions(scene.plan(), Strike) == []
+        for strike in actions(scene.plan(), CountRepair):
+            scene.backoffs[strike.retry_key] = Backoff(strike.cause, count, NOW, NOW)
+        assert actions(scene.plan(), CountRepair) == []
         scene.settle()
     assert (manager in str(condition(scene.plan(), "ReplicasOverridden"))) == reported

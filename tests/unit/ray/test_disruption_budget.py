@@ -5,7 +5,7 @@ import pytest
 from tests.support.manifests import group, ray_cluster
 from tests.unit.ray.scene import Scene, condition, created
 from trimtab.model.validation import DNS_1123_LABEL
-from trimtab.ray.cluster.disruption_budget import BUDGET
+from trimtab.ray.cluster.features.disruption_budget import BUDGET
 
 
 def budgeted(share, *groups):

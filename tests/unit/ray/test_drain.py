@@ -8,15 +8,15 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
-from trimtab.model.asks import Answer, HttpSend, Outcome, SecretKey
-from trimtab.model.conditions import Cause
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Delete, Patch, Strike
-from trimtab.ray import dashboard
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import CountRepair, Delete, Patch
+from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
+from trimtab.ray.dashboard import nodes
 
-REFUSED = Answer(Outcome.REFUSED, NOW, error="refused", failing_since=NOW)
+REFUSED = Result(Outcome.REFUSED, NOW, error="refused", failing_since=NOW)
 REFUSED_AGAIN = replace(REFUSED, at=NOW + 3)
-NO_SUCH_JOB = Answer(Outcome.FAILED, NOW, error="HTTP 404", failing_since=NOW, http_status=404)
+NO_SUCH_JOB = Result(Outcome.FAILED, NOW, error="HTTP 404", failing_since=NOW, http_status=404)
 SPOT = {"key": "cloud.google.com/impending-node-termination", "effect": "NoSchedule"}
 
 
@@ -30,21 +30,21 @@ class RayScene(Scene):
         self.jobs, self.actors, self.job = self.said(True), self.said(False), self.said(False)
 
     def said(self, value):
-        return Answer(Outcome.ANSWERED, self.now, value)
+        return Result(Outcome.ANSWERED, self.now, value)
 
     def plan(self):
-        self.answers = {}
+        self.results = {}
         for _ in range(3):
-            asks = super().plan().asks
-            self.answers |= {ask: self._answer(ask) for ask in asks if hasattr(ask, "path")}
+            requests = super().plan().requests
+            self.results |= {ask: self._answer(ask) for ask in requests if hasattr(ask, "path")}
         return super().plan()
 
     def _answer(self, ask):
         return {
-            dashboard.A_RUNNING_JOB_PATH: self.jobs,
-            dashboard.A_LIVE_ACTOR_PATH: self.actors,
-            dashboard.NODES_PATH: self.roll,
-            dashboard.JOBS_PATH: self.submission,
+            nodes.A_RUNNING_JOB_PATH: self.jobs,
+            nodes.A_LIVE_ACTOR_PATH: self.actors,
+            nodes.NODES_PATH: self.roll,
+            nodes.JOBS_PATH: self.submission,
         }.get(ask.path, self.job)
 
     def edit(self, **fields):
@@ -64,7 +64,7 @@ class RayScene(Scene):
 
 
 def calls(decided):
-    return [ask for ask in decided.asks if isinstance(ask, HttpSend)]
+    return [ask for ask in decided.requests if isinstance(ask, HttpSend)]
 
 
 def draining():
@@ -137,7 +137,7 @@ def test_neither_a_blip_nor_an_old_roll_call_ends_a_drain():
     scene.roll = REFUSED
     scene.now += 10
     assert deleted(scene.plan()) == []
-    scene.roll = Answer(Outcome.ANSWERED, NOW - 1, frozenset())
+    scene.roll = Result(Outcome.ANSWERED, NOW - 1, frozenset())
     assert deleted(scene.plan()) == []
 
 
@@ -168,7 +168,7 @@ def test_a_removed_group_is_drained():
 
 def test_an_order_that_cannot_be_recorded_blocks_no_removal():
     scene = RayScene().edit(replicas=1)
-    scene.setbacks["drain"] = Setback(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
+    scene.backoffs["drain"] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
     assert deleted(scene.plan()) == scene.workers[1:]
 
 
@@ -183,7 +183,7 @@ def test_a_drain_is_seen_through_though_the_group_grows_again():
 def test_an_order_that_does_not_parse_counts_for_nothing(garbage):
     scene = RayScene()
     scene.edit_pod(scene.workers[0], {"metadata": {"annotations": {"trimtab/drain": garbage}}})
-    assert (actions(scene.plan()), scene.plan().asks) == ([], [])
+    assert (actions(scene.plan()), scene.plan().requests) == ([], [])
 
 
 def test_the_hosts_of_a_replica_go_together_when_the_last_is_done():
@@ -195,7 +195,7 @@ def test_the_hosts_of_a_replica_go_together_when_the_last_is_done():
     assert actions(scene.plan()) == []
     scene.let_go(first, second)
     decided = scene.plan()
-    assert (set(deleted(decided)), len(created(decided)), actions(decided, Strike)) == (
+    assert (set(deleted(decided)), len(created(decided)), actions(decided, CountRepair)) == (
         {first, second},
         2,
         [],

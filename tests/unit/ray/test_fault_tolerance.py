@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env, merged
-from trimtab.model.conditions import timestamp
-from trimtab.ray.cluster.embedded_store import CLAIM, MISMATCH
+from trimtab.model.meta import timestamp
+from trimtab.ray.cluster.fault_tolerance.embedded_store import CLAIM, MISMATCH
 
 REDIS, ROCKSDB = {"redisAddress": "redis:6379"}, {"backend": "rocksdb"}
 LEGACY = {"ray.io/ft-enabled": "True"}

@@ -5,11 +5,11 @@ import pytest
 from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node, view
 from tests.unit.ray.test_node_loss import SILENT, cut_off
-from trimtab.model.asks import Answer, Outcome, ReadLog
 from trimtab.model.core import OUT_OF_SERVICE, Custom
-from trimtab.model.plan import Delete, Patch, Recheck
-from trimtab.ray.cluster import fence, tenures
-from trimtab.ray.cluster.redis_store import GUARDED, PREDECESSORS
+from trimtab.planning.plan import Delete, Patch, Recheck
+from trimtab.planning.requests import Outcome, ReadLog, Result
+from trimtab.ray.cluster.fault_tolerance import fence, head_records
+from trimtab.ray.cluster.fault_tolerance.redis_store import GUARDED, PREDECESSORS
 
 REDIS = {"redisAddress": "redis:6379"}
 
@@ -21,7 +21,7 @@ def tolerant(options=REDIS, **head):
 def adopted():
     scene = tolerant()
     scene.edit_pod(scene.head, {"metadata": {"annotations": {GUARDED: None, PREDECESSORS: None}}})
-    del scene.cluster["metadata"]["annotations"][tenures.ANNOTATION]
+    del scene.cluster["metadata"]["annotations"][head_records.ANNOTATION]
     return scene.settle()
 
 
@@ -40,7 +40,7 @@ def predecessors(scene):
 
 
 def on_record(scene):
-    return [each.name for each in tenures.read(view(scene.cluster, Custom))]
+    return [each.name for each in head_records.read(view(scene.cluster, Custom))]
 
 
 def taint(scene, name):
@@ -67,10 +67,10 @@ def test_a_lost_head_is_replaced_at_once_and_the_workers_stay():
 
 def test_a_head_is_on_record_before_it_is_removed_or_succeeded():
     scene = tolerant()
-    del scene.cluster["metadata"]["annotations"][tenures.ANNOTATION]
+    del scene.cluster["metadata"]["annotations"][head_records.ANNOTATION]
     decided = cut_off(scene, scene.head, roll_call=SILENT)
     (intent,) = decided.stages[0]
-    assert scene.head in intent.changes["metadata"]["annotations"][tenures.ANNOTATION]
+    assert scene.head in intent.changes["metadata"]["annotations"][head_records.ANNOTATION]
     assert intent.if_unchanged
     assert (deleted(decided), created(decided)) == ([scene.head], [])
 
@@ -156,12 +156,12 @@ def test_a_successor_that_waits_says_why_and_is_released(obstacle, words, releas
     old = lose_head(scene)
     successor = scene.head
     scene.edit_pod(successor, {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
-    (ask,) = (ask for ask in scene.plan().asks if isinstance(ask, ReadLog))
+    (ask,) = (ask for ask in scene.plan().requests if isinstance(ask, ReadLog))
     log = f"pip says hello\ntrimtab-fence: waiting for {old} ({obstacle})\n"
-    scene.answers[ask] = Answer(Outcome.ANSWERED, NOW, ask.digest(log))
+    scene.results[ask] = Result(Outcome.ANSWERED, NOW, ask.parse(log))
     message = condition(scene.plan())["message"]
     assert all(each in message for each in (old, words, OUT_OF_SERVICE))
-    assert ask.digest(log + "trimtab-fence: clear\n") is None
+    assert ask.parse(log + "trimtab-fence: clear\n") is None
 
     release(scene, scene.node_of(old))
     assert (scene.settle().head, predecessors(scene)) == (successor, [])
@@ -185,5 +185,5 @@ def test_a_record_from_another_cluster_counts_for_nothing():
 
 def test_a_cluster_without_fault_tolerance_keeps_no_record():
     scene = Scene().settle()
-    assert tenures.ANNOTATION not in scene.cluster["metadata"]["annotations"]
+    assert head_records.ANNOTATION not in scene.cluster["metadata"]["annotations"]
     assert actions(tolerant().plan(), Patch | Delete) == []

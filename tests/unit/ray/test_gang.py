@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import Scene, condition, created, deleted
-from trimtab.ray.cluster.gang import plugins, volcano
+from trimtab.ray.cluster.features.gang import plugins, volcano
 from trimtab.ray.settings import BatchScheduler, Settings
 
 GANG = {"ray.io/gang-scheduling-enabled": "true"}

@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.manifests import ray_cluster
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Create, Delete, Patch, Recheck
+from trimtab.model.meta import timestamp
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.cluster.planner import plan
 
 
@@ -89,7 +90,7 @@ def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes
 def test_a_rival_that_keeps_making_heads_is_reported_and_not_fought_at_speed():
     scene = Scene().settle()
     add_rival(scene, NOW)
-    scene.setbacks["surplus-heads"] = Setback(Cause("SurplusHead", ""), 3, NOW, NOW + 5)
+    scene.backoffs["surplus-heads"] = Backoff(Cause("SurplusHead", ""), 3, NOW, NOW + 5)
     decided = scene.plan()
     assert (deleted(decided), decided.wake_at) == ([], NOW + 5)
     assert condition(decided)["reason"] == "SurplusHead"

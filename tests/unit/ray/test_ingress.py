@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.manifests import ray_cluster
 from tests.unit.ray.scene import Scene, condition, created, deleted
-from trimtab.ray.cluster.ingress import INGRESS, ROUTE
+from trimtab.ray.cluster.features.ingress import INGRESS, ROUTE
 from trimtab.ray.settings import Settings
 
 

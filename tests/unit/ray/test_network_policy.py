@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster
 from tests.unit.ray.scene import Scene, condition, created, deleted
-from trimtab.ray.cluster.network_policy import NETWORK_POLICY
+from trimtab.ray.cluster.features.network_policy import NETWORK_POLICY
 
 PEERS = [{"podSelector": {"matchLabels": {"ray.io/cluster": "demo"}}}]
 DNS, WEB = {"ports": [{"port": 53}]}, {"ports": [{"port": 443}]}

@@ -4,28 +4,28 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
-from trimtab.model.asks import Answer, HttpGet, Outcome
-from trimtab.model.conditions import timestamp
-from trimtab.model.plan import Delete, Patch, Recheck
-from trimtab.ray import dashboard
+from trimtab.model.meta import timestamp
+from trimtab.planning.plan import Delete, Patch, Recheck
+from trimtab.planning.requests import HttpGet, Outcome, Result
+from trimtab.ray.dashboard import nodes as dashboard
 from trimtab.ray.settings import Settings
 
 UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}
-OK = Answer(Outcome.ANSWERED, NOW, 7)
-SILENT = Answer(Outcome.SILENT, NOW, unheard_since=NOW - 10)
-JUST_SILENT = Answer(Outcome.SILENT, NOW, unheard_since=NOW)
-REFUSED = Answer(Outcome.REFUSED, NOW, unheard_since=NOW - 10)
-UNLISTED = Answer(Outcome.ANSWERED, NOW, frozenset())
-LISTED = Answer(Outcome.ANSWERED, NOW, frozenset(f"10.0.0.{n}" for n in range(20)))
+OK = Result(Outcome.ANSWERED, NOW, 7)
+SILENT = Result(Outcome.SILENT, NOW, unheard_since=NOW - 10)
+JUST_SILENT = Result(Outcome.SILENT, NOW, unheard_since=NOW)
+REFUSED = Result(Outcome.REFUSED, NOW, unheard_since=NOW - 10)
+UNLISTED = Result(Outcome.ANSWERED, NOW, frozenset())
+LISTED = Result(Outcome.ANSWERED, NOW, frozenset(f"10.0.0.{n}" for n in range(20)))
 
 
 def cut_off(scene, *victims, seconds=30, knock=SILENT, roll_call=UNLISTED, witness=OK):
     for victim in victims:
         scene.silence(victim, seconds)
-    for ask in scene.plan().asks:
+    for ask in scene.plan().requests:
         if isinstance(ask, HttpGet):
             own = knock if ask.pod.key.name in victims else witness
-            scene.answers[ask] = roll_call if ask.path == dashboard.NODES_PATH else own
+            scene.results[ask] = roll_call if ask.path == dashboard.NODES_PATH else own
     return scene.plan()
 
 
@@ -44,7 +44,7 @@ def cut_off(scene, *victims, seconds=30, knock=SILENT, roll_call=UNLISTED, witne
         (None, UNLISTED, OK, False),
         (SILENT, None, OK, False),
         (SILENT, SILENT, SILENT, False),
-        (Answer(Outcome.SILENT, NOW - 100, unheard_since=NOW - 200), UNLISTED, OK, False),
+        (Result(Outcome.SILENT, NOW - 100, unheard_since=NOW - 200), UNLISTED, OK, False),
     ],
 )
 def test_ray_is_asked_first(knock, roll_call, witness, lost):
@@ -57,7 +57,7 @@ def test_ray_is_asked_first(knock, roll_call, witness, lost):
 
 
 def test_a_healthy_cluster_asks_nothing():
-    assert list(Scene().settle().plan().asks) == []
+    assert list(Scene().settle().plan().requests) == []
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_a_lost_head_leaves_its_service_first():
 
 def test_a_head_whose_dashboard_answers_at_all_is_alive():
     scene = Scene().settle()
-    assert deleted(cut_off(scene, scene.head, roll_call=Answer(Outcome.FAILED, NOW, error="HTTP 401"))) == []
+    assert deleted(cut_off(scene, scene.head, roll_call=Result(Outcome.FAILED, NOW, error="HTTP 401"))) == []
 
 
 @pytest.mark.parametrize("force", [False, True])

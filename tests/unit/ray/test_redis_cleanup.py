@@ -4,10 +4,11 @@ import pytest
 
 from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, env, merged
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Patch, topic_for
-from trimtab.ray.cluster.redis_cleanup import FINALIZER, JOB, TIMEOUT_ANNOTATION
+from trimtab.model.meta import timestamp
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import Patch, retry_key_for
+from trimtab.ray.cluster.fault_tolerance.redis_cleanup import FINALIZER, JOB, TIMEOUT_ANNOTATION
 from trimtab.ray.settings import Settings
 
 REDIS = {"redisAddress": "redis:6379", "redisPassword": {"value": "secret"}}
@@ -28,7 +29,7 @@ def release(scene):
 
 def refuse(scene, message):
     cause = Cause("WriteRefused", f"Cannot create Job: {message}.")
-    scene.setbacks[topic_for(JOB, NAME)] = Setback(
+    scene.backoffs[retry_key_for(JOB, NAME)] = Backoff(
         cause, 1, NOW, NOW + 5, "1", "FailedToCreateRedisCleanupJob"
     )
 
@@ -123,7 +124,7 @@ def test_the_timeout_ends_any_wait(annotation, seconds, obstacle):
         scene.pods.clear()
         refuse(scene, "policy says no")
         assert "policy says no" in condition(scene.plan())["message"]
-    if not scene.setbacks:
+    if not scene.backoffs:
         scene.settle()
     assert (release(scene), scene.plan().wake_at) == (None, NOW + seconds)
     scene.now = NOW + seconds

@@ -17,7 +17,7 @@ from tests.support.manifests import ray_cluster
 from tests.support.operator import free_port
 from tests.support.waiting import eventually
 from tests.unit.ray.scene import Scene, env
-from trimtab.ray.cluster import fence, redis_store
+from trimtab.ray.cluster.fault_tolerance import fence, redis_store
 from trimtab.ray.log_errors import READER
 from trimtab.sandbox import SandboxUnavailable
 from trimtab.sandbox.install import conda

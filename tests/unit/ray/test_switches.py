@@ -5,7 +5,7 @@ import pytest
 from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import Scene, actions, condition, created, deleted, merged
 from trimtab.model.core import SERVICE
-from trimtab.model.plan import Patch
+from trimtab.planning.plan import Patch
 from trimtab.ray.settings import Settings
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.ray.scene import view
 from trimtab.model.core import Custom
-from trimtab.model.observed import Observed
+from trimtab.planning.observed import Observed
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.switching import differences, obstacles
 

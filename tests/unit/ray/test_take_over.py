@@ -8,7 +8,7 @@ from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import Scene, condition, created, env, merged
 from trimtab.cli import config_file
 from trimtab.model.core import SERVICE
-from trimtab.ray.cluster.ingress import INGRESS
+from trimtab.ray.cluster.features.ingress import INGRESS
 from trimtab.ray.settings import Settings
 
 RELEASES = {

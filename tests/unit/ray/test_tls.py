@@ -3,8 +3,8 @@ import pytest
 from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.scene import Scene, actions, condition, created, env
 from trimtab.model.core import SECRET
-from trimtab.model.plan import Patch
-from trimtab.ray.cluster.certificates import CERTIFICATE
+from trimtab.planning.plan import Patch
+from trimtab.ray.cluster.features.certificates import CERTIFICATE
 
 HEAD, WORKERS = "ray-head-cert-demo", "ray-worker-cert-demo"
 

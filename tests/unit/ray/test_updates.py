@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, deleted, merged
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Delete, Recheck
+from trimtab.model.meta import timestamp
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import Delete, Recheck
 from trimtab.ray.settings import Settings
 
 STAMP, RECREATE_HASH = "trimtab/template-hash", "ray.io/upgrade-strategy-recreate-hash"
@@ -267,7 +268,7 @@ def test_a_refused_pod_halts_a_roll():
     scene = edit(rolling(group()), group={"template": NEW})
     (canary,) = step(scene)[1]
     stamp = scene.pods.pop(canary)["metadata"]["annotations"][STAMP]
-    scene.setbacks["create/workers/small"] = Setback(
+    scene.backoffs["create/workers/small"] = Backoff(
         Cause("QuotaExceeded", "No room."), 1, NOW, NOW + 1, stamp
     )
     assert (deleted(scene.plan()), up_to_date(scene)["message"][:8]) == ([], "No room.")

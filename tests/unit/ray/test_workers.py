@@ -4,9 +4,10 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Create, Delete, Strike
+from trimtab.model.meta import timestamp
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import CountRepair, Create, Delete
 from trimtab.ray.settings import Settings
 
 UNREADY = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
@@ -123,15 +124,15 @@ def test_a_worker_whose_ray_container_ended_is_replaced_though_a_sidecar_runs():
     scene.edit_pod(scene.workers[0], {"status": {"containerStatuses": statuses}})
     decided = scene.plan()
     assert (deleted(decided), len(created(decided))) == (scene.workers, 1)
-    assert actions(decided, Strike) == []  # It had a long life, so there is nothing to pace.
+    assert actions(decided, CountRepair) == []  # It had a long life, so there is nothing to pace.
 
 
 def test_workers_that_keep_dying_young_are_replaced_ever_more_slowly_until_the_template_changes():
     scene = settled(group(replicas=1))
     scene.edit_pod(scene.workers[0], EVICTED)
-    (strike,) = actions(scene.plan(), Strike)
+    (strike,) = actions(scene.plan(), CountRepair)
 
-    scene.setbacks[strike.topic] = Setback(strike.cause, 3, NOW, NOW + 20, strike.fingerprint)
+    scene.backoffs[strike.retry_key] = Backoff(strike.cause, 3, NOW, NOW + 20, strike.fingerprint)
     decided = scene.plan()
     assert (actions(decided), decided.wake_at) == ([], NOW + 20)
     assert condition(decided)["reason"] == strike.cause.reason
@@ -167,7 +168,7 @@ def test_a_replica_that_loses_one_host_is_replaced_whole(fate):
 def test_a_replica_whose_making_was_refused_halfway_is_completed_not_torn_down():
     scene = settled(group(replicas=1, numOfHosts=2))
     missing = scene.pods.pop(scene.workers[1])["metadata"]["name"]
-    scene.setbacks["create/workers/small"] = Setback(
+    scene.backoffs["create/workers/small"] = Backoff(
         Cause("QuotaExceeded", ""), 1, NOW, NOW + 1, event="Failed"
     )
     decided = scene.plan()
@@ -202,7 +203,7 @@ def test_a_refused_deletion_holds_back_only_its_own_group():
     (delete,) = actions(scene.plan(), Delete)
     assert delete.blocking
 
-    scene.setbacks[delete.topic] = Setback(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
+    scene.backoffs[delete.retry_key] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
     decided = scene.plan()
     assert not actions(decided, Delete)[0].blocking
     assert [label(pod, "group") for pod in created(decided)] == ["other"]
@@ -213,7 +214,7 @@ def test_an_old_pod_that_is_evicted_without_a_trace_did_not_die_young():
     ended = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(NOW)}
     scene.edit_pod(scene.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
     decided = scene.plan()
-    assert (deleted(decided), actions(decided, Strike)) == (scene.workers, [])
+    assert (deleted(decided), actions(decided, CountRepair)) == (scene.workers, [])
 
 
 def test_successors_that_keep_landing_on_a_cordoned_node_are_moved_ever_more_slowly():
@@ -222,7 +223,7 @@ def test_successors_that_keep_landing_on_a_cordoned_node_are_moved_ever_more_slo
     fresh = {"metadata": {"creationTimestamp": timestamp(NOW)}, "status": {"containerStatuses": []}}
     scene.edit_pod(worker, fresh)
     scene.nodes[scene.node_of(worker)] = node(scene.node_of(worker), unschedulable=True)
-    (strike,) = actions(scene.plan(), Strike)
+    (strike,) = actions(scene.plan(), CountRepair)
     assert deleted(scene.plan()) == [worker]
-    scene.setbacks[strike.topic] = Setback(strike.cause, 3, NOW, NOW + 5, strike.fingerprint)
+    scene.backoffs[strike.retry_key] = Backoff(strike.cause, 3, NOW, NOW + 5, strike.fingerprint)
     assert deleted(scene.plan()) == []

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
-from trimtab.model.schema import Column, Conditions, ObservedGeneration, definition, doc
+from trimtab.model.schema import Column, definition, doc
 from trimtab.numaflow.api import specs
+from trimtab.planning.status import Status
 
 _API = "numaplane.numaproj.io/v1alpha1"
 MONO_VERTEX_ROLLOUT = Resource(_API, "MonoVertexRollout", "monovertexrollouts", Custom)
@@ -19,14 +20,12 @@ CONTROLLER_PREFIX = "numaflow-controller"
 REMEDY = "Install it with: trimtab crds --workloads=numaflow | kubectl apply -f -"
 
 
-class Status(Part, frozen=True):
+class RolloutStatus(Status, frozen=True):
     """How things stand."""
 
-    conditions: Conditions = ()
     phase: Annotated[Literal["", "Pending", "Deployed", "Failed"], doc("Whether the spec is applied.")] = ""
     message: Annotated[str, doc("Why it is not.")] = ""
     last_failure_time: Annotated[datetime | None, doc("When the phase last became Failed.")] = None
-    observed_generation: ObservedGeneration = 0
     upgrade_in_progress: Annotated[str, doc("PipelinePauseAndDrain, Progressive or nothing.")] = ""
 
 
@@ -38,7 +37,7 @@ class PauseStatus(Part, frozen=True):
     last_pause_end_time: Annotated[datetime | None, doc("When it ended.")] = None
 
 
-class ParentStatus(Status, frozen=True):
+class ParentStatus(RolloutStatus, frozen=True):
     """How things stand."""
 
     name_count: Annotated[int | None, doc("The number in the next child's name.")] = None
@@ -64,7 +63,7 @@ class ISBServiceRolloutStatus(ParentStatus, frozen=True):
     pause_request_status: PauseStatus = PauseStatus()
 
 
-class ControllerRolloutStatus(Status, frozen=True):
+class ControllerRolloutStatus(RolloutStatus, frozen=True):
     """How things stand."""
 
     pause_request_status: PauseStatus = PauseStatus()
@@ -102,7 +101,7 @@ class NumaflowController(Part, frozen=True):
     """One installed version of Numaflow's controller."""
 
     spec: specs.ControllerSpec | None = None
-    status: Status | None = None
+    status: RolloutStatus | None = None
 
 
 _COLUMNS = (

@@ -6,10 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from trimtab.model.conditions import Cause, unready
 from trimtab.model.meta import Json, Part
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Change, Delete, Plan, Stage
 from trimtab.model.text import clean, some
 from trimtab.model.validation import DNS_1123_LABEL, InvalidSpec, Problem, convert, without_nulls
 from trimtab.model.yamltext import read_documents
@@ -20,6 +17,11 @@ from trimtab.numaflow.api.specs import ControllerSpec
 from trimtab.numaflow.settings import Settings
 from trimtab.numaflow.status import Health, Standing
 from trimtab.numaflow.workloads import has_rolled
+from trimtab.planning.cause import Cause
+from trimtab.planning.conditions import unready
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Change, Delete, Plan, Stage
+from trimtab.planning.reasons import Reason
 
 PURPOSE = "numaflow-controller-definitions"
 
@@ -51,7 +53,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     except InvalidSpec as error:
         standing.fault = status.invalid(error)
     if any(stages):
-        standing.pending = Cause("Updating", f"Version {clean(spec.version, 60)} is applied.", transient=True)
+        standing.pending = Cause(Reason.UPDATING, f"Version {clean(spec.version, 60)} is applied.")
     standing.health = _health(observed, spec)
     new = status.compose(observed, standing)
     missing = [each for each in settings.kinds if each in observed.unavailable] if standing.fault else []
@@ -98,9 +100,13 @@ _documents = lru_cache(maxsize=16)(read_documents)
 
 def _full_spec(observed: Observed, settings: Settings, version: str) -> tuple[str, str]:
     """The text, and where it is from. One unreadable ConfigMap does not hide the others."""
-    tenants = config.labelled(observed.around(TENANT_CONFIG), PURPOSE) if settings.tenant_definitions else []
+    tenants = (
+        config.labelled(observed.secondary_objects(TENANT_CONFIG), PURPOSE)
+        if settings.tenant_definitions
+        else []
+    )
     known, unreadable = [], ""
-    for config_map in (*tenants, *config.labelled(observed.around(HOME_CONFIG), PURPOSE)):
+    for config_map in (*tenants, *config.labelled(observed.secondary_objects(HOME_CONFIG), PURPOSE)):
         for key, text in sorted(config_map.data.items()):
             where = f"ConfigMap {config_map.key}, {key}"
             try:
@@ -128,7 +134,7 @@ def _stages(
     for each in wanted:
         if absence := observed.unavailable.get(each.resource):
             standing.fault = Cause(
-                "ApiUnavailable", f"Cannot make {each.resource.kind} {each.name}. {absence}"
+                Reason.API_UNAVAILABLE, f"Cannot make {each.resource.kind} {each.name}. {absence}"
             )
             return []
         present = existing.pop((each.resource, each.name), None)
@@ -159,7 +165,5 @@ def _health(observed: Observed, spec: ControllerSpec) -> Health | None:
             "True",
         ):
             summary = f"Deployment {name} does not roll out: {clean(each.message, 400).rstrip('.')}."
-            return Health(Cause("Degraded", summary, "Look at its pods."), False, "Degraded")
-    return Health(
-        Cause("Progressing", f"Deployment {name} is rolling out.", transient=True), False, "Progressing"
-    )
+            return Health(Cause(Reason.DEGRADED, summary, "Look at its pods."), False, "Degraded")
+    return Health(Cause(Reason.PROGRESSING, f"Deployment {name} is rolling out."), False, "Progressing")

@@ -4,7 +4,6 @@ from copy import deepcopy
 
 import msgspec
 
-from trimtab.model import conditions
 from trimtab.model.meta import Json
 from trimtab.model.validation import convert, without_nulls
 from trimtab.numaflow import labels
@@ -12,11 +11,13 @@ from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.rollout.definition import Definition, Order
+from trimtab.planning import conditions
+from trimtab.planning.status import READY
 
 
 def was_run_by_another(status: Json) -> bool:
     """Whether Numaplane has applied a spec since we last looked, which outdates the stored definitions."""
-    ready = conditions.find(status, conditions.READY)
+    ready = conditions.find(status, READY)
     return ready is not None and ready.get("observedGeneration", 0) < status.get("observedGeneration", 0)
 
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.meta import Json, Part
-from trimtab.model.plan import Patch
+from trimtab.model.meta import Json, Part, timestamp
 from trimtab.model.text import clean, some
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
 from trimtab.numaflow import labels, mirror
@@ -20,7 +18,10 @@ from trimtab.numaflow.api.others import (
 )
 from trimtab.numaflow.api.specs import Argument, TemplateRef
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.scene import Scene
+from trimtab.numaflow.rollout.context import RolloutContext
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import Patch
+from trimtab.planning.reasons import Reason
 
 _PATH = "spec.strategy.analysis"
 _BAD_ENDS = ("Failed", "Error", "Inconclusive")
@@ -41,13 +42,13 @@ class Outcome(NamedTuple):
     status: Json
 
 
-def conduct(scene: Scene, trial: Child, promoted: Child, began_at: float, stored: Json) -> Outcome:
-    name, run = _name(scene, trial), _run_of(scene, trial)
+def conduct(ctx: RolloutContext, trial: Child, promoted: Child, began_at: float, stored: Json) -> Outcome:
+    name, run = _name(ctx, trial), _run_of(ctx, trial)
     phase = status_of(run).phase if run else ""
     if run and phase == "Successful" and run.spec.get("terminate"):
         phase = "Inconclusive"  # Argo calls a run that was cut short Successful.
     status = {"analysisRunName": name, "startTime": timestamp(began_at), "phase": phase}
-    ended = status | {"endTime": stored.get("endTime") or timestamp(scene.now)}
+    ended = status | {"endTime": stored.get("endTime") or timestamp(ctx.now)}
     if phase == "Successful":
         return Outcome(True, None, ended)
     if run and phase in _BAD_ENDS:
@@ -56,69 +57,67 @@ def conduct(scene: Scene, trial: Child, promoted: Child, began_at: float, stored
             f"Analysis{phase}", f"AnalysisRun {name} ended as {phase}: {detail}.", "Read its measurements."
         )
         return Outcome(False, cause, ended)
-    obstacle = None if run else _start(scene, trial, promoted)
-    if scene.is_due(began_at + scene.config.analysis_timeout):
-        summary = f"AnalysisRun {name} gave no result within {scene.config.analysis_timeout} s."
+    obstacle = None if run else _start(ctx, trial, promoted)
+    if ctx.wait_until(began_at + ctx.config.analysis_timeout):
+        summary = f"AnalysisRun {name} gave no result within {ctx.config.analysis_timeout} s."
         late = Cause(
-            "AnalysisTimedOut", summary, "Check Argo Rollouts, or raise progressive.analysisRunTimeout."
+            Reason.ANALYSIS_TIMED_OUT,
+            summary,
+            "Check Argo Rollouts, or raise progressive.analysisRunTimeout.",
         )
         return Outcome(False, obstacle or late, ended)
     return Outcome(
         None,
-        obstacle or Cause("Analysing", f"AnalysisRun {name} judges {trial.title}.", transient=True),
+        obstacle or Cause(Reason.ANALYSING, f"AnalysisRun {name} judges {trial.title}."),
         status,
     )
 
 
-def call_off(scene: Scene, trial: Child) -> None:
-    run = _run_of(scene, trial)
+def call_off(ctx: RolloutContext, trial: Child) -> None:
+    run = _run_of(ctx, trial)
     if run and status_of(run).phase in ("", "Pending", "Running") and not run.spec.get("terminate"):
         changes, why = {"spec": {"terminate": True}}, "its trial has failed"
-        scene.side_changes.append(
+        ctx.side_changes.append(
             Patch(resource=ANALYSIS_RUN, target=run, changes=changes, why=why, blocking=False)
         )
 
 
-def _name(scene: Scene, trial: Child) -> str:
-    return f"{scene.shape.config_key}-{trial.name}"
+def _name(ctx: RolloutContext, trial: Child) -> str:
+    return f"{ctx.shape.config_key}-{trial.name}"
 
 
-def _run_of(scene: Scene, trial: Child) -> Content | None:
-    runs = scene.observed.related(ANALYSIS_RUN)
+def _run_of(ctx: RolloutContext, trial: Child) -> Content | None:
+    runs = ctx.observed.related(ANALYSIS_RUN)
     return next((each for each in runs if each.is_owned_by(trial.live) and isinstance(each.spec, dict)), None)
 
 
-def _start(scene: Scene, trial: Child, promoted: Child) -> Cause | None:
-    analysis, word = scene.strategy.analysis, scene.shape.word
+def _start(ctx: RolloutContext, trial: Child, promoted: Child) -> Cause | None:
+    analysis, word = ctx.strategy.analysis, ctx.shape.word
     needed = {
         CLUSTER_ANALYSIS_TEMPLATE if each.cluster_scope else ANALYSIS_TEMPLATE for each in analysis.templates
     }
     if missing := [
-        each for each in (ANALYSIS_RUN, *sorted(needed, key=str)) if each in scene.observed.unavailable
+        each for each in (ANALYSIS_RUN, *sorted(needed, key=str)) if each in ctx.observed.unavailable
     ]:
-        scene.missing_apis += missing
-        summary = f"The trial cannot be analysed. {scene.observed.unavailable[missing[0]]}"
-        return Cause("ApiUnavailable", summary, f"Install Argo Rollouts, or remove {_PATH}.")
+        ctx.missing_apis += missing
+        summary = f"The trial cannot be analysed. {ctx.observed.unavailable[missing[0]]}"
+        return Cause(Reason.API_UNAVAILABLE, summary, f"Install Argo Rollouts, or remove {_PATH}.")
     ours = {
         f"upgrading-{word}-name": trial.name,
         f"promoted-{word}-name": promoted.name,
-        f"{word}-namespace": scene.subject.metadata.namespace,
+        f"{word}-namespace": ctx.subject.metadata.namespace,
     }
     try:
         given = [*analysis.args, *(Argument(name, value) for name, value in ours.items())]
-        spec = _merged(_gather(scene, analysis.templates), given)
+        spec = _merged(_gather(ctx, analysis.templates), given)
     except InvalidSpec as error:
-        return Cause("InvalidAnalysis", f"{error}.", "Correct the rollout or the template.")
-    wanted = mirror.Wanted(
-        ANALYSIS_RUN, _name(scene, trial), {"spec": spec}, {labels.PARENT: scene.subject.name}
-    )
-    scene.side_changes.append(
-        mirror.create(wanted, scene.shape.child, trial.live, f"{trial.title} is healthy")
-    )
+        return Cause(Reason.INVALID_ANALYSIS, f"{error}.", "Correct the rollout or the template.")
+    wanted = mirror.Wanted(ANALYSIS_RUN, _name(ctx, trial), {"spec": spec}, {labels.PARENT: ctx.subject.name})
+    ctx.side_changes.append(mirror.create(wanted, ctx.shape.child, trial.live, f"{trial.title} is healthy"))
     return None
 
 
-def _gather(scene: Scene, references: Sequence[TemplateRef]) -> list[_Template]:
+def _gather(ctx: RolloutContext, references: Sequence[TemplateRef]) -> list[_Template]:
     """Templates may include others. Each counts once."""
     found: dict[TemplateRef, _Template] = {}
     queue = list(references)
@@ -126,7 +125,12 @@ def _gather(scene: Scene, references: Sequence[TemplateRef]) -> list[_Template]:
         resource = CLUSTER_ANALYSIS_TEMPLATE if reference.cluster_scope else ANALYSIS_TEMPLATE
         title = f"{resource.kind} {clean(reference.template_name, 100)}"
         match = next(
-            (each for each in scene.observed.around(resource) if each.name == reference.template_name), None
+            (
+                each
+                for each in ctx.observed.secondary_objects(resource)
+                if each.name == reference.template_name
+            ),
+            None,
         )
         if match is None:
             raise InvalidSpec([Problem(f"{_PATH}.templates", f"there is no {title}")])

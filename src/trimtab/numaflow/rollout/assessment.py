@@ -2,18 +2,19 @@
 
 from typing import NamedTuple
 
-from trimtab.model.conditions import Cause, moment, timestamp
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, moment, timestamp
 from trimtab.model.text import some
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import HPA, PIPELINE
 from trimtab.numaflow.config import Schedule
-from trimtab.numaflow.labels import Result, State
+from trimtab.numaflow.labels import State, TrialResult
 from trimtab.numaflow.rollout import analysis, crashes, health, shapes
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.scene import Scene, state_of
+from trimtab.numaflow.rollout.context import RolloutContext, state_of
 from trimtab.numaflow.status import UP_TO_DATE
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 
 SUCCESS, FAILURE, UNKNOWN = "Success", "Failure", "Unknown"
 _SLOW = "If it is only slow, lengthen strategy.progressive.assessmentSchedule."
@@ -25,81 +26,81 @@ class Judgement(NamedTuple):
     """Why it has failed, or what it waits for."""
 
 
-def forced_by(scene: Scene, trial: Child) -> str:
+def forced_by(ctx: RolloutContext, trial: Child) -> str:
     """Upstream's word for why this trial is promoted unjudged, if it is."""
     if trial.label(labels.FORCE_PROMOTE) is not None:
         return "force_promote"
-    if scene.strategy.progressive.force_promote:
+    if ctx.strategy.progressive.force_promote:
         return "rollout_configuration"
-    if not scene.shape.can_ingest(trial.definition.spec):
+    if not ctx.shape.can_ingest(trial.definition.spec):
         return "no_data_ingestion"
     has_hpa = any(each.manifest.get("kind") == HPA.kind for each in trial.definition.riders)
-    return "progressive_unsupported" if scene.shape is shapes.PIPELINE and has_hpa else ""
+    return "progressive_unsupported" if ctx.shape is shapes.PIPELINE and has_hpa else ""
 
 
-def judge(scene: Scene, trial: Child, promoted: Child, record: Json) -> Judgement:
+def judge(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> Judgement:
     """Updates the record."""
-    chosen = Schedule.parse(scene.strategy.progressive.assessment_schedule)
-    schedule = chosen or scene.config.schedules[scene.shape.config_key]
+    chosen = Schedule.parse(ctx.strategy.progressive.assessment_schedule)
+    schedule = chosen or ctx.config.schedules[ctx.shape.config_key]
     start = (
         moment(
             record.setdefault("basicAssessmentStartTime", timestamp(trial.live.created_at + schedule.delay))
         )
         or 0
     )
-    finding = crashes.examine(scene, trial, UP_TO_DATE)
-    trouble = health.of(scene, trial, finding.cause).cause
+    finding = crashes.examine(ctx, trial, UP_TO_DATE)
+    trouble = health.of(ctx, trial, finding.cause).cause
     if trouble and record.get("failureReasons") != [trouble.summary]:
         record |= {"failureReasons": [trouble.summary], "childStatus": trial.live.status}
-    if scene.shape is shapes.ISB_SERVICE:
-        return _by_its_pipelines(scene, trial, trouble, finding.hopeless, start + schedule.end)
+    if ctx.shape is shapes.ISB_SERVICE:
+        return _by_its_pipelines(ctx, trial, trouble, finding.hopeless, start + schedule.end)
     if finding.hopeless:
-        return _end_basic(scene, record, Judgement(False, finding.cause))
+        return _end_basic(ctx, record, Judgement(False, finding.cause))
     if record.get("basicAssessmentResult") != SUCCESS:
-        basic = _end_basic(scene, record, _window(scene, trial, record, trouble, start, schedule))
+        basic = _end_basic(ctx, record, _window(ctx, trial, record, trouble, start, schedule))
         if not basic.passed:
             return basic
-    if not scene.strategy.analysis.templates:
+    if not ctx.strategy.analysis.templates:
         return Judgement(True)
-    began_at = moment(record.get("basicAssessmentEndTime")) or scene.now
-    outcome = analysis.conduct(scene, trial, promoted, began_at, record.get("analysis", {}))
+    began_at = moment(record.get("basicAssessmentEndTime")) or ctx.now
+    outcome = analysis.conduct(ctx, trial, promoted, began_at, record.get("analysis", {}))
     record["analysis"] = outcome.status
     return Judgement(outcome.passed, outcome.cause)
 
 
 def _window(
-    scene: Scene, trial: Child, record: Json, trouble: Cause | None, start: float, schedule: Schedule
+    ctx: RolloutContext, trial: Child, record: Json, trouble: Cause | None, start: float, schedule: Schedule
 ) -> Judgement:
     """It passes on one unbroken period of health."""
     deadline, waiting = start + schedule.end, f"{trial.title} is on trial"
-    if not scene.is_due(start):
-        return Judgement(None, trouble or Cause("Assessing", f"{waiting}.", transient=True))
+    if not ctx.wait_until(start):
+        return Judgement(None, trouble or Cause(Reason.ASSESSING, f"{waiting}."))
     if trouble:
         record.pop("trialWindowStartTime", None)
-        if not scene.is_due(deadline):
+        if not ctx.wait_until(deadline):
             return Judgement(None, trouble)
         return Judgement(False, _too_late(trouble.summary, schedule) if trouble.transient else trouble)
-    since = moment(record.setdefault("trialWindowStartTime", timestamp(scene.now))) or 0
+    since = moment(record.setdefault("trialWindowStartTime", timestamp(ctx.now))) or 0
     # A window that opens after the deadline means that nobody was watching, which is not the trial's fault.
-    if since < deadline < since + schedule.period and scene.is_due(deadline):
+    if since < deadline < since + schedule.period and ctx.wait_until(deadline):
         last = next(iter(record.get("failureReasons", ())), "")
         return Judgement(False, _too_late(f"{trial.title} became healthy too late. {last}".strip(), schedule))
-    if scene.is_due(since + schedule.period):
+    if ctx.wait_until(since + schedule.period):
         return Judgement(True)
     return Judgement(
-        None, Cause("Assessing", f"{waiting}, and must stay healthy for {schedule.period} s.", transient=True)
+        None, Cause(Reason.ASSESSING, f"{waiting}, and must stay healthy for {schedule.period} s.")
     )
 
 
 def _too_late(summary: str, schedule: Schedule) -> Cause:
     overdue = f"It was not healthy for {schedule.period} s within {schedule.end} s."
-    return Cause("AssessmentTimedOut", f"{summary} {overdue}", _SLOW)
+    return Cause(Reason.ASSESSMENT_TIMED_OUT, f"{summary} {overdue}", _SLOW)
 
 
-def _end_basic(scene: Scene, record: Json, judgement: Judgement) -> Judgement:
+def _end_basic(ctx: RolloutContext, record: Json, judgement: Judgement) -> Judgement:
     if judgement.passed is not None:
         record["basicAssessmentResult"] = SUCCESS if judgement.passed else FAILURE
-        record["basicAssessmentEndTime"] = timestamp(scene.now)
+        record["basicAssessmentEndTime"] = timestamp(ctx.now)
     if judgement.passed:
         record.pop("failureReasons", None)
         record.pop("childStatus", None)
@@ -107,33 +108,33 @@ def _end_basic(scene: Scene, record: Json, judgement: Judgement) -> Judgement:
 
 
 def _by_its_pipelines(
-    scene: Scene, trial: Child, trouble: Cause | None, hopeless: bool, deadline: float
+    ctx: RolloutContext, trial: Child, trouble: Cause | None, hopeless: bool, deadline: float
 ) -> Judgement:
     """An ISB service passes once every pipeline is promoted on it. A failure lasts as long as its cause."""
     users = [
         each
-        for each in scene.observed.around(PIPELINE)
+        for each in ctx.observed.secondary_objects(PIPELINE)
         if each.spec and each.spec.get(ISB_FIELD) == trial.name
     ]
     tried = (each for each in users if state_of(each) is State.TRIAL)
     if failed := sorted(
-        each.name for each in tried if each.metadata.labels.get(labels.RESULT) == Result.FAILED
+        each.name for each in tried if each.metadata.labels.get(labels.RESULT) == TrialResult.FAILED
     ):
         summary = f"Pipeline {some(failed)} failed its trial on {trial.title}."
-        return Judgement(False, Cause("PipelineTrialFailed", summary, "Its PipelineRollout says why."))
+        return Judgement(False, Cause(Reason.PIPELINE_TRIAL_FAILED, summary, "Its PipelineRollout says why."))
     if trouble:
-        patience = scene.config.schedules[shapes.PIPELINE.config_key].end
-        lost = hopeless or (not users and scene.is_due(max(deadline, trial.live.created_at + patience)))
+        patience = ctx.config.schedules[shapes.PIPELINE.config_key].end
+        lost = hopeless or (not users and ctx.wait_until(max(deadline, trial.live.created_at + patience)))
         return (
             Judgement(False, Cause(trouble.reason, trouble.summary, trouble.advice))
             if lost
             else Judgement(None, trouble)
         )
-    elsewhere = {each.name for each in scene.children if each is not trial}
+    elsewhere = {each.name for each in ctx.children if each is not trial}
     behind = [
-        each.name for each, _ in pausing.in_service(scene) if (each.spec or {}).get(ISB_FIELD) in elsewhere
+        each.name for each, _ in pausing.in_service(ctx) if (each.spec or {}).get(ISB_FIELD) in elsewhere
     ]
     if behind:
         summary = f"{trial.title} waits for a successor of Pipeline {some(behind)} to pass its trial on it."
-        return Judgement(None, Cause("Assessing", summary, transient=True))
+        return Judgement(None, Cause(Reason.ASSESSING, summary))
     return Judgement(True)

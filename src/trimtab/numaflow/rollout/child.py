@@ -4,16 +4,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from trimtab.model.conditions import timestamp
-from trimtab.model.meta import Json
-from trimtab.model.plan import Change, Delete
+from trimtab.model.meta import Json, timestamp
 from trimtab.numaflow import labels, mirror
 from trimtab.numaflow.api.inner import Count
 from trimtab.numaflow.api.others import Content
-from trimtab.numaflow.labels import Result, Retirement, State
+from trimtab.numaflow.labels import Retirement, State, TrialResult
 from trimtab.numaflow.rollout import definition
 from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.shapes import MONO_VERTEX, Shape
+from trimtab.planning.plan import Change, Delete
 
 EARLIER_PODS = "trimtab/earlier-pods"
 """For each vertex, how many pods were in service before the trial that this child took part in."""
@@ -50,7 +49,7 @@ class Child:
 
     @property
     def failed(self) -> bool:
-        return self.label(labels.RESULT) == Result.FAILED
+        return self.label(labels.RESULT) == TrialResult.FAILED
 
     @property
     def earlier_pods(self) -> dict[str, int]:

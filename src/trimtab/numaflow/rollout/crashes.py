@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from trimtab.health import runs
 from trimtab.health.diagnosis import conclude
+from trimtab.health.evidence import Inquiry, clue_in, named_in
 from trimtab.health.images import has_moving_tag
-from trimtab.health.inquiry import Inquiry, clue_in, named_in
 from trimtab.health.symptoms import SETTLE_SECONDS, Sign, Symptom, spec_of, symptoms_of
-from trimtab.model.asks import Answer, Outcome, ReadLog
-from trimtab.model.conditions import Cause
 from trimtab.model.meta import seconds
-from trimtab.model.plan import earliest
 from trimtab.model.pod import Pod
 from trimtab.model.text import clean, some
 from trimtab.numaflow import labels
 from trimtab.numaflow.log_errors import READER, SDK_MISMATCH
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.scene import Scene
+from trimtab.numaflow.rollout.context import RolloutContext
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import earliest
+from trimtab.planning.requests import Outcome, ReadLog, Result
 
 LOOP_CRASHES = 3
 """A container may crash while its neighbours start. A mismatched SDK cannot mend, and gets one fewer."""
@@ -36,30 +36,28 @@ class Finding(NamedTuple):
     """A container is in a crash loop, and its log has been read."""
 
 
-def examine(scene: Scene, child: Child, condition: str) -> Finding:
+def examine(ctx: RolloutContext, child: Child, condition: str) -> Finding:
     """`condition` is where status keeps the cause, which steadies it between crashes."""
-    symptoms = [each for pod in scene.pods_of(child) for each in _symptoms(scene, pod)]
+    symptoms = [each for pod in ctx.pods_of(child) for each in _symptoms(ctx, pod)]
     crashes = max(map(_crashes, symptoms), default=0)
     if crashes >= LOOP_CRASHES - 1:  # Whatever else is wrong, the verdict will be about these.
         looping = {each.pod.uid for each in symptoms if _crashes(each) >= LOOP_CRASHES - 1}
         symptoms = [each for each in symptoms if each.pod.uid in looping]
-    diagnosis = conclude(
-        scene.observed, symptoms, READER, group_label=labels.VERTEX_NAME, condition=condition
-    )
-    scene.asks += diagnosis.asks
-    scene.wake_at = earliest(scene.wake_at, diagnosis.wake_at)
+    diagnosis = conclude(ctx.observed, symptoms, READER, group_label=labels.VERTEX_NAME, condition=condition)
+    ctx.requests += diagnosis.requests
+    ctx.wake_at = earliest(ctx.wake_at, diagnosis.wake_at)
     if diagnosis.cause is None or diagnosis.cause.transient:
         return Finding()
-    cause = _elaborated(scene, diagnosis.cause, symptoms)
-    logs = (scene.observed.answers.get(ask) for ask in diagnosis.asks if isinstance(ask, ReadLog))
+    cause = _elaborated(ctx, diagnosis.cause, symptoms)
+    logs = (ctx.observed.results.get(ask) for ask in diagnosis.requests if isinstance(ask, ReadLog))
     looping_at = LOOP_CRASHES - (cause.reason == SDK_MISMATCH)
-    return Finding(cause, crashes >= looping_at and all(_is_final(scene, answer) for answer in logs))
+    return Finding(cause, crashes >= looping_at and all(_is_final(ctx, answer) for answer in logs))
 
 
-def _symptoms(scene: Scene, pod: Pod) -> Iterator[Symptom]:
-    for symptom in () if pod.terminating else symptoms_of(pod, scene.now):
+def _symptoms(ctx: RolloutContext, pod: Pod) -> Iterator[Symptom]:
+    for symptom in () if pod.terminating else symptoms_of(pod, ctx.now):
         if symptom.container and symptom.container.ready and symptom.container.state.running:
-            scene.is_due(seconds(symptom.container.state.running.started_at) + SETTLE_SECONDS)
+            ctx.wait_until(seconds(symptom.container.state.running.started_at) + SETTLE_SECONDS)
         if symptom.sign is Sign.CRASHED or not pod.ready:
             yield symptom
 
@@ -70,15 +68,15 @@ def _crashes(symptom: Symptom) -> int:
     return symptom.container.restart_count + (symptom.container.state.running is None)
 
 
-def _is_final(scene: Scene, answer: Answer | None) -> bool:
+def _is_final(ctx: RolloutContext, answer: Result | None) -> bool:
     if answer is None:
         return False
-    return answer.outcome is Outcome.ANSWERED or scene.is_due(
+    return answer.outcome is Outcome.ANSWERED or ctx.wait_until(
         (answer.failing_since or 0) + LOG_PATIENCE_SECONDS
     )
 
 
-def _elaborated(scene: Scene, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
+def _elaborated(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
     blamed = (
         each
         for each in symptoms
@@ -89,11 +87,11 @@ def _elaborated(scene: Scene, cause: Cause, symptoms: Sequence[Symptom]) -> Caus
         return cause
     if symptom.sign is Sign.UNREADY and runs.QUOTE_MARK not in cause.summary:
         # A numa that waits for a sidecar hangs, and only its log says so.
-        inquiry = Inquiry(scene.observed, READER)
+        inquiry = Inquiry(ctx.observed, READER)
         cause = runs.quoting(
             cause, clue_in(inquiry.live_log(symptom.pod, symptom.container, symptom.suspect_at))
         )
-        scene.asks += inquiry.asks
+        ctx.requests += inquiry.requests
     if cause.reason in _CRASHES and _MOVING not in cause.summary and (moving := _moving_tags(symptom.pod)):
         advice = f"{cause.advice} Pin each image to a version or a digest."
         return replace(cause, summary=f"{cause.summary}{_MOVING}{some(moving, 4, '; ')}.", advice=advice)

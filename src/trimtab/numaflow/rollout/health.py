@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.conditions import Cause
 from trimtab.model.text import clean
 from trimtab.numaflow.api.others import STATEFUL_SET, VERTEX, ChildStatus, Content, is_reconciled, status_of
 from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.scene import Scene
+from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
 from trimtab.numaflow.status import Health
 from trimtab.numaflow.workloads import has_rolled
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 
 PROGRESSING = "Progressing"
 
 
-def of(scene: Scene, child: Child, among_pods: Cause | None) -> Health:
-    status, prefix = status_of(child.live), "ISBSvc" if scene.shape is ISB_SERVICE else scene.shape.title
+def of(ctx: RolloutContext, child: Child, among_pods: Cause | None) -> Health:
+    status, prefix = status_of(child.live), "ISBSvc" if ctx.shape is ISB_SERVICE else ctx.shape.title
     if not status.phase:
         summary = f"Numaflow has not reported on {child.title} yet."
-        cause = Cause("Unreported", summary, "If that lasts, check Numaflow's controller.", transient=True)
-        return Health(cause, None, "MonoVertexUnkown" if scene.shape is MONO_VERTEX else f"{prefix}Unknown")
+        cause = Cause(Reason.UNREPORTED, summary, "If that lasts, check Numaflow's controller.")
+        return Health(cause, None, "MonoVertexUnkown" if ctx.shape is MONO_VERTEX else f"{prefix}Unknown")
     if status.phase in ("Pausing", "Paused"):
         return Health(
             Cause(status.phase, f"{child.title} is {status.phase}.", transient=True), None, f"{prefix}Unknown"
@@ -42,7 +43,7 @@ def of(scene: Scene, child: Child, among_pods: Cause | None) -> Health:
             )
     if unmet or not is_reconciled(child.live):
         return Health(_reported(child.title, "is being updated", status, transient=True), False, PROGRESSING)
-    shortfall = next(_shortfalls(scene, child), None)
+    shortfall = next(_shortfalls(ctx, child), None)
     return Health(shortfall, False, PROGRESSING) if shortfall else Health()
 
 
@@ -52,8 +53,8 @@ def is_usable(isb: Content) -> bool:
     return status.phase == "Running" and all(each.status == "True" for each in status.conditions)
 
 
-def vertices_of(scene: Scene, child: Child) -> list[Content]:
-    return [each for each in scene.observed.related(VERTEX) if each.is_owned_by(child.live)]
+def vertices_of(ctx: RolloutContext, child: Child) -> list[Content]:
+    return [each for each in ctx.observed.related(VERTEX) if each.is_owned_by(child.live)]
 
 
 def _reported(title: str, state: str, status: ChildStatus, transient: bool) -> Cause:
@@ -64,21 +65,21 @@ def _reported(title: str, state: str, status: ChildStatus, transient: bool) -> C
     summary = f"{title} {state}{f' ({detail})' if detail else ''}."
     if transient:
         return Cause(PROGRESSING, summary, transient=True)
-    return Cause("ChildFailed", summary, "Correct what Numaflow objects to.")
+    return Cause(Reason.CHILD_FAILED, summary, "Correct what Numaflow objects to.")
 
 
-def _shortfalls(scene: Scene, child: Child) -> Iterator[Cause]:
-    if scene.shape is ISB_SERVICE:
-        sets = [each for each in scene.observed.related(STATEFUL_SET) if each.is_owned_by(child.live)]
+def _shortfalls(ctx: RolloutContext, child: Child) -> Iterator[Cause]:
+    if ctx.shape is ISB_SERVICE:
+        sets = [each for each in ctx.observed.related(STATEFUL_SET) if each.is_owned_by(child.live)]
         external = "external" in child.definition.spec.get("redis", {})
         if not external and not (sets and all(map(has_rolled, sets))):
             yield Cause(PROGRESSING, f"The StatefulSet of {child.title} has not rolled out.", transient=True)
         return
     parts = {child.name: child.live}
-    if scene.shape is PIPELINE:
-        parts = {each.name.removeprefix(f"{child.name}-"): each for each in vertices_of(scene, child)}
-    for name in scene.shape.vertices(child.definition.spec, child.name):
-        title = f"Vertex {name} of {child.title}" if scene.shape is PIPELINE else child.title
+    if ctx.shape is PIPELINE:
+        parts = {each.name.removeprefix(f"{child.name}-"): each for each in vertices_of(ctx, child)}
+    for name in ctx.shape.vertices(child.definition.spec, child.name):
+        title = f"Vertex {name} of {child.title}" if ctx.shape is PIPELINE else child.title
         status = status_of(parts[name]) if name in parts else ChildStatus(desired_replicas=1)
         needed = max(status.desired_replicas, min(child.pods.get(name, 0), 1))
         if status.phase == "Failed":

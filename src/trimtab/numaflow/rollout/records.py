@@ -5,27 +5,27 @@ import msgspec
 from trimtab.model.meta import Json
 from trimtab.numaflow.api.progress import FIELD
 from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.definition import Definition
-from trimtab.numaflow.rollout.scene import Scene
 from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
 
 
-def last(scene: Scene) -> Json:
-    return dict(scene.stored.get(FIELD, {}).get(f"upgrading{scene.shape.title}Status", {}))
+def last(ctx: RolloutContext) -> Json:
+    return dict(ctx.stored.get(FIELD, {}).get(f"upgrading{ctx.shape.title}Status", {}))
 
 
-def of_trial(scene: Scene, trial: Child) -> Json:
-    record = last(scene)
+def of_trial(ctx: RolloutContext, trial: Child) -> Json:
+    record = last(ctx)
     record = record if record.get("name") == trial.name else {"name": trial.name}
     record |= {"initializationComplete": True, "riders": riders_of(trial.definition)}
-    vertices = scene.shape.vertices(trial.definition.spec, trial.name)
+    vertices = ctx.shape.vertices(trial.definition.spec, trial.name)
     scales = [_text(each.get("scale")) for each in vertices.values()]
-    if scene.shape is MONO_VERTEX:
+    if ctx.shape is MONO_VERTEX:
         record |= {
             "originalScaleMinMax": _text(_bounds(vertices[trial.name])),
             "originalScaleDefinition": scales[0],
         }
-    elif scene.shape is PIPELINE:
+    elif ctx.shape is PIPELINE:
         record |= {
             "interStepBufferServiceName": trial.definition.isb,
             "originalScaleMinMax": [
@@ -37,14 +37,14 @@ def of_trial(scene: Scene, trial: Child) -> Json:
     return {name: value for name, value in record.items() if value != []}
 
 
-def keep(scene: Scene, record: Json, promoted: Child, earlier_pods: dict[str, int]) -> None:
+def keep(ctx: RolloutContext, record: Json, promoted: Child, earlier_pods: dict[str, int]) -> None:
     about_promoted: Json = {"name": promoted.name}
     progress = {
-        f"upgrading{scene.shape.title}Status": record,
-        f"promoted{scene.shape.title}Status": about_promoted,
+        f"upgrading{ctx.shape.title}Status": record,
+        f"promoted{ctx.shape.title}Status": about_promoted,
     }
-    if scene.shape is not ISB_SERVICE:
-        only = next(iter(earlier_pods.values()), 0) if scene.shape is MONO_VERTEX else 0
+    if ctx.shape is not ISB_SERVICE:
+        only = next(iter(earlier_pods.values()), 0) if ctx.shape is MONO_VERTEX else 0
         about_promoted["scaleValuesRestoredToOriginal"] = not promoted.pods
         about_promoted["scaleValues"] = {
             name: {
@@ -52,18 +52,18 @@ def keep(scene: Scene, record: Json, promoted: Child, earlier_pods: dict[str, in
                 "initial": (count := earlier_pods.get(name, only)),
                 "scaleTo": max(count // 2, min(count, 1)),
             }
-            for name, vertex in scene.shape.vertices(promoted.definition.spec, promoted.name).items()
+            for name, vertex in ctx.shape.vertices(promoted.definition.spec, promoted.name).items()
         }
-    if scene.shape is PIPELINE and earlier_pods:
+    if ctx.shape is PIPELINE and earlier_pods:
         progress["historicalPodCount"] = earlier_pods
-    scene.standing.fields[FIELD] = progress
+    ctx.standing.fields[FIELD] = progress
 
 
-def close(scene: Scene, record: Json, restored: bool) -> None:
-    progress, key = dict(scene.stored[FIELD]), f"promoted{scene.shape.title}Status"
-    if restored and key in progress and scene.shape is not ISB_SERVICE:
+def close(ctx: RolloutContext, record: Json, restored: bool) -> None:
+    progress, key = dict(ctx.stored[FIELD]), f"promoted{ctx.shape.title}Status"
+    if restored and key in progress and ctx.shape is not ISB_SERVICE:
         progress[key] = progress[key] | {"scaleValuesRestoredToOriginal": True}
-    scene.standing.fields[FIELD] = progress | {f"upgrading{scene.shape.title}Status": record}
+    ctx.standing.fields[FIELD] = progress | {f"upgrading{ctx.shape.title}Status": record}
 
 
 def riders_of(definition: Definition) -> list[Json]:

@@ -8,8 +8,9 @@ from msgspec import field
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
-from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable, keyed_by
+from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable
 from trimtab.model.schema import StoredCondition as StoredCondition
+from trimtab.planning.status import Status
 from trimtab.ray.api.options import (
     AuthOptions,
     AutoscalerOptions,
@@ -120,17 +121,13 @@ class HeadInfo(Part, frozen=True):
 Total = Annotated[int | str, doc("The sum over all desired pods of requests, or else limits.")]
 
 
-class RayClusterStatus(Part, frozen=True):
+class RayClusterStatus(Status, frozen=True):
     """The cluster as it is."""
 
-    conditions: Annotated[
-        tuple[StoredCondition, ...], doc("Ready is the live truth, and says why not.", **keyed_by("type"))
-    ] = ()
     state: Annotated[str, doc("ready from the first time that all pods were, until suspended.")] = ""
     reason: Annotated[str, doc("Unused: see the Ready condition.")] = ""
     state_transition_times: Annotated[dict[str, datetime], doc("When each state was last entered.")] = {}
     last_update_time: Annotated[datetime | None, doc("When this status last changed.", nullable=True)] = None
-    observed_generation: Annotated[int, doc("The generation that this is about.", format="int64")] = 0
     head: HeadInfo = HeadInfo()
     endpoints: Annotated[dict[str, str], doc("The head Service's node ports, or else target ports.")] = {}
     desired_worker_replicas: Annotated[int, doc("How many worker pods there should be.")] = 0

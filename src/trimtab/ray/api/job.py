@@ -10,6 +10,7 @@ from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc, immutable
 from trimtab.model.schema import Conditions as Conditions
 from trimtab.model.schema import ObservedGeneration as ObservedGeneration
+from trimtab.planning.status import Status
 from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
 
 RAY_JOB = Resource("ray.io/v1", "RayJob", "rayjobs", Custom)
@@ -96,10 +97,9 @@ class RayJobInfo(Part, frozen=True):
     end_time: Annotated[datetime | None, doc("When it ended in Ray.")] = None
 
 
-class RayJobStatus(Part, frozen=True):
+class RayJobStatus(Status, frozen=True):
     """The job as it is."""
 
-    conditions: Conditions = ()
     job_deployment_status: Annotated[str, doc("Where it is in its lifecycle.")] = ""
     job_status: Annotated[str, doc("Ray's word: PENDING, RUNNING, STOPPED, SUCCEEDED or FAILED.")] = ""
     reason: Annotated[str, doc("Why it failed, in one word, for programs.")] = ""
@@ -118,7 +118,6 @@ class RayJobStatus(Part, frozen=True):
     job_status_check_failure_start_time: Annotated[
         datetime | None, doc("Since when Ray's dashboard has not answered.")
     ] = None
-    observed_generation: ObservedGeneration = 0
 
 
 class RayJob(Part, frozen=True):
@@ -137,12 +136,10 @@ class RayCronJobSpec(Part, frozen=True):
     suspend: Annotated[bool, doc("Start no more jobs. Those that run go on.")] = False
 
 
-class RayCronJobStatus(Part, frozen=True):
+class RayCronJobStatus(Status, frozen=True):
     """The schedule as it stands."""
 
-    conditions: Conditions = ()
     last_schedule_time: Annotated[datetime | None, doc("The time for which the last job was made.")] = None
-    observed_generation: ObservedGeneration = 0
 
 
 class RayCronJob(Part, frozen=True):

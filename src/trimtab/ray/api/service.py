@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
+from trimtab.planning.status import Status
 from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
-from trimtab.ray.api.job import Conditions, ManagedBy, ObservedGeneration
+from trimtab.ray.api.job import ManagedBy
 
 RAY_SERVICE = Resource("ray.io/v1", "RayService", "rayservices", Custom)
 
@@ -75,16 +76,14 @@ class ClusterServiceStatus(Part, frozen=True):
     last_traffic_migrated_time: Annotated[datetime | None, doc("When that last changed.")] = None
 
 
-class RayServiceStatus(Part, frozen=True):
+class RayServiceStatus(Status, frozen=True):
     """The service as it is."""
 
-    conditions: Conditions = ()
     service_status: Annotated[str, doc("Running while Ready holds, and otherwise empty.")] = ""
     num_serve_endpoints: Annotated[int, doc("How many pods take requests.")] = 0
     active_service_status: ClusterServiceStatus = ClusterServiceStatus()
     pending_service_status: ClusterServiceStatus = ClusterServiceStatus()
     last_update_time: Annotated[datetime | None, doc("When this status last changed.")] = None
-    observed_generation: ObservedGeneration = 0
 
 
 class RayService(Part, frozen=True):

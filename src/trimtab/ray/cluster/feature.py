@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from trimtab.model.companions import Companion
 from trimtab.model.meta import Resource, View
-from trimtab.model.observed import Observed, Watch
 from trimtab.model.validation import Problem
+from trimtab.planning.dependents import Dependent
+from trimtab.planning.kind import Watch
+from trimtab.planning.observed import Observed
+from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.spec import Cluster
-
-if TYPE_CHECKING:
-    from trimtab.ray.cluster.work import Work
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Feature:
     problems: Callable[[Cluster], Iterable[Problem]] = lambda _: ()
     shape: Callable[[PodDraft], None] = lambda _: None
-    companions: Callable[[Cluster, Observed], Iterable[Companion]] = lambda _, __: ()
-    prepare: Callable[["Work"], None] = lambda _: None
+    dependents: Callable[[Cluster, Observed], Iterable[Dependent]] = lambda _, __: ()
+    prepare: Callable[[ClusterContext], None] = lambda _: None
     """Runs before the pods are planned. It may add actions and conditions, or make new pods wait."""
     watches: Sequence[Watch] = ()
     pruned: Sequence[Resource[View]] = ()

@@ -128,6 +128,19 @@ class Cluster:
     def fault_tolerant(self) -> bool:
         return self.spec.gcs_fault_tolerance_options is not None or self.flag(labels.FT_ENABLED)
 
+    @property
+    def dashboard_port(self) -> int:
+        """Where the dashboard listens. A container port of that name counts only for a user's own `ray start`."""
+        named = (port.container_port for port in self.head.ray.ports if port.name == "dashboard")
+        default = next(named, DASHBOARD_PORT) if self.has_own_command(self.head) else DASHBOARD_PORT
+        return self.head.port("dashboard-port", default)
+
+    def has_own_command(self, group: Group) -> bool:
+        """Whether the user's command starts Ray, so that we leave it as it is."""
+        asked = group.template.metadata.annotations.get(labels.OVERWRITE_COMMAND, "").lower() == "true"
+        starts_ray = "ray start" in " ".join((*group.ray.command, *group.ray.args))
+        return asked or starts_ray or self.flag(labels.OVERWRITE_COMMAND)
+
     def flag(self, annotation: str) -> bool:
         return _is_true(self.subject, annotation)
 

@@ -5,17 +5,22 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from trimtab.health.diagnosis import PODS_STARTING
-from trimtab.model import conditions, quantity
-from trimtab.model.conditions import READY, Cause, Condition, timestamp
+from trimtab.model import quantity
 from trimtab.model.core import SERVICE
-from trimtab.model.meta import Json
-from trimtab.model.observed import PAUSE, Observed
+from trimtab.model.meta import Json, timestamp
 from trimtab.model.pod import Pod
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Condition
 from trimtab.ray.api.cluster import MAX_INT32
-from trimtab.ray.cluster import command, head, readiness, suspension
+from trimtab.ray.cluster import readiness, suspension
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.head import one_head
+from trimtab.ray.cluster.pods import command
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.suspension import Phase
-from trimtab.ray.cluster.work import Work
 
 _REPLICA_FAILURES = {
     f"FailedTo{verb}{noun}": f"Failed{verb}{noun}"
@@ -24,32 +29,34 @@ _REPLICA_FAILURES = {
 }
 
 
-def build(work: Work, phase: Phase) -> Json:
-    stored, now = work.cluster.subject.stored_status(), work.observed.now
-    ready = readiness.ready_condition(work)
-    desired = _desired(work.cluster)
+def build(ctx: ClusterContext, phase: Phase) -> Json:
+    stored, now = ctx.cluster.subject.stored_status(), ctx.observed.now
+    ready = readiness.ready_condition(ctx)
+    desired = _desired(ctx.cluster)
     all_ready = (
-        work.head is not None
-        and len(work.workers) >= desired["desiredWorkerReplicas"]
-        and all(pod.ready for pod in (work.head, *work.workers))
+        ctx.head is not None
+        and len(ctx.workers) >= desired["desiredWorkerReplicas"]
+        and all(pod.ready for pod in (ctx.head, *ctx.workers))
     )
-    status = desired | _addresses(work)
-    status["readyWorkerReplicas"] = sum(pod.ready for pod in work.workers)
-    status["availableWorkerReplicas"] = sum(pod.status.phase == "Running" for pod in work.workers)
+    status = desired | _addresses(ctx)
+    status["readyWorkerReplicas"] = sum(pod.ready for pod in ctx.workers)
+    status["availableWorkerReplicas"] = sum(pod.status.phase == "Running" for pod in ctx.workers)
     state = "suspended" if phase is Phase.SUSPENDED else "ready" if all_ready else stored.get("state")
     if state:
         entered = {state: timestamp(now)} if state != stored.get("state") else {}
         status |= {"state": state, "stateTransitionTimes": stored.get("stateTransitionTimes", {}) | entered}
-    provisioned = phase is not Phase.SUSPENDED and (all_ready or conditions.holds(stored, head.PROVISIONED))
+    provisioned = phase is not Phase.SUSPENDED and (
+        all_ready or conditions.holds(stored, one_head.PROVISIONED)
+    )
     facts = [
         ready,
-        _head_ready(work.head),
+        _head_ready(ctx.head),
         _provisioned(provisioned),
         *suspension.conditions_for(phase),
-        *_replica_failure(work),
-        *work.conditions,
+        *_replica_failure(ctx),
+        *ctx.conditions,
     ]
-    return _finish(work.observed, status, facts)
+    return _finish(ctx.observed, status, facts)
 
 
 def with_cause(observed: Observed, cause: Cause) -> Json:
@@ -108,13 +115,13 @@ def _desired(cluster: Cluster) -> Json:
     }
 
 
-def _addresses(work: Work) -> Json:
-    pod_ip = work.head.status.pod_ip if work.head else ""
+def _addresses(ctx: ClusterContext) -> Json:
+    pod_ip = ctx.head.status.pod_ip if ctx.head else ""
     # A finished head stays on record until the lineage has moved past it.
-    info = {"podName": work.head.name if work.head else head.recorded_head(work), "podIP": pod_ip}
+    info = {"podName": ctx.head.name if ctx.head else one_head.recorded_head(ctx), "podIP": pod_ip}
     addresses: Json = {}
-    for service in work.observed.owned(SERVICE):
-        if service.name == work.cluster.head_service_name:
+    for service in ctx.observed.owned(SERVICE):
+        if service.name == ctx.cluster.head_service_name:
             ip = service.spec.cluster_ip
             info |= {"serviceName": service.name, "serviceIP": pod_ip if ip == "None" else ip}
             ports = service.spec.ports
@@ -124,9 +131,9 @@ def _addresses(work: Work) -> Json:
 
 def _head_ready(pod: Pod | None) -> Condition:
     if pod is None:
-        return Condition("HeadPodReady", False, "HeadPodNotFound", "There is no head pod.")
+        return Condition("HeadPodReady", False, Reason.HEAD_POD_NOT_FOUND, "There is no head pod.")
     if pod.ready:
-        return Condition("HeadPodReady", True, "HeadPodRunningAndReady")
+        return Condition("HeadPodReady", True, Reason.HEAD_POD_RUNNING_AND_READY)
     for container in pod.status.container_statuses:
         trouble = container.state.waiting or container.state.terminated
         if trouble and trouble.reason.isalnum():
@@ -134,21 +141,24 @@ def _head_ready(pod: Pod | None) -> Condition:
                 "HeadPodReady", False, trouble.reason, f"Container {container.name} is not running."
             )
     own = pod.condition("Ready")
-    return Condition("HeadPodReady", False, own.reason if own and own.reason.isalnum() else "Unknown")
+    return Condition("HeadPodReady", False, own.reason if own and own.reason.isalnum() else Reason.UNKNOWN)
 
 
 def _provisioned(provisioned: bool) -> Condition:
     if provisioned:
         return Condition(
-            head.PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "Every pod has been ready."
+            one_head.PROVISIONED,
+            True,
+            Reason.ALL_POD_RUNNING_AND_READY_FIRST_TIME,
+            "Every pod has been ready.",
         )
     return Condition(
-        head.PROVISIONED, False, "RayClusterPodsProvisioning", "Not every pod has been ready yet."
+        one_head.PROVISIONED, False, Reason.RAY_CLUSTER_PODS_PROVISIONING, "Not every pod has been ready yet."
     )
 
 
-def _replica_failure(work: Work) -> Iterator[Condition]:
-    for setback in readiness.failed_writes(work):
+def _replica_failure(ctx: ClusterContext) -> Iterator[Condition]:
+    for setback in readiness.failed_writes(ctx):
         if setback.event in _REPLICA_FAILURES:
             yield Condition("ReplicaFailure", True, _REPLICA_FAILURES[setback.event], setback.cause.summary)
             return

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 from trimtab.health.loss import NodeJudge
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Action, Delete, Plan, release_owner
+from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD, Pod
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Action, Delete, Plan, release_owner
+from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
-from trimtab.ray.cluster import redis_cleanup, status, tenures
-from trimtab.ray.cluster.work import MAX_PODS_PER_PASS, unlist
+from trimtab.ray.cluster import status
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, unlist
+from trimtab.ray.cluster.fault_tolerance import head_records, redis_cleanup
 from trimtab.ray.settings import Settings
 
 _DELETING = "The cluster is being deleted."
@@ -19,18 +22,20 @@ def plan_teardown(observed: Observed, settings: Settings) -> Plan:
     subject, pods = observed.subject, observed.owned(POD)
     judge = NodeJudge(observed.nodes, observed.now, grace=0)
     loosenings = _loosen([pod for pod in pods if pod.terminating and judge.is_suspect(pod)])
-    deleting = status.with_cause(observed, Cause("Deleting", _DELETING))
+    deleting = status.with_cause(observed, Cause(Reason.DELETING, _DELETING))
     if redis_cleanup.FINALIZER not in subject.metadata.finalizers:
         return Plan([loosenings], deleting)
 
-    writers = [pod for pod in pods if _is_head(pod) and tenures.may_write(pod) and not judge.is_suspect(pod)]
+    writers = [
+        pod for pod in pods if _is_head(pod) and head_records.may_write(pod) and not judge.is_suspect(pod)
+    ]
     progress = redis_cleanup.progress(observed, settings, writers)
     if isinstance(progress, redis_cleanup.Finished):
         # Side by side, so that no other write's failure can keep the finalizer.
         return Plan([[*loosenings, redis_cleanup.remove_finalizer(subject, progress.outcome)]], deleting)
     deadline = redis_cleanup.deadline(subject)
     advice = f"None: at {timestamp(deadline)} it goes, whether or not Redis is clean."
-    cause = Cause("Deleting", f"{_DELETING} {progress.reason}", advice)
+    cause = Cause(Reason.DELETING, f"{_DELETING} {progress.reason}", advice)
     # The garbage collector waits for our finalizer, so the pods are ours to delete.
     deletions = _delete(pods)
     stages = [[*loosenings, *deletions], progress.actions]
@@ -56,8 +61,8 @@ def _delete(pods: Sequence[Pod]) -> list[Delete]:
     deletions = []
     for pod in living[:MAX_PODS_PER_PASS]:
         noun, why = "HeadPod" if _is_head(pod) else "WorkerPod", "the cluster is being deleted"
-        topic = f"delete/{noun}"
+        retry_key = f"delete/{noun}"
         deletions.append(
-            Delete(resource=POD, target=pod, noun=noun, topic=topic, why=why, blocking=_is_head(pod))
+            Delete(resource=POD, target=pod, noun=noun, retry_key=retry_key, why=why, blocking=_is_head(pod))
         )
     return deletions

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.conditions import Cause, Condition
-from trimtab.model.plan import Recheck
 from trimtab.model.pod import Pod
 from trimtab.model.text import some
 from trimtab.model.validation import Problem
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import Recheck
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import handover, stamps
+from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
+from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.policy import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
+from trimtab.ray.cluster.pods import stamps
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.cluster.work import Work
+from trimtab.ray.cluster.workers import stopping
 
 UP_TO_DATE = "PodsUpToDate"
 
@@ -27,74 +30,76 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         yield from annotation.problems(cluster)
 
 
-def recreate(work: Work) -> bool:
+def recreate(ctx: ClusterContext) -> bool:
     """Removes every pod if `Recreate` calls for it. True while that is under way."""
-    head = work.head
-    if head is None or not _recreates(work.cluster) or not stamps.predates_spec(head, work.cluster):
+    head = ctx.head
+    if head is None or not _recreates(ctx.cluster) or not stamps.predates_spec(head, ctx.cluster):
         return False
-    confirm_spec(work)
+    confirm_spec(ctx)
     why = "the spec changed, and its upgrade strategy is Recreate"
-    workers = [pod for members in work.census.workers.values() for pod in members]
+    workers = [pod for members in ctx.inventory.workers.values() for pod in members]
     for pod in workers:
-        work.remove(pod, why)
+        ctx.remove(pod, why)
     # The head goes last: its stamp is the only record that the others must go.
-    if all(pod.terminating for pod in workers) and not handover.awaits(work, workers):
-        work.remove(head, why)
-    work.causes.append(Cause("Recreating", "The spec changed, so every pod is replaced.", transient=True))
+    if all(pod.terminating for pod in workers) and not stopping.awaits(ctx, workers):
+        ctx.remove(head, why)
+    ctx.causes.append(Cause(Reason.RECREATING, "The spec changed, so every pod is replaced."))
     return True
 
 
-def replace_broken_head(work: Work) -> None:
+def replace_broken_head(ctx: ClusterContext) -> None:
     """A rolling update never takes a head that runs, since every driver would die with it."""
-    head = work.head
-    if head is None or not ROLLING.of(work.cluster) or not stamps.is_outdated(head, work.cluster.head):
+    head = ctx.head
+    if head is None or not ROLLING.of(ctx.cluster) or not stamps.is_outdated(head, ctx.cluster.head):
         return
     main = head.main_container
     if (
-        work.census.is_alive(head)
-        and head.uid not in work.census.verdicts
+        ctx.inventory.is_alive(head)
+        and head.uid not in ctx.inventory.verdicts
         and not (main and main.state.running)
     ):
-        confirm_spec(work)
-        work.remove(head, "its template changed, and it is not running")
-        work.head = None
+        confirm_spec(ctx)
+        ctx.remove(head, "its template changed, and it is not running")
+        ctx.head = None
 
 
-def confirm_spec(work: Work) -> None:
+def confirm_spec(ctx: ClusterContext) -> None:
     """To an old view of the spec, pods that another leader made from a newer one look outdated."""
-    work.recheck(Recheck(RAY_CLUSTER, work.cluster.subject.key, work.cluster.subject))
+    ctx.recheck(Recheck(RAY_CLUSTER, ctx.cluster.subject.key, ctx.cluster.subject))
 
 
-def report(work: Work) -> None:
-    cluster, head = work.cluster, work.head
+def report(ctx: ClusterContext) -> None:
+    cluster, head = ctx.cluster, ctx.head
     outdated = [
         pod
         for group in cluster.workers
-        for pod in work.census.workers.get(group.name, ())
+        for pod in ctx.inventory.workers.get(group.name, ())
         if not pod.terminating and stamps.is_outdated(pod, group)
     ]
     old_head = head if head and stamps.is_outdated(head, cluster.head) else None
     if outdated or old_head:
-        work.conditions.append(Condition.because(UP_TO_DATE, False, _why_outdated(work, old_head, outdated)))
+        ctx.conditions.append(Condition.because(UP_TO_DATE, False, _why_outdated(ctx, old_head, outdated)))
     else:
-        work.conditions.append(Condition(UP_TO_DATE, True, "AllPodsUpToDate", "Every pod matches the spec."))
+        ctx.conditions.append(
+            Condition(UP_TO_DATE, True, Reason.ALL_PODS_UP_TO_DATE, "Every pod matches the spec.")
+        )
 
 
-def _why_outdated(work: Work, head: Pod | None, workers: list[Pod]) -> Cause:
+def _why_outdated(ctx: ClusterContext, head: Pod | None, workers: list[Pod]) -> Cause:
     names = [pod.name for pod in filter(None, (head, *workers))]
     fact = f"The spec has changed since pod {some(names)} was made."
-    if not ROLLING.of(work.cluster):
-        if _recreates(work.cluster) and work.head and stamps.predates_spec(work.head, work.cluster):
-            return Cause("Recreating", f"{fact} Every pod is being replaced.")
-        advice = "" if _recreates(work.cluster) else f", or annotate the cluster with {ROLLING.key}=Rolling"
-        return Cause("PodsOutdated", fact, f"Delete each such pod{advice}.")
-    if work.halts:
-        return Cause("UpdateHalted", f"{work.halts[0].summary} {fact}", work.halts[0].advice)
+    if not ROLLING.of(ctx.cluster):
+        if _recreates(ctx.cluster) and ctx.head and stamps.predates_spec(ctx.head, ctx.cluster):
+            return Cause(Reason.RECREATING, f"{fact} Every pod is being replaced.")
+        advice = "" if _recreates(ctx.cluster) else f", or annotate the cluster with {ROLLING.key}=Rolling"
+        return Cause(Reason.PODS_OUTDATED, fact, f"Delete each such pod{advice}.")
+    if ctx.halts:
+        return Cause(Reason.UPDATE_HALTED, f"{ctx.halts[0].summary} {fact}", ctx.halts[0].advice)
     if workers:
-        return Cause("RollingUpdate", f"{fact} Workers are being replaced, a few at a time.")
-    cost = "its drivers" if work.cluster.fault_tolerant else "everything that runs in the cluster"
+        return Cause(Reason.ROLLING_UPDATE, f"{fact} Workers are being replaced, a few at a time.")
+    cost = "its drivers" if ctx.cluster.fault_tolerant else "everything that runs in the cluster"
     summary = f"{fact} A rolling update leaves a running head alone."
-    return Cause("HeadOutdated", summary, f"Delete that pod when it suits you, which ends {cost}.")
+    return Cause(Reason.HEAD_OUTDATED, summary, f"Delete that pod when it suits you, which ends {cost}.")
 
 
 def _recreates(cluster: Cluster) -> bool:

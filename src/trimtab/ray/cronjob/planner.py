@@ -8,13 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from trimtab.model import conditions
-from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Key
-from trimtab.model.observed import PAUSE, Kind, Observed, Watch
-from trimtab.model.plan import Create, Delete, Plan, Recheck, Stage, earliest, write_status
+from trimtab.model.meta import Json, Key, moment, timestamp
 from trimtab.model.validation import InvalidSpec
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.kind import Kind, Watch
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage, earliest, write_status
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Condition
 from trimtab.ray import embedded
 from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB
 from trimtab.ray.cronjob import schedule
@@ -45,10 +48,12 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     try:
         cron = CronJob.read(subject, settings)
     except InvalidSpec as error:
-        cause = Cause("InvalidSpec", f"{error}.", "Correct it; until then no job is started.")
-        return Plan(status=_status(observed, cause), warning=Cause("InvalidRayCronJobSpec", cause.summary))
+        cause = Cause(Reason.INVALID_SPEC, f"{error}.", "Correct it; until then no job is started.")
+        return Plan(
+            status=_status(observed, cause), warning=Cause(Reason.INVALID_RAY_CRON_JOB_SPEC, cause.summary)
+        )
     jobs = sorted(observed.owned(RAY_JOB), key=_tick_of)
-    last = conditions.moment(stored.get(_LAST)) or subject.created_at
+    last = moment(stored.get(_LAST)) or subject.created_at
     # Of the ticks that were missed, only the latest runs.
     tick = None if cron.suspended else schedule.latest(cron.schedule, last, observed.now)
     if (newest := _newest_run(cron, jobs, tick, observed.now)) > last:
@@ -77,9 +82,9 @@ def _start(
 ) -> tuple[list[Stage], Cause | None]:
     run = f"The run for {timestamp(tick)}"
     if cron.starting_deadline is not None and observed.now > tick + cron.starting_deadline:
-        return [], Cause("RunMissed", f"{run} was skipped: its {STARTING_DEADLINE} had passed.")
+        return [], Cause(Reason.RUN_MISSED, f"{run} was skipped: its {STARTING_DEADLINE} had passed.")
     if RAY_JOB in observed.unavailable:
-        return [], Cause("ApiUnavailable", f"{run} cannot start. {observed.unavailable[RAY_JOB]}")
+        return [], Cause(Reason.API_UNAVAILABLE, f"{run} cannot start. {observed.unavailable[RAY_JOB]}")
     active = [job for job in jobs if phase_in(job.stored_status()) not in FINISHED]
     # From an old view we might make a job again that has run, and been cleared away since.
     confirm = [Recheck(RAY_CRON_JOB, cron.subject.key, cron.subject)]
@@ -89,7 +94,7 @@ def _start(
     if not active or cron.concurrency == "Allow":
         body, why = job_manifest(cron, tick), f"it is the run for {timestamp(tick)}"
         return [confirm, [Create(resource=RAY_JOB, body=body, noun="RayJob", why=why)]], None
-    waits = Cause("RunDelayed", f"{run} waits for RayJob {active[0].name}.", transient=True)
+    waits = Cause(Reason.RUN_DELAYED, f"{run} waits for RayJob {active[0].name}.")
     if cron.concurrency == "Forbid":
         return [], _trouble_of(active) or waits
     why = f"the run for {timestamp(tick)} replaces it"
@@ -106,7 +111,7 @@ def _old_history(cron: CronJob, jobs: Sequence[Custom]) -> Iterator[Delete]:
             for job in alike[: max(len(alike) - kept, 0)]:
                 why = f"the history keeps {kept} such jobs"
                 yield Delete(
-                    resource=RAY_JOB, target=job, noun="RayJob", why=why, topic="history", blocking=False
+                    resource=RAY_JOB, target=job, noun="RayJob", why=why, retry_key="history", blocking=False
                 )
 
 
@@ -133,13 +138,17 @@ def _job_name(cron: CronJob, tick: int) -> str:
 
 def _tick_of(job: Custom) -> int:
     try:
-        return int(conditions.moment(job.metadata.annotations.get(TICK_ANNOTATION)) or 0)
+        return int(moment(job.metadata.annotations.get(TICK_ANNOTATION)) or 0)
     except ValueError:
         return 0
 
 
 def _suspension(cron: CronJob) -> Cause | None:
-    return Cause("Suspended", "No job is started.", "Set spec.suspend to false.") if cron.suspended else None
+    return (
+        Cause(Reason.SUSPENDED, "No job is started.", "Set spec.suspend to false.")
+        if cron.suspended
+        else None
+    )
 
 
 def _trouble_of(jobs: Sequence[Custom]) -> Cause | None:
@@ -155,7 +164,7 @@ def _status(observed: Observed, cause: Cause | None, next_tick: int | None = Non
     stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
     cause = PAUSE if observed.paused else cause
     if cause is None:
-        ready = Condition(READY, True, "Scheduled", f"The next run is at {timestamp(next_tick or 0)}.")
+        ready = Condition(READY, True, Reason.SCHEDULED, f"The next run is at {timestamp(next_tick or 0)}.")
     else:
         ready = Condition.because(READY, False, cause)
     facts = conditions.render([ready], stored, generation, observed.now)

@@ -7,12 +7,12 @@ from typing import NamedTuple, get_args
 import msgspec
 
 from trimtab.model.meta import seconds
-from trimtab.model.plan import Change, Delete, Patch
 from trimtab.model.validation import Problem
+from trimtab.planning.plan import Change, Delete, Patch
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB, DeletionCondition, DeletionStrategy, Policy
-from trimtab.ray.embedded import Host
-from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.embedded import ClusterView
+from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job
 
 _HARSHNESS = get_args(Policy).index
@@ -54,13 +54,13 @@ def rules_of(job: Job) -> list[Rule]:
     return rules
 
 
-def due(attempt: Attempt) -> Iterator[Change]:
-    job, host = attempt.job, attempt.host
+def due(ctx: JobContext) -> Iterator[Change]:
+    job, host = ctx.job, ctx.host
     if job.selected_cluster:
         return
     ended_at = seconds(job.status.end_time)
     rules = (rule for rule in rules_of(job) if rule.applies_to(job))
-    ripe = [rule for rule in rules if attempt.is_due(ended_at + rule.condition.ttl_seconds)]
+    ripe = [rule for rule in rules if ctx.wait_until(ended_at + rule.condition.ttl_seconds)]
     if not ripe:
         return
     rule = max(ripe, key=lambda rule: _HARSHNESS(rule.policy))
@@ -75,7 +75,7 @@ def due(attempt: Attempt) -> Iterator[Change]:
         yield from _suspend_workers(host, why)
 
 
-def _suspend_workers(host: Host, why: str) -> Iterator[Patch]:
+def _suspend_workers(host: ClusterView, why: str) -> Iterator[Patch]:
     groups = msgspec.json.decode(host.view.spec).get("workerGroupSpecs") or []
     if not all(group.get("suspend") for group in groups):
         changes = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.companions import Companion
 from trimtab.model.meta import Json
 from trimtab.model.template import Template
 from trimtab.model.validation import Problem, convert
+from trimtab.planning.dependents import Dependent
 from trimtab.ray.api.cluster import GroupSpec
-from trimtab.ray.cluster import gang
 from trimtab.ray.cluster.draft import PodDraft
-from trimtab.ray.cluster.gang import members, volcano, yunikorn
+from trimtab.ray.cluster.features import gang
+from trimtab.ray.cluster.features.gang import members, volcano, yunikorn
 from trimtab.ray.cluster.spec import Cluster, Group
 from trimtab.ray.job import submitter
 from trimtab.ray.job.spec import Job
@@ -26,7 +26,7 @@ def problems(job: Job) -> Iterator[Problem]:
         yield Problem("spec.submissionMode", complaint)
 
 
-def pod_groups(job: Job, cluster: Cluster) -> Iterator[Companion]:
+def pod_groups(job: Job, cluster: Cluster) -> Iterator[Dependent]:
     if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
         latecomers = [_as_group(job, cluster)] if _has_latecomer(job) else []
         yield volcano.pod_group(cluster, members.minimum(cluster, latecomers))

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trimtab.model.conditions import Cause
+from trimtab.planning.cause import Cause
 from trimtab.ray.job import triggers as when
-from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Phase
 
 NEW, INITIALIZING, WAITING, RUNNING = Phase.NEW, Phase.INITIALIZING, Phase.WAITING, Phase.RUNNING
@@ -17,7 +17,7 @@ GRACE_EXCEEDED = "JobDeploymentStatusTransitionGracePeriodExceeded"
 
 class Transition(NamedTuple):
     sources: set[Phase]
-    trigger: Callable[[Attempt], Cause | None]
+    trigger: Callable[[JobContext], Cause | None]
     target: Phase
     reason: str = ""
     """For `status.reason`, so only one that KubeRay's clients know. The cause has the finer one."""
@@ -52,8 +52,8 @@ TRANSITIONS = (
 # fmt: on
 
 
-def next_move(attempt: Attempt) -> tuple[Transition, Cause] | None:
+def next_move(ctx: JobContext) -> tuple[Transition, Cause] | None:
     for transition in TRANSITIONS:
-        if attempt.job.phase in transition.sources and (cause := transition.trigger(attempt)):
+        if ctx.job.phase in transition.sources and (cause := transition.trigger(ctx)):
             return transition, cause
     return None

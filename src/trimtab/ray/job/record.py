@@ -6,7 +6,7 @@ Ray refuses a second job of one id for as long as it remembers the first, and it
 import msgspec
 from msgspec import Struct
 
-from trimtab.model.plan import Patch, annotate
+from trimtab.planning.plan import Patch, annotate
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.job.spec import Job
 

@@ -1,14 +1,16 @@
 """A RayJob's status. Its fields keep KubeRay's meanings, and `Ready` is ours."""
 
-from trimtab.model import conditions
-from trimtab.model.conditions import READY, Cause, Condition, timestamp
 from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Json
-from trimtab.model.observed import PAUSE, Observed
+from trimtab.model.meta import Json, timestamp
 from trimtab.model.text import clean
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Condition
 from trimtab.ray import embedded
 from trimtab.ray.job import waiting
-from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.lifecycle import Transition
 from trimtab.ray.job.spec import ENDED_IN_RAY, Phase, phase_in
 
@@ -20,30 +22,28 @@ _OF_ONE_ATTEMPT = (
 )
 
 
-def current(attempt: Attempt) -> Json:
+def current(ctx: JobContext) -> Json:
     """For a job that stays in its phase."""
-    status, phase = _with_news(attempt), attempt.job.phase
+    status, phase = _with_news(ctx), ctx.job.phase
     if phase in (Phase.COMPLETE, Phase.FAILED):
-        return _finish(attempt.observed, status, _final_verdict(attempt.observed, status))
-    cause = waiting.obstacle(attempt)
-    if phase is Phase.RUNNING and cause and cause.transient and not _is_informed(attempt):
+        return _finish(ctx.observed, status, _final_verdict(ctx.observed, status))
+    cause = waiting.obstacle(ctx)
+    if phase is Phase.RUNNING and cause and cause.transient and not _is_informed(ctx):
         return status  # A new leader has no answers yet, and its predecessor's word is the latest.
     if phase is not Phase.RETRYING:  # There it still tells why the attempt failed.
         # Ray's own message stays while only the cluster is in trouble.
-        keeps_rays = attempt.ray_status and not attempt.silence
+        keeps_rays = ctx.ray_status and not ctx.silence
         status |= {"message": clean(cause.message, 2000)} if cause and not keeps_rays else {}
     if cause is None:
-        ready = Condition(READY, True, "Running", f"Ray reports the job as {attempt.ray_status}.")
+        ready = Condition(READY, True, Reason.RUNNING, f"Ray reports the job as {ctx.ray_status}.")
     else:
-        ready = Condition.because(
-            READY, False, PAUSE if attempt.observed.paused and cause.transient else cause
-        )
-    return _finish(attempt.observed, status, ready)
+        ready = Condition.because(READY, False, PAUSE if ctx.observed.paused and cause.transient else cause)
+    return _finish(ctx.observed, status, ready)
 
 
-def after(attempt: Attempt, transition: Transition, cause: Cause) -> Json:
-    job, target, now = attempt.job, transition.target, timestamp(attempt.observed.now)
-    status = _with_news(attempt) | {"message": clean(cause.message, 2000)}
+def after(ctx: JobContext, transition: Transition, cause: Cause) -> Json:
+    job, target, now = ctx.job, transition.target, timestamp(ctx.observed.now)
+    status = _with_news(ctx) | {"message": clean(cause.message, 2000)}
     if target is Phase.FAILED:
         status |= {"failed": job.status.failed + 1, "reason": transition.reason}
         if transition.may_retry and job.status.failed < job.spec.backoff_limit:
@@ -52,14 +52,14 @@ def after(attempt: Attempt, transition: Transition, cause: Cause) -> Json:
         case Phase.NEW | Phase.SUSPENDED:
             status = {name: value for name, value in status.items() if name not in _OF_ONE_ATTEMPT}
         case Phase.INITIALIZING:
-            status |= _identity(attempt) | {"startTime": now}
+            status |= _identity(ctx) | {"startTime": now}
         case Phase.WAITING | Phase.RUNNING:
-            status |= _address(attempt) | ({"jobId": job.spec.job_id} if job.phase is Phase.WAITING else {})
+            status |= _address(ctx) | ({"jobId": job.spec.job_id} if job.phase is Phase.WAITING else {})
         case Phase.COMPLETE | Phase.FAILED:
-            succeeded = target is Phase.COMPLETE and attempt.ray_status == "SUCCEEDED"
+            succeeded = target is Phase.COMPLETE and ctx.ray_status == "SUCCEEDED"
             status |= {"endTime": now, "succeeded": job.status.succeeded + succeeded}
     ready = Condition.because(READY, target is Phase.COMPLETE, cause)
-    return _finish(attempt.observed, status | {"jobDeploymentStatus": target.value}, ready)
+    return _finish(ctx.observed, status | {"jobDeploymentStatus": target.value}, ready)
 
 
 def invalid(observed: Observed, cause: Cause, *, for_good: bool) -> Json:
@@ -91,37 +91,37 @@ def is_urgent(stored: Json, status: Json) -> bool:
     return stored.get("jobStatus") != status.get("jobStatus")
 
 
-def _is_informed(attempt: Attempt) -> bool:
-    return attempt.has_heard or attempt.record is None
+def _is_informed(ctx: JobContext) -> bool:
+    return ctx.has_heard or ctx.record is None
 
 
-def _with_news(attempt: Attempt) -> Json:
-    status, phase = attempt.job.subject.stored_status(), attempt.job.phase
-    if phase in (Phase.INITIALIZING, Phase.WAITING, Phase.RUNNING) and attempt.host:
-        status["rayClusterStatus"] = attempt.host.status
+def _with_news(ctx: JobContext) -> Json:
+    status, phase = ctx.job.subject.stored_status(), ctx.job.phase
+    if phase in (Phase.INITIALIZING, Phase.WAITING, Phase.RUNNING) and ctx.host:
+        status["rayClusterStatus"] = ctx.host.status
     if phase is not Phase.RUNNING:
         return status
-    if report := attempt.report:
+    if report := ctx.report:
         times = {"startTime": report.start_time, "endTime": report.end_time}
         info = {name: timestamp(moment / 1000) for name, moment in times.items() if moment}
         status |= {"jobStatus": report.status, "message": report.message, "rayJobInfo": info}
-    if attempt.silence and not attempt.cannot_ask:
-        status[SILENT_SINCE] = timestamp(attempt.silence[0])
-    elif attempt.has_heard or attempt.cannot_ask:
+    if ctx.silence and not ctx.cannot_ask:
+        status[SILENT_SINCE] = timestamp(ctx.silence[0])
+    elif ctx.has_heard or ctx.cannot_ask:
         status.pop(SILENT_SINCE, None)
     return status
 
 
-def _identity(attempt: Attempt) -> Json:
-    job, seed = attempt.job, f"{attempt.observed.seed:x}"
+def _identity(ctx: JobContext) -> Json:
+    job, seed = ctx.job, f"{ctx.observed.seed:x}"
     identity = {"rayClusterName": job.selected_cluster or f"{job.name}-{name_suffix(seed, 'cluster')}"}
     if job.spec.submission_mode != "InteractiveMode":
         identity["jobId"] = job.spec.job_id or f"{job.name}-{name_suffix(seed, 'job')}"
     return identity
 
 
-def _address(attempt: Attempt) -> Json:
-    cluster = attempt.host.cluster if attempt.host else None
+def _address(ctx: JobContext) -> Json:
+    cluster = ctx.host.cluster if ctx.host else None
     return {"dashboardURL": f"{cluster.head_host}:{embedded.dashboard_port(cluster)}"} if cluster else {}
 
 

@@ -7,17 +7,18 @@ from importlib.resources import files
 
 import msgspec
 
-from trimtab.model import batch, companions
-from trimtab.model.companions import Companion
+from trimtab.model import batch
 from trimtab.model.meta import Json, seconds
-from trimtab.model.observed import Observed
 from trimtab.model.pod import POD, Pod
+from trimtab.planning import dependents
+from trimtab.planning.dependents import Dependent
+from trimtab.planning.observed import Observed
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.job import RAY_JOB
-from trimtab.ray.cluster import auth
 from trimtab.ray.cluster.draft import add_env, shell_for
+from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.embedded import Host
+from trimtab.ray.embedded import ClusterView
 from trimtab.ray.job import record
 from trimtab.ray.job.spec import Job
 
@@ -45,10 +46,10 @@ class Submitter:
     job: batch.Job | None = None
 
 
-def find_submitter(job: Job, observed: Observed, host: Host | None) -> Submitter | None:
+def find_submitter(job: Job, observed: Observed, host: ClusterView | None) -> Submitter | None:
     if job.spec.submission_mode == "SidecarMode":
         return _beside(host.head) if host and host.head else None
-    found = companions.find(observed, SUBMITTER_JOB, job.name)
+    found = dependents.find(observed, SUBMITTER_JOB, job.name)
     if found is None or is_of_another_attempt(job, found):
         return None
     pods = [pod for pod in observed.related(SUBMITTER_POD) if pod.is_owned_by(found)]
@@ -84,7 +85,7 @@ def pod_template(job: Job, cluster: Cluster) -> Json:
     return {"spec": {"containers": [_default_container(cluster)], **pull_secrets}}
 
 
-def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> Companion:
+def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> Dependent:
     pod, container = template["spec"], template["spec"]["containers"][0]
     marks = embedded.origin_labels(RAY_JOB, job.subject) | {
         "app.kubernetes.io/created-by": "kuberay-operator"
@@ -104,7 +105,7 @@ def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> C
             final = {"containerName": container.get("name"), "operator": "In", "values": [_FINAL_EXIT_CODE]}
             spec["podFailurePolicy"] = {"rules": [{"action": "FailJob", "onExitCodes": final}]}
     why = f"it submits job {job.status.job_id} and follows its log"
-    return Companion(SUBMITTER_JOB, job.name, {"spec": spec}, why, marks, annotations)
+    return Dependent(SUBMITTER_JOB, job.name, {"spec": spec}, why, marks, annotations)
 
 
 def add_sidecar(job: Job, cluster: Cluster, head: Json) -> None:

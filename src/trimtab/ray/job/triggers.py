@@ -1,12 +1,14 @@
 """The conditions in the lifecycle's table. Each gives the cause of its transition, or None."""
 
 from trimtab.health.diagnosis import why_ended
-from trimtab.model.conditions import Cause, timestamp
-from trimtab.model.meta import seconds
+from trimtab.model.meta import seconds, timestamp
 from trimtab.model.text import clean
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.job import ray_api, waiting
-from trimtab.ray.job.attempt import Attempt
+from trimtab.ray.dashboard import jobs
+from trimtab.ray.job import waiting
+from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, Submitter
 from trimtab.ray.log_errors import READER
 
@@ -15,75 +17,75 @@ _CLOCK_SLACK_SECONDS = 2
 """Kubernetes' times are whole seconds, and from another clock."""
 
 
-def always(_: Attempt) -> Cause:
-    return Cause("Initializing", "An attempt begins.")
+def always(_: JobContext) -> Cause:
+    return Cause(Reason.INITIALIZING, "An attempt begins.")
 
 
-def suspension_is_asked(attempt: Attempt) -> Cause | None:
+def suspension_is_asked(ctx: JobContext) -> Cause | None:
     """An edit cannot suspend a job on a selected cluster: nothing would stop it, and it would run twice."""
-    asked = attempt.job.spec.suspend and not attempt.job.selected_cluster
-    return Cause("Suspended", "spec.suspend is true.") if asked else None
+    asked = ctx.job.spec.suspend and not ctx.job.selected_cluster
+    return Cause(Reason.SUSPENDED, "spec.suspend is true.") if asked else None
 
 
-def resumption_is_asked(attempt: Attempt) -> Cause | None:
-    return None if attempt.job.spec.suspend else Cause("Resumed", "spec.suspend is false.")
+def resumption_is_asked(ctx: JobContext) -> Cause | None:
+    return None if ctx.job.spec.suspend else Cause(Reason.RESUMED, "spec.suspend is false.")
 
 
-def cluster_is_ready(attempt: Attempt) -> Cause | None:
-    host = attempt.host
+def cluster_is_ready(ctx: JobContext) -> Cause | None:
+    host = ctx.host
     ready = host and host.cluster and host.status.get("state") == "ready" and not host.view.terminating
-    return Cause("Running", "The cluster is ready.") if ready else None
+    return Cause(Reason.RUNNING, "The cluster is ready.") if ready else None
 
 
-def user_may_submit(attempt: Attempt) -> Cause | None:
-    return cluster_is_ready(attempt) if attempt.job.spec.submission_mode == "InteractiveMode" else None
+def user_may_submit(ctx: JobContext) -> Cause | None:
+    return cluster_is_ready(ctx) if ctx.job.spec.submission_mode == "InteractiveMode" else None
 
 
-def job_id_is_given(attempt: Attempt) -> Cause | None:
-    return Cause("Running", "spec.jobId names the job.") if attempt.job.spec.job_id else None
+def job_id_is_given(ctx: JobContext) -> Cause | None:
+    return Cause(Reason.RUNNING, "spec.jobId names the job.") if ctx.job.spec.job_id else None
 
 
-def attempt_is_cleared(attempt: Attempt) -> Cause | None:
+def attempt_is_cleared(ctx: JobContext) -> Cause | None:
     """Pods do not count: one on a lost node would stay for ever."""
-    left = [*attempt.observed.owned(RAY_CLUSTER), *attempt.observed.owned(SUBMITTER_JOB)]
-    return None if left else Cause("Cleared", "The attempt's cluster and submitter are gone.")
+    left = [*ctx.observed.owned(RAY_CLUSTER), *ctx.observed.owned(SUBMITTER_JOB)]
+    return None if left else Cause(Reason.CLEARED, "The attempt's cluster and submitter are gone.")
 
 
 # Ray's word.
 
 
-def job_has_completed(attempt: Attempt) -> Cause | None:
-    if attempt.ray_status in ("SUCCEEDED", "STOPPED") and _log_is_delivered(attempt):
-        return Cause(attempt.ray_status.title(), _ray_message(attempt))
+def job_has_completed(ctx: JobContext) -> Cause | None:
+    if ctx.ray_status in ("SUCCEEDED", "STOPPED") and _log_is_delivered(ctx):
+        return Cause(ctx.ray_status.title(), _ray_message(ctx))
     return None
 
 
-def job_has_failed(attempt: Attempt) -> Cause | None:
-    if attempt.ray_status == "FAILED" and _log_is_delivered(attempt):
-        return Cause("AppFailed", _ray_message(attempt), _where_the_log_is(attempt))
+def job_has_failed(ctx: JobContext) -> Cause | None:
+    if ctx.ray_status == "FAILED" and _log_is_delivered(ctx):
+        return Cause(Reason.APP_FAILED, _ray_message(ctx), _where_the_log_is(ctx))
     return None
 
 
-def _ray_message(attempt: Attempt) -> str:
-    said = attempt.report.message if attempt.report else attempt.job.status.message
-    return said or f"Ray reports the job as {attempt.ray_status}."
+def _ray_message(ctx: JobContext) -> str:
+    said = ctx.report.message if ctx.report else ctx.job.status.message
+    return said or f"Ray reports the job as {ctx.ray_status}."
 
 
-def _log_is_delivered(attempt: Attempt) -> bool:
+def _log_is_delivered(ctx: JobContext) -> bool:
     """The submitter's log is the only copy that outlasts the cluster, so it gets time to finish."""
-    job, submitter = attempt.job, attempt.submitter
-    if submitter is None or submitter.ended_at is not None or job.spec.suspend or attempt.loss:
+    job, submitter = ctx.job, ctx.submitter
+    if submitter is None or submitter.ended_at is not None or job.spec.suspend or ctx.loss:
         return True
-    if any(map(attempt.judge.is_suspect, submitter.pods)):
+    if any(map(ctx.judge.is_suspect, submitter.pods)):
         return True
     ended_at = seconds(job.status.ray_job_info.end_time or job.status.start_time)
-    if attempt.report and attempt.report.end_time:
-        ended_at = attempt.report.end_time / 1000
-    return attempt.is_due(ended_at + job.settings.submitter_grace)
+    if ctx.report and ctx.report.end_time:
+        ended_at = ctx.report.end_time / 1000
+    return ctx.wait_until(ended_at + job.settings.submitter_grace)
 
 
-def _where_the_log_is(attempt: Attempt) -> str:
-    submitter = attempt.submitter
+def _where_the_log_is(ctx: JobContext) -> str:
+    submitter = ctx.submitter
     if submitter is None:
         return "Read its log in Ray's dashboard."
     source = f"job/{submitter.job.name}" if submitter.job else f"{submitter.pods[0].name} -c {CONTAINER}"
@@ -93,121 +95,121 @@ def _where_the_log_is(attempt: Attempt) -> str:
 # Deadlines.
 
 
-def time_is_up(attempt: Attempt) -> Cause | None:
-    if attempt.has_ended_in_ray:
+def time_is_up(ctx: JobContext) -> Cause | None:
+    if ctx.has_ended_in_ray:
         return None
-    return _overdue(attempt, "activeDeadlineSeconds", attempt.job.spec.active_deadline_seconds)
+    return _overdue(ctx, "activeDeadlineSeconds", ctx.job.spec.active_deadline_seconds)
 
 
-def start_is_overdue(attempt: Attempt) -> Cause | None:
-    return _overdue(attempt, "preRunningDeadlineSeconds", attempt.job.spec.pre_running_deadline_seconds)
+def start_is_overdue(ctx: JobContext) -> Cause | None:
+    return _overdue(ctx, "preRunningDeadlineSeconds", ctx.job.spec.pre_running_deadline_seconds)
 
 
-def _overdue(attempt: Attempt, field: str, limit: int | None) -> Cause | None:
-    if limit is None or not attempt.is_due(seconds(attempt.job.status.start_time) + limit):
+def _overdue(ctx: JobContext, field: str, limit: int | None) -> Cause | None:
+    if limit is None or not ctx.wait_until(seconds(ctx.job.status.start_time) + limit):
         return None
     # The cluster may be deleted next, and its cause with it.
-    obstacle = waiting.obstacle(attempt) or Cause("", "")
+    obstacle = waiting.obstacle(ctx) or Cause("", "")
     summary = f"The RayJob has passed the {field}, {limit} s. {obstacle.summary}".strip()
-    return Cause("DeadlineExceeded", summary, obstacle.advice or f"Raise spec.{field}.")
+    return Cause(Reason.DEADLINE_EXCEEDED, summary, obstacle.advice or f"Raise spec.{field}.")
 
 
 # Failures around the job.
 
 
-def head_is_lost(attempt: Attempt) -> Cause | None:
-    if not attempt.loss:
+def head_is_lost(ctx: JobContext) -> Cause | None:
+    if not ctx.loss:
         return None
-    summary = f"The head was lost, and the job with it: {attempt.loss}."
-    return Cause("HeadLost", summary, "Set spec.backoffLimit to have such a job run again.")
+    summary = f"The head was lost, and the job with it: {ctx.loss}."
+    return Cause(Reason.HEAD_LOST, summary, "Set spec.backoffLimit to have such a job run again.")
 
 
-def submission_has_failed(attempt: Attempt) -> Cause | None:
-    answer, submitter = attempt.submission, attempt.submitter
+def submission_has_failed(ctx: JobContext) -> Cause | None:
+    answer, submitter = ctx.submission, ctx.submitter
     # Ray may answer a repeat with a 400 too, so it must also say afterwards that it has no such job.
-    if (
-        answer
-        and answer.http_status == 400
-        and attempt.was_unknown_to_ray_after((answer.failing_since or 0) + 1)
-    ):
-        summary = f"Ray refused the job: {ray_api.refusal(answer.complaint)}"
-        return Cause("SubmissionFailed", summary, "Correct the spec.")
-    if submitter and submitter.failure and _ended_without_submitting(attempt, submitter):
-        return _why_it_failed(attempt, submitter)
+    if answer and answer.http_status == 400 and ctx.was_unknown_to_ray_after((answer.failing_since or 0) + 1):
+        summary = f"Ray refused the job: {jobs.refusal(answer.complaint)}"
+        return Cause(Reason.SUBMISSION_FAILED, summary, "Correct the spec.")
+    if submitter and submitter.failure and _ended_without_submitting(ctx, submitter):
+        return _why_it_failed(ctx, submitter)
     return None
 
 
-def sidecar_has_failed(attempt: Attempt) -> Cause | None:
+def sidecar_has_failed(ctx: JobContext) -> Cause | None:
     """It is never restarted, and without it the head never becomes ready."""
-    submitter = attempt.submitter
+    submitter = ctx.submitter
     if submitter and submitter.job is None and submitter.failure:
-        return _why_it_failed(attempt, submitter)
+        return _why_it_failed(ctx, submitter)
     return None
 
 
-def job_is_missing(attempt: Attempt) -> Cause | None:
-    submitter, job_id = attempt.submitter, attempt.job.status.job_id
-    if _was_deleted_from_ray(attempt):
-        return Cause("JobMissing", f"Job {job_id} was deleted from Ray before its end was seen.")
-    if submitter and not submitter.failure and _ended_without_submitting(attempt, submitter):
+def job_is_missing(ctx: JobContext) -> Cause | None:
+    submitter, job_id = ctx.submitter, ctx.job.status.job_id
+    if _was_deleted_from_ray(ctx):
+        return Cause(Reason.JOB_MISSING, f"Job {job_id} was deleted from Ray before its end was seen.")
+    if submitter and not submitter.failure and _ended_without_submitting(ctx, submitter):
         advice = "Have the command submit with --submission-id $RAY_JOB_SUBMISSION_ID."
-        return Cause("JobMissing", f"The submitter has finished, but Ray has no job {job_id}.", advice)
+        return Cause(Reason.JOB_MISSING, f"The submitter has finished, but Ray has no job {job_id}.", advice)
     # Nobody but the user would submit it, and a head that was lost before the record leaves no other sign.
-    since, limit = attempt.unknown_to_ray_since, attempt.job.settings.job_silence_limit
-    if attempt.job.spec.submission_mode == "InteractiveMode" and since and attempt.is_due(since + limit):
+    since, limit = ctx.unknown_to_ray_since, ctx.job.settings.job_silence_limit
+    if ctx.job.spec.submission_mode == "InteractiveMode" and since and ctx.wait_until(since + limit):
         summary = f"Ray has had no job {job_id} for {limit:g} s: the id is wrong, or the head was lost."
-        return Cause("JobMissing", summary, "Create the RayJob again, and submit to its cluster.")
+        return Cause(Reason.JOB_MISSING, summary, "Create the RayJob again, and submit to its cluster.")
     return None
 
 
-def submitter_was_ended(attempt: Attempt) -> Cause | None:
+def submitter_was_ended(ctx: JobContext) -> Cause | None:
     """Ours never succeeds while the job runs, so somebody marked it finished. Others do, and that is fine."""
-    submitter = attempt.submitter
+    submitter = ctx.submitter
     if not (submitter and submitter.job and submitter.is_ours) or submitter.failure or not submitter.ended_at:
         return None
-    if not attempt.is_due(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or attempt.report is None:
+    if not ctx.wait_until(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.report is None:
         return None
     summary = (
         f"The RayJob submitter finished at {timestamp(submitter.ended_at)} but the ray job did not reach "
         f"terminal state within {ENDED_SUBMITTER_SECONDS}s."
     )
-    return Cause("SubmitterEnded", summary, f"Find out what marked Job {submitter.job.name} as complete.")
+    return Cause(
+        Reason.SUBMITTER_ENDED, summary, f"Find out what marked Job {submitter.job.name} as complete."
+    )
 
 
-def ray_stays_silent(attempt: Attempt) -> Cause | None:
-    if attempt.silence is None or attempt.cannot_ask:
+def ray_stays_silent(ctx: JobContext) -> Cause | None:
+    if ctx.silence is None or ctx.cannot_ask:
         return None
     # Whether a head on a silent node is lost is for the cluster's planner to say.
-    if attempt.host and any(map(attempt.judge.is_suspect, attempt.host.pods)):
+    if ctx.host and any(map(ctx.judge.is_suspect, ctx.host.pods)):
         return None
-    since, _ = attempt.silence
-    due = attempt.is_due(since + attempt.job.settings.job_silence_limit)
-    return waiting.silence(attempt) if due else None
+    since, _ = ctx.silence
+    due = ctx.wait_until(since + ctx.job.settings.job_silence_limit)
+    return waiting.silence(ctx) if due else None
 
 
-def _was_deleted_from_ray(attempt: Attempt) -> bool:
+def _was_deleted_from_ray(ctx: JobContext) -> bool:
     """Another operator may have stored Ray's word, so our last 404 may be from before the submission."""
-    status = attempt.job.status
-    if not status.job_status or attempt.session is None:
+    status = ctx.job.status
+    if not status.job_status or ctx.session is None:
         return False
-    return attempt.was_unknown_to_ray_after(seconds(status.ray_job_info.start_time) + _CLOCK_SLACK_SECONDS)
+    return ctx.was_unknown_to_ray_after(seconds(status.ray_job_info.start_time) + _CLOCK_SLACK_SECONDS)
 
 
-def _ended_without_submitting(attempt: Attempt, submitter: Submitter) -> bool:
-    if submitter.ended_at is None or not attempt.needs_submitting:
+def _ended_without_submitting(ctx: JobContext, submitter: Submitter) -> bool:
+    if submitter.ended_at is None or not ctx.needs_submitting:
         return False
-    return attempt.was_unknown_to_ray_after(submitter.ended_at + _CLOCK_SLACK_SECONDS)
+    return ctx.was_unknown_to_ray_after(submitter.ended_at + _CLOCK_SLACK_SECONDS)
 
 
-def _why_it_failed(attempt: Attempt, submitter: Submitter) -> Cause | None:
+def _why_it_failed(ctx: JobContext, submitter: Submitter) -> Cause | None:
     """None while a log is being read."""
-    opening, advice = "The submitter failed before Ray had the job", _where_the_log_is(attempt)
+    opening, advice = "The submitter failed before Ray had the job", _where_the_log_is(ctx)
     pod = max(submitter.pods, key=lambda pod: pod.created_at, default=None)
     stops = (each.state.terminated for each in pod.status.container_statuses) if pod else ()
     if submitter.is_ours and (said := next((stop.message for stop in stops if stop and stop.message), "")):
-        return Cause("SubmissionFailed", f"{opening}: {clean(said, 600)}", advice)
+        return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(said, 600)}", advice)
     if pod is None or not pod.ended:
-        return Cause("SubmissionFailed", f"{opening}: {clean(submitter.failure, 300)}.", advice)
-    diagnosis = why_ended(attempt.observed, pod, READER)
-    attempt.asks += diagnosis.asks
-    return diagnosis.cause and Cause("SubmissionFailed", f"{opening}. {diagnosis.cause.summary}", advice)
+        return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(submitter.failure, 300)}.", advice)
+    diagnosis = why_ended(ctx.observed, pod, READER)
+    ctx.requests += diagnosis.requests
+    return diagnosis.cause and Cause(
+        Reason.SUBMISSION_FAILED, f"{opening}. {diagnosis.cause.summary}", advice
+    )

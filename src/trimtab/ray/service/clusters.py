@@ -10,17 +10,18 @@ import msgspec
 from trimtab.model.core import SECRET, Custom
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Patch
 from trimtab.model.validation import without_nulls
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Patch
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import MAX_INT32, RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.cluster import auth, fingerprints, leftovers
-from trimtab.ray.cluster.redis_store import STORAGE_NAMESPACE
-from trimtab.ray.cluster.services import ENABLE_SERVE_SERVICE
-from trimtab.ray.cluster.stamps import HASH_FORM, OUR_FORM
-from trimtab.ray.embedded import Host
+from trimtab.ray.cluster import fingerprints, takeover
+from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
+from trimtab.ray.cluster.features import auth
+from trimtab.ray.cluster.features.services import ENABLE_SERVE_SERVICE
+from trimtab.ray.cluster.pods.stamps import HASH_FORM, OUR_FORM
+from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service.spec import Service
 
 SPEC_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
@@ -83,7 +84,7 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
 def has_ignored_sizes(service: Service, cluster: Custom) -> bool:
     """Whether KubeRay left an edit of the sizes unapplied, which now waits for another or for consent."""
     noted = cluster.metadata.annotations.get(SIZES_HASH, "")
-    is_marked = noted.endswith(_IGNORED) and not leftovers.has_consent(service.subject)
+    is_marked = noted.endswith(_IGNORED) and not takeover.has_consent(service.subject)
     return is_marked and noted == _stamps(service)[SIZES_HASH] + _IGNORED
 
 
@@ -106,7 +107,7 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
     yield _patch(cluster, changed, spec, why)
 
 
-def keep_token(observed: Observed, host: Host) -> Iterator[Patch]:
+def keep_token(observed: Observed, host: ClusterView) -> Iterator[Patch]:
     """The service becomes a second owner of the first generated token, which then outlives its cluster."""
     name = auth.generated_secret(host.cluster) if host.cluster and not _kept_token(observed) else ""
     for secret in observed.related(SECRET):

@@ -6,8 +6,9 @@ from functools import lru_cache
 import msgspec
 
 from trimtab.model import yamltext
-from trimtab.model.conditions import Cause
 from trimtab.model.meta import Part
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 
 
 class _Application(Part, frozen=True):
@@ -44,4 +45,4 @@ def read(text: str) -> Config | Cause:
         return Config.from_json(msgspec.json.encode(yamltext.read_mapping(text), order="sorted").decode())
     except ValueError as error:
         advice = "Correct it. What is running stays as it is."
-        return Cause("InvalidServeConfig", f"spec.serveConfigV2: {error}.", advice)
+        return Cause(Reason.INVALID_SERVE_CONFIG, f"spec.serveConfigV2: {error}.", advice)

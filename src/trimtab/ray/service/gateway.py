@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.model import companions
-from trimtab.model.companions import Companion
-from trimtab.model.conditions import Cause
 from trimtab.model.core import ReportedCondition
 from trimtab.model.meta import Json, Part, Resource, View
-from trimtab.model.observed import Observed
 from trimtab.model.text import clean
+from trimtab.planning import dependents
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
 from trimtab.ray import embedded
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.cluster.services import serve_ports
-from trimtab.ray.service.work import Work
+from trimtab.ray.cluster.features.services import serve_ports
+from trimtab.ray.service.context import ServiceContext
 
 _GROUP = "gateway.networking.k8s.io"
 
@@ -62,16 +63,16 @@ def weights(observed: Observed) -> dict[str, int]:
     return {backend.name: backend.weight for rule in rules for backend in rule.backend_refs if backend.weight}
 
 
-def wanted(work: Work) -> Iterator[Companion]:
-    service = work.service
+def wanted(ctx: ServiceContext) -> Iterator[Dependent]:
+    service = ctx.service
     if service.increments is None:
         return
     marks, gateway = embedded.origin_labels(RAY_SERVICE, service.subject), f"{service.name}-gateway"
     listener = {"name": "http", "protocol": "HTTP", "port": 80}
     spec: Json = {"gatewayClassName": service.increments.gateway_class_name, "listeners": [listener]}
     why = "upgrades are incremental"
-    yield Companion(GATEWAY, gateway, {"spec": spec}, why, marks, updatable=True, needed_by_pods=False)
-    if backends := list(_backends(work)):
+    yield Dependent(GATEWAY, gateway, {"spec": spec}, why, marks, updatable=True, needed_by_pods=False)
+    if backends := list(_backends(ctx)):
         parent = {
             "group": _GROUP,
             "kind": GATEWAY.kind,
@@ -80,21 +81,21 @@ def wanted(work: Work) -> Iterator[Companion]:
         }
         rule = {"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": backends}
         content, name = {"spec": {"parentRefs": [parent], "rules": [rule]}}, f"{service.name}-httproute"
-        yield Companion(HTTP_ROUTE, name, content, why, marks, updatable=True, needed_by_pods=False)
+        yield Dependent(HTTP_ROUTE, name, content, why, marks, updatable=True, needed_by_pods=False)
 
 
-def trouble(work: Work) -> Cause | None:
+def trouble(ctx: ServiceContext) -> Cause | None:
     """Why the traffic may not be split as the roles say."""
-    observed, made = work.observed, list(wanted(work))
+    observed, made = ctx.observed, list(wanted(ctx))
     for each in made:
         if each.resource in observed.unavailable:
-            return companions.missing_api(observed, each)
+            return dependents.missing_api(observed, each)
     for gateway in observed.owned(GATEWAY):
         if cause := _unmet(GATEWAY, gateway, gateway.status.conditions, ("Accepted", "Programmed")):
             return cause
-    shares = {backend_of(role.cluster): role.traffic for role in (work.roles.active, work.roles.pending)}
+    shares = {backend_of(role.cluster): role.traffic for role in (ctx.roles.active, ctx.roles.pending)}
     if weights(observed) != {name: share for name, share in shares.items() if share}:
-        return Cause("Routing", "The HTTPRoute is being updated.", transient=True)
+        return Cause(Reason.ROUTING, "The HTTPRoute is being updated.")
     for route in observed.owned(HTTP_ROUTE):
         facts = [each for parent in route.status.parents for each in parent.conditions]
         if cause := _unmet(HTTP_ROUTE, route, facts, ("Accepted", "ResolvedRefs")):
@@ -102,10 +103,10 @@ def trouble(work: Work) -> Cause | None:
     return None
 
 
-def _backends(work: Work) -> Iterator[Json]:
+def _backends(ctx: ServiceContext) -> Iterator[Json]:
     """Some gateways fail a whole rule for one backend without endpoints, even at weight 0."""
-    for site, role in ((work.active, work.roles.active), (work.pending, work.roles.pending)):
-        if work.active and site and site.host.cluster and (role.traffic or site.endpoints):
+    for site, role in ((ctx.active, ctx.roles.active), (ctx.pending, ctx.roles.pending)):
+        if ctx.active and site and site.host.cluster and (role.traffic or site.endpoints):
             ports = sorted(serve_ports(site.host.cluster), key=lambda port: port["name"] != "serve")
             target = {"group": "", "kind": "Service", "name": backend_of(site.name)}
             yield from (target | {"port": port["port"], "weight": role.traffic or 0} for port in ports[:1])
@@ -120,5 +121,7 @@ def _unmet(
             refused = fact is not None and fact.status == "False"
             summary = f"{resource.kind} {view.name} is not {type}. {clean(fact.message, 300) if fact else ''}"
             advice = "Check that gatewayClassName names a class whose controller is running."
-            return Cause("GatewayNotReady" if refused else "Routing", summary.strip(), advice, not refused)
+            return Cause(
+                Reason.GATEWAY_NOT_READY if refused else Reason.ROUTING, summary.strip(), advice, not refused
+            )
     return None

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from trimtab.health.trial import Stopwatch, Verdict
 from trimtab.model.core import Custom
-from trimtab.model.plan import Patch, annotate
+from trimtab.planning.plan import Patch, annotate
 from trimtab.ray.api.service import RAY_SERVICE
 
 ANNOTATION = "trimtab/service-state"

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from trimtab.model.conditions import moment, timestamp
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, moment, timestamp
 from trimtab.ray.api.service import ClusterUpgradeOptions
 
 ACTIVE, PENDING = "activeServiceStatus", "pendingServiceStatus"

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from trimtab.model import companions
-from trimtab.model.companions import Companion
 from trimtab.model.core import SERVICE
 from trimtab.model.meta import Part, Resource, View
-from trimtab.model.plan import Change
+from trimtab.planning import dependents
+from trimtab.planning.dependents import Dependent
+from trimtab.planning.plan import Change
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.cluster import leftovers
-from trimtab.ray.cluster.services import serve_ports
+from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.features.services import serve_ports
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.service import gateway
+from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.spec import Service
-from trimtab.ray.service.work import Work
 
 
 class _Readiness(Part, frozen=True):
@@ -39,42 +39,42 @@ ENDPOINT_SLICE = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslice
 """Kubernetes copies a Service's labels to its slices, so those of ours can be watched alone."""
 
 
-def converge(work: Work) -> Iterator[Change]:
-    observed, service = work.observed, work.service
-    routing = list(gateway.wanted(work))
-    yield from companions.converge(observed, RAY_SERVICE, routing)
+def converge(ctx: ServiceContext) -> Iterator[Change]:
+    observed, service = ctx.observed, ctx.service
+    routing = list(gateway.wanted(ctx))
+    yield from dependents.converge(observed, RAY_SERVICE, routing)
     if service.increments is None:
         for resource in (GATEWAY, HTTP_ROUTE):
-            yield from companions.prune(observed.owned(resource), resource, ())
-    if not (wanted := list(stable(work))):
+            yield from dependents.prune(observed.owned(resource), resource, ())
+    if not (wanted := list(stable(ctx))):
         return
     yield from embedded.converge_services(observed, RAY_SERVICE, wanted)
     # A new name may be taken, and clients must not be left with neither.
-    if all(companions.find(observed, SERVICE, each.name) for each in wanted):
-        yield from companions.prune(observed.owned(SERVICE), SERVICE, wanted)
+    if all(dependents.find(observed, SERVICE, each.name) for each in wanted):
+        yield from dependents.prune(observed.owned(SERVICE), SERVICE, wanted)
 
 
-def stable(work: Work) -> Iterator[Companion]:
-    service = work.service
-    if (cluster := work.active.host.cluster if work.active else None) is not None:
+def stable(ctx: ServiceContext) -> Iterator[Dependent]:
+    service = ctx.service
+    if (cluster := ctx.active.host.cluster if ctx.active else None) is not None:
         yield embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)
         # A service that turns to incremental upgrades keeps this one, since its clients still use it.
-        if service.increments is None or companions.find(work.observed, SERVICE, _serve_name(service)):
+        if service.increments is None or dependents.find(ctx.observed, SERVICE, _serve_name(service)):
             yield _serve_service(service, cluster)
 
 
-def lead_to(work: Work, cluster: str) -> bool:
-    staying = (each for each in work.observed.owned(SERVICE) if not each.terminating)
+def lead_to(ctx: ServiceContext, cluster: str) -> bool:
+    staying = (each for each in ctx.observed.owned(SERVICE) if not each.terminating)
     return {each.spec.selector.get(labels.CLUSTER) for each in staying} == {cluster}
 
 
-def count_endpoints(work: Work) -> int:
-    if ENDPOINT_SLICE in work.observed.unavailable:
-        return len(work.active.endpoints) if work.active else 0
-    names = [_serve_name(work.service)]
-    if work.service.increments and work.active:
-        names = [gateway.backend_of(name) for name in work.roles.clusters]
-    slices = work.observed.related(ENDPOINT_SLICE)
+def count_endpoints(ctx: ServiceContext) -> int:
+    if ENDPOINT_SLICE in ctx.observed.unavailable:
+        return len(ctx.active.endpoints) if ctx.active else 0
+    names = [_serve_name(ctx.service)]
+    if ctx.service.increments and ctx.active:
+        names = [gateway.backend_of(name) for name in ctx.roles.clusters]
+    slices = ctx.observed.related(ENDPOINT_SLICE)
     ours = (each for each in slices if each.metadata.labels.get("kubernetes.io/service-name") in names)
     return len({end.target_ref.uid for each in ours for end in each.endpoints or () if end.conditions.ready})
 
@@ -83,7 +83,7 @@ def _serve_name(service: Service) -> str:
     return service.serve_service.metadata.name or f"{service.name}-serve-svc"
 
 
-def _serve_service(service: Service, cluster: Cluster) -> Companion:
+def _serve_service(service: Service, cluster: Cluster) -> Dependent:
     given = service.serve_service
     own = {port.get("name"): port for port in given.spec.ports}
     spec = {
@@ -93,7 +93,7 @@ def _serve_service(service: Service, cluster: Cluster) -> Companion:
         "ports": [own.get(port["name"], port) for port in serve_ports(cluster)] or list(given.spec.ports),
     }
     marks = embedded.origin_labels(RAY_SERVICE, service.subject) | {labels.SERVE: f"{service.name}-serve"}
-    return Companion(
+    return Dependent(
         SERVICE,
         _serve_name(service),
         {"spec": spec},
@@ -102,5 +102,5 @@ def _serve_service(service: Service, cluster: Cluster) -> Companion:
         given.metadata.annotations,
         updatable=True,
         needed_by_pods=False,
-        kept_as_found=not leftovers.has_consent(service.subject),
+        kept_as_found=not takeover.has_consent(service.subject),
     )

@@ -13,7 +13,7 @@ from trimtab.model.meta import Json
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem, convert, without_nulls
 from trimtab.ray import embedded
 from trimtab.ray.api.service import RAY_SERVICE, ClusterUpgradeOptions, RayServiceSpec, Strategy
-from trimtab.ray.cluster import services
+from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import ServiceTemplate
 from trimtab.ray.settings import Settings
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.model import conditions
-from trimtab.model.conditions import READY, Cause, Condition, timestamp
-from trimtab.model.meta import Json
-from trimtab.model.observed import PAUSE, Observed
-from trimtab.ray.cluster import leftovers
-from trimtab.ray.service import clusters, gateway, services, succession
+from trimtab.model.meta import Json, timestamp
+from trimtab.planning import conditions
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Condition
+from trimtab.ray.cluster import takeover
+from trimtab.ray.service import clusters, gateway, services, upgrade
+from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.roles import ACTIVE, PENDING, Role, Roles
-from trimtab.ray.service.site import Site
-from trimtab.ray.service.work import Work
+from trimtab.ray.service.serve_cluster import ServeCluster
 
 UP_TO_DATE, UPGRADING, ROLLING_BACK = "UpToDate", "UpgradeInProgress", "RollbackInProgress"
 SUSPENDING, SUSPENDED = "Suspending", "Suspended"
@@ -19,18 +21,18 @@ INITIALIZING = "Initializing"
 _HAS_SERVED = ("NonZeroServeEndpoints", "ZeroServeEndpoints")
 
 
-def build(work: Work, roles: Roles) -> Json:
+def build(ctx: ServiceContext, roles: Roles) -> Json:
     """`roles` are the stored ones, or those that a move is about to store."""
-    stored, endpoints = work.observed.subject.stored_status(), services.count_endpoints(work)
-    cause, sites = first_cause(work, roles), {site.name: site for site in work.sites}
+    stored, endpoints = ctx.observed.subject.stored_status(), services.count_endpoints(ctx)
+    cause, sites = first_cause(ctx, roles), {site.name: site for site in ctx.sites}
     ready = _ready(stored, roles, endpoints, cause)
     facts = [
         ready,
         _up_to_date(cause),
         _upgrading(roles, ready, cause),
-        *_rollback(work, roles),
+        *_rollback(ctx, roles),
         *_resumed(stored),
-        *_left_undone(work),
+        *_left_undone(ctx),
     ]
     status = {
         ACTIVE: _entry(roles.active, sites.get(roles.active.cluster), stored),
@@ -38,14 +40,14 @@ def build(work: Work, roles: Roles) -> Json:
         "numServeEndpoints": endpoints,
         "serviceStatus": "Running" if ready.holds else "",
     }
-    return finish(work.observed, status, facts)
+    return finish(ctx.observed, status, facts)
 
 
-def first_cause(work: Work, roles: Roles) -> Cause | None:
+def first_cause(ctx: ServiceContext, roles: Roles) -> Cause | None:
     """Why what serves is not, or not yet, all that the spec asks for."""
-    causes = list(_causes(work, roles))
+    causes = list(_causes(ctx, roles))
     faults = [each for each in causes if not each.transient]
-    return next(iter(faults or ([PAUSE] if work.observed.paused and causes else causes)), None)
+    return next(iter(faults or ([PAUSE] if ctx.observed.paused and causes else causes)), None)
 
 
 def finish(observed: Observed, status: Json, facts: Sequence[Condition]) -> Json:
@@ -80,61 +82,57 @@ def is_urgent(stored: Json, status: Json) -> bool:
     return ready_reason(stored) != ready_reason(status)
 
 
-def _causes(work: Work, roles: Roles) -> Iterator[Cause]:
-    active = next((site for site in work.sites if site.name == roles.active.cluster), None)
-    if work.failure is not None:
-        yield work.failure.cause
-    if isinstance(work.config, Cause):
-        yield work.config
-    yield from (each.cause for each in work.observed.failed_writes)
-    if work.is_rolling_back and active:
-        yield succession.hindrance(work, active) or Cause(
-            "RollingBack", "Traffic is moving back.", transient=True
-        )
+def _causes(ctx: ServiceContext, roles: Roles) -> Iterator[Cause]:
+    active = next((site for site in ctx.sites if site.name == roles.active.cluster), None)
+    if ctx.failure is not None:
+        yield ctx.failure.cause
+    if isinstance(ctx.config, Cause):
+        yield ctx.config
+    yield from (each.cause for each in ctx.observed.failed_writes)
+    if ctx.is_rolling_back and active:
+        yield upgrade.hindrance(ctx, active) or Cause(Reason.ROLLING_BACK, "Traffic is moving back.")
     elif roles.pending.cluster:
-        hindrance = succession.hindrance(work, work.pending) if work.pending else None
-        yield hindrance or Cause(
-            "Upgrading", f"RayCluster {roles.pending.cluster} is on trial.", transient=True
-        )
+        hindrance = upgrade.hindrance(ctx, ctx.pending) if ctx.pending else None
+        yield hindrance or Cause(Reason.UPGRADING, f"RayCluster {roles.pending.cluster} is on trial.")
     if active is None:
-        yield Cause("Upgrading", "No cluster serves yet.", transient=True)
+        yield Cause(Reason.UPGRADING, "No cluster serves yet.")
     else:  # Its trouble comes last, since its successor may be the remedy.
-        yield from _causes_in_service(work, active)
+        yield from _causes_in_service(ctx, active)
 
 
-def _causes_in_service(work: Work, active: Site) -> Iterator[Cause]:
-    routing = gateway.trouble(work) if work.service.increments else None
+def _causes_in_service(ctx: ServiceContext, active: ServeCluster) -> Iterator[Cause]:
+    routing = gateway.trouble(ctx) if ctx.service.increments else None
     yield from filter(None, [active.trouble, routing, active.host.fault])
-    if not work.is_current(active):
+    if not ctx.is_current(active):
         summary = f"spec.rayClusterConfig has changed since RayCluster {active.name} was made."
-        if work.service.strategy == "None":
+        if ctx.service.strategy == "None":
             yield Cause(
-                "UpgradeDisabled", summary, "Set spec.upgradeStrategy.type to NewCluster to apply it."
+                Reason.UPGRADE_DISABLED, summary, "Set spec.upgradeStrategy.type to NewCluster to apply it."
             )
         else:
-            yield Cause("Upgrading", summary, transient=True)
-    if not services.lead_to(work, active.name):
-        yield Cause("Routing", f"The Services are being turned to RayCluster {active.name}.", transient=True)
-    elif not services.count_endpoints(work):
-        yield Cause("NoEndpoints", f"No pod of RayCluster {active.name} takes requests.", transient=True)
+            yield Cause(Reason.UPGRADING, summary)
+    if not services.lead_to(ctx, active.name):
+        yield Cause(Reason.ROUTING, f"The Services are being turned to RayCluster {active.name}.")
+    elif not services.count_endpoints(ctx):
+        yield Cause(Reason.NO_ENDPOINTS, f"No pod of RayCluster {active.name} takes requests.")
 
 
-def _left_undone(work: Work) -> Iterator[Condition]:
-    found = list(leftovers.differences(work.observed, services.stable(work)))
-    if work.active and clusters.has_ignored_sizes(work.service, work.active.host.view):
-        found.append(f"KubeRay has not given RayCluster {work.active.name} the spec's sizes of its groups.")
+def _left_undone(ctx: ServiceContext) -> Iterator[Condition]:
+    found = list(takeover.differences(ctx.observed, services.stable(ctx)))
+    if ctx.active and clusters.has_ignored_sizes(ctx.service, ctx.active.host.view):
+        found.append(f"KubeRay has not given RayCluster {ctx.active.name} the spec's sizes of its groups.")
     if found:
-        yield leftovers.condition(" ".join(found))
+        yield takeover.condition(" ".join(found))
 
 
 def _ready(stored: Json, roles: Roles, endpoints: int, cause: Cause | None) -> Condition:
     if endpoints:
         fault = f" But: {cause.message}" if cause and not cause.transient else ""
-        return Condition(READY, True, "NonZeroServeEndpoints", f"It takes requests.{fault}")
+        return Condition(READY, True, Reason.NON_ZERO_SERVE_ENDPOINTS, f"It takes requests.{fault}")
     reason = ready_reason(stored)
     has_served = reason in _HAS_SERVED or (bool(roles.active.cluster) and reason != INITIALIZING)
     message = cause.message if cause else "No pod takes requests."
-    return Condition(READY, False, "ZeroServeEndpoints" if has_served else INITIALIZING, message)
+    return Condition(READY, False, Reason.ZERO_SERVE_ENDPOINTS if has_served else INITIALIZING, message)
 
 
 def _up_to_date(cause: Cause | None) -> Condition:
@@ -145,26 +143,30 @@ def _up_to_date(cause: Cause | None) -> Condition:
 
 def _upgrading(roles: Roles, ready: Condition, cause: Cause | None) -> Condition:
     if len(roles.clusters) == 2:
-        return Condition(UPGRADING, True, "BothActivePendingClustersExist", cause.message if cause else "")
+        return Condition(
+            UPGRADING, True, Reason.BOTH_ACTIVE_PENDING_CLUSTERS_EXIST, cause.message if cause else ""
+        )
     if roles.active.cluster:
-        return Condition(UPGRADING, False, "NoPendingCluster", "No cluster is on trial.")
+        return Condition(UPGRADING, False, Reason.NO_PENDING_CLUSTER, "No cluster is on trial.")
     if ready.reason == INITIALIZING:
         return Condition(UPGRADING, False, INITIALIZING, "No cluster has served yet.")
-    return Condition(UPGRADING, None, "NoActiveCluster", "The cluster that served is gone.")
+    return Condition(UPGRADING, None, Reason.NO_ACTIVE_CLUSTER, "The cluster that served is gone.")
 
 
-def _rollback(work: Work, roles: Roles) -> Iterator[Condition]:
-    if work.is_rolling_back and roles.pending.cluster:
-        why = "has failed" if work.failure else "no longer matches the spec"
-        yield Condition(ROLLING_BACK, True, "DesiredClusterSpecChanged", f"The cluster on trial {why}.")
+def _rollback(ctx: ServiceContext, roles: Roles) -> Iterator[Condition]:
+    if ctx.is_rolling_back and roles.pending.cluster:
+        why = "has failed" if ctx.failure else "no longer matches the spec"
+        yield Condition(
+            ROLLING_BACK, True, Reason.DESIRED_CLUSTER_SPEC_CHANGED, f"The cluster on trial {why}."
+        )
 
 
 def _resumed(stored: Json) -> Iterator[Condition]:
     if conditions.find(stored, SUSPENDED):
-        yield Condition(SUSPENDED, False, "RayServiceResumed", "spec.suspend is false.")
+        yield Condition(SUSPENDED, False, Reason.RAY_SERVICE_RESUMED, "spec.suspend is false.")
 
 
-def _entry(role: Role, site: Site | None, stored: Json) -> Json:
+def _entry(role: Role, site: ServeCluster | None, stored: Json) -> Json:
     if site is None:
         return role.render()
     entries = (stored.get(each) or {} for each in (ACTIVE, PENDING))

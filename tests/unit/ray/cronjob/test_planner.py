@@ -4,10 +4,10 @@ import pytest
 
 from tests.support.manifests import ray_cron_job, ray_job
 from tests.unit.ray.scene import NOW, actions, condition, created, merged, view
-from trimtab.model.conditions import timestamp
 from trimtab.model.core import Custom
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Delete, Patch, Recheck
+from trimtab.model.meta import timestamp
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cronjob.planner import TICK_ANNOTATION, plan
 from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT

@@ -6,13 +6,13 @@ import msgspec
 
 from tests.support.manifests import ray_job
 from tests.unit.ray.scene import NOW, Scene, actions, merged, node, view
-from trimtab.model import conditions
-from trimtab.model.asks import Answer, HttpGet, HttpSend, Outcome, ReadLog
-from trimtab.model.conditions import timestamp
 from trimtab.model.core import Custom
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Delete, Patch
+from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
+from trimtab.planning import conditions
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Delete, Patch
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, ReadLog, Result
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.job.planner import plan
@@ -30,7 +30,7 @@ class Ray:
 
     def answer(self, ask, now):
         if self.silent_since is not None:
-            return Answer(Outcome.SILENT, now, error="timed out", failing_since=self.silent_since)
+            return Result(Outcome.SILENT, now, error="timed out", failing_since=self.silent_since)
         if isinstance(ask, HttpSend):
             return self._receive(ask, now)
         if ask.path == "/api/version":
@@ -39,22 +39,22 @@ class Ray:
 
     def _receive(self, ask, now):
         if ask.provided[1] != self.session:
-            return Answer(Outcome.UNASKED, now, failing_since=now)
+            return Result(Outcome.NOT_SENT, now, failing_since=now)
         self.received.append(ask)
         if ask.path.endswith("/stop"):
-            return Answer(Outcome.ANSWERED, now) if self.job else _not_found(now)
+            return Result(Outcome.ANSWERED, now) if self.job else _not_found(now)
         if self.refusal:
-            return Answer(Outcome.FAILED, now, failing_since=NOW, http_status=400, complaint=self.refusal)
+            return Result(Outcome.FAILED, now, failing_since=NOW, http_status=400, complaint=self.refusal)
         self.job = {"status": "PENDING"}
-        return Answer(Outcome.ANSWERED, now)
+        return Result(Outcome.ANSWERED, now)
 
 
 def _reply(ask, now, body):
-    return Answer(Outcome.ANSWERED, now, ask.digest(msgspec.json.encode(body)))
+    return Result(Outcome.ANSWERED, now, ask.parse(msgspec.json.encode(body)))
 
 
 def _not_found(now):
-    return Answer(Outcome.FAILED, now, error="HTTP 404", failing_since=NOW, http_status=404)
+    return Result(Outcome.FAILED, now, error="HTTP 404", failing_since=NOW, http_status=404)
 
 
 class JobScene:
@@ -65,7 +65,7 @@ class JobScene:
         self.settings, self.now, self.ray = settings or Settings(), NOW, Ray()
         self.host = Scene(selected).settle() if selected else None
         self.starts_clusters = True
-        self.children, self.setbacks, self.unavailable, self.events = {}, {}, {}, ()
+        self.children, self.backoffs, self.unavailable, self.events = {}, {}, {}, ()
         self.phases, self.writes = [], []
 
     def observed(self):
@@ -75,16 +75,16 @@ class JobScene:
         children = {kind: [view(body, kind.view) for body in each.values()] for kind, each in bodies.items()}
         nodes = {"elsewhere": node("elsewhere")} | (self.host.nodes if self.host else {})
         subject, seed = view(self.job, Custom), len(self.writes)
-        return Observed(subject, self.now, seed, children, nodes, self.unavailable, self.setbacks)
+        return Observed(subject, self.now, seed, children, nodes, self.unavailable, self.backoffs)
 
     def plan(self):
         """With every question answered."""
-        observed, answers = self.observed(), {}
+        observed, results = self.observed(), {}
         while True:
-            decided = plan(replace(observed, answers=answers), self.settings)
-            if not (asks := [ask for ask in decided.asks if ask not in answers]):
+            decided = plan(replace(observed, results=results), self.settings)
+            if not (requests := [ask for ask in decided.requests if ask not in results]):
                 return decided
-            answers |= {ask: self._answer(ask) for ask in asks}
+            results |= {ask: self._answer(ask) for ask in requests}
 
     def settle(self, after=0):
         """Lets that many seconds pass, then carries out plans until nothing changes."""
@@ -163,7 +163,7 @@ class JobScene:
     def _answer(self, ask):
         if isinstance(ask, HttpGet | HttpSend):
             return self.ray.answer(ask, self.now)
-        return Answer(Outcome.ANSWERED, self.now, ask.digest("") if isinstance(ask, ReadLog) else self.events)
+        return Result(Outcome.ANSWERED, self.now, ask.parse("") if isinstance(ask, ReadLog) else self.events)
 
     def _apply(self, change):
         self.writes.append(change)

@@ -5,9 +5,9 @@ import pytest
 from tests.support.manifests import ray_cluster, ray_job
 from tests.unit.ray.job.scene import JobScene, failed, job_scene, starting
 from tests.unit.ray.scene import NOW, actions
-from trimtab.model.asks import Answer, Outcome
-from trimtab.model.conditions import timestamp
-from trimtab.model.plan import Create, Patch, Recheck
+from trimtab.model.meta import timestamp
+from trimtab.planning.plan import Create, Patch, Recheck
+from trimtab.planning.requests import Outcome, Result
 from trimtab.ray.job.lifecycle import GRACE_EXCEEDED
 from trimtab.ray.job.planner import FINALIZER
 
@@ -48,7 +48,7 @@ def test_rays_word_ends_the_job(mode, in_ray, expected, counts):
     assert scene.phases == ["Initializing", "Running", expected[0]]
     assert (scene.status["succeeded"], scene.status["failed"]) == counts
     rest = dict(scene.status)
-    assert (scene.settle(after=3600).status, scene.plan().asks) == (rest, [])
+    assert (scene.settle(after=3600).status, scene.plan().requests) == (rest, [])
 
 
 def test_an_interactive_job_waits_for_its_id():
@@ -183,7 +183,7 @@ def test_a_long_silence_fails_the_job_for_good():
 
 def test_a_question_that_cannot_be_put_is_reported_and_fails_nothing():
     scene = job_scene().run()
-    scene.ray.answer = lambda _, now: Answer(Outcome.UNASKED, now, error="no right", failing_since=NOW)
+    scene.ray.answer = lambda _, now: Result(Outcome.NOT_SENT, now, error="no right", failing_since=NOW)
     assert outcome(scene.settle(after=1000)) == ("Running", None, "DashboardUnreachable")
     assert "no right" in scene.status["message"]
     assert "jobStatusCheckFailureStartTime" not in scene.status

@@ -21,7 +21,7 @@ def is_released(scene):
 
 def test_a_job_past_its_deadline_is_stopped_and_then_left_alone():
     scene = on_a_shared_cluster(activeDeadlineSeconds=10).run().settle(after=10)
-    assert (scene.phase, stops(scene), scene.plan().asks) == ("Failed", ["/api/jobs/a%2Fb/stop"], [])
+    assert (scene.phase, stops(scene), scene.plan().requests) == ("Failed", ["/api/jobs/a%2Fb/stop"], [])
 
 
 def test_a_namesake_in_another_session_is_not_stopped():

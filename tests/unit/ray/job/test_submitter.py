@@ -7,8 +7,8 @@ import pytest
 from tests.support.manifests import ray_cluster, ray_job, template
 from tests.unit.ray.job.scene import JobScene, job_scene
 from tests.unit.ray.scene import env
-from trimtab.model.asks import SecretKey
-from trimtab.ray.cluster.gang.volcano import POD_GROUP
+from trimtab.planning.requests import SecretKey
+from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
 from trimtab.ray.job.submitter import PROGRAM
 from trimtab.ray.settings import BatchScheduler, Settings
 
@@ -118,7 +118,7 @@ def test_the_token_goes_to_the_submitter_and_with_each_poll(mode, secret):
     )
     assert variables["RAY_AUTH_MODE"] == "token"
     assert variables["RAY_AUTH_TOKEN"] == {"secretKeyRef": token._asdict()}
-    assert {ask.token for ask in scene.plan().asks} == {token}
+    assert {ask.token for ask in scene.plan().requests} == {token}
 
 
 @pytest.mark.parametrize(("mode", "cpu"), [("K8sJobMode", "1"), ("SidecarMode", "1"), ("HTTPMode", "500m")])

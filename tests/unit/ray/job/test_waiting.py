@@ -5,9 +5,9 @@ import pytest
 from tests.unit.health.pods import event
 from tests.unit.ray.job.scene import bad_image, failed, job_scene, starting, with_head
 from tests.unit.ray.scene import NOW, actions
-from trimtab.model.conditions import Cause
-from trimtab.model.observed import Setback
-from trimtab.model.plan import Create, topic_of
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import Create, retry_key_of
 
 QUOTA = 'Error creating: pods "job-x1y2z" is forbidden: exceeded quota: small'
 NO_ROOM = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
@@ -17,7 +17,7 @@ GATED = {"nodeName": "", "schedulingGates": [{"name": "kueue.x-k8s.io/admission"
 
 def refusal(create):
     cause = Cause("QuotaExceeded", "Quota small has no room.", "Raise it.")
-    return {topic_of(create): Setback(cause, 1, NOW, NOW + 1, create.fingerprint, "FailedToCreate")}
+    return {retry_key_of(create): Backoff(cause, 1, NOW, NOW + 1, create.fingerprint, "FailedToCreate")}
 
 
 POD_TROUBLES = pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_the_submitters_trouble(status, spec, reason, words):
 def test_a_quota_that_refuses_the_head():
     scene = starting()
     (head,) = (each for each in actions(scene.host.plan(), Create) if each.resource.kind == "Pod")
-    scene.host.setbacks = refusal(head)
+    scene.host.backoffs = refusal(head)
     scene.host.cluster["status"] = scene.host.plan().status
     assert scene.settle().ready["reason"] == "QuotaExceeded"
     assert "Quota small has no room. Next step: Raise it." in scene.status["message"]
@@ -56,7 +56,7 @@ def test_a_quota_that_refuses_the_head():
 def test_a_quota_that_refuses_the_cluster():
     scene = starting()
     scene.host = None
-    scene.setbacks = refusal(*actions(scene.plan(), Create))
+    scene.backoffs = refusal(*actions(scene.plan(), Create))
     assert scene.plan().status["message"] == "Quota small has no room. Next step: Raise it."
 
 

@@ -8,22 +8,22 @@ import msgspec
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.scene import NOW, Scene, actions, merged, view
-from trimtab.model import conditions
-from trimtab.model.asks import Answer, HttpSend, Outcome
-from trimtab.model.conditions import timestamp
 from trimtab.model.core import SECRET, SERVICE, Custom
-from trimtab.model.observed import Observed
-from trimtab.model.plan import Create, Delete, Patch
+from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
+from trimtab.planning import conditions
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Create, Delete, Patch
+from trimtab.planning.requests import HttpSend, Outcome, Result
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.dashboard import SERVE_HEALTH_PATH
+from trimtab.ray.dashboard.nodes import SERVE_HEALTH_PATH
+from trimtab.ray.dashboard.serve import METRICS_PATH
 from trimtab.ray.service.clusters import TOKEN
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.planner import plan
 from trimtab.ray.service.roles import Roles
-from trimtab.ray.service.serve_api import METRICS_PATH
 from trimtab.ray.service.services import ENDPOINT_SLICE
 from trimtab.ray.settings import Settings
 
@@ -73,18 +73,18 @@ class Serve:
         since = (before and before.failing_since) or now
         if isinstance(ask, HttpSend):
             if self.refusal:
-                return Answer(
+                return Result(
                     Outcome.FAILED, now, failing_since=since, http_status=400, complaint=self.refusal
                 )
             self.config = msgspec.json.decode(ask.body)
             self.received.append(self.config)
-            return Answer(Outcome.ANSWERED, now)
+            return Result(Outcome.ANSWERED, now)
         if ask.path == SERVE_HEALTH_PATH:
             outcome = self.proxy if self.config else Outcome.REFUSED
-            return Answer(outcome, now, failing_since=None if outcome is Outcome.ANSWERED else since)
+            return Result(outcome, now, failing_since=None if outcome is Outcome.ANSWERED else since)
         if ask.path == METRICS_PATH:
             body = f"ray_serve_num_ongoing_http_requests {self.in_flight}.0\n"
-            return Answer(Outcome.ANSWERED, now, ask.digest(body.encode()))
+            return Result(Outcome.ANSWERED, now, ask.parse(body.encode()))
         config = self.config or {}
         fits = (config.get("target_capacity") or 0) <= self.room
         state = {"status": self.status if fits else "DEPLOYING", "message": self.message}
@@ -92,7 +92,7 @@ class Serve:
             "applications": {each["name"]: state for each in config.get("applications", ())},
             "target_capacity": config.get("target_capacity"),
         }
-        return Answer(Outcome.ANSWERED, now, ask.digest(msgspec.json.encode(details)))
+        return Result(Outcome.ANSWERED, now, ask.parse(msgspec.json.encode(details)))
 
     @property
     def versions(self):
@@ -129,7 +129,7 @@ class ServiceScene:
         self.children = {SERVICE: {}, GATEWAY: {}, HTTP_ROUTE: {}, SECRET: {}}
         self.verdicts = {"Accepted": "True", "Programmed": "True", "ResolvedRefs": "True"}
         """What the gateway's controller says."""
-        self.answers, self.setbacks, self.unavailable = {}, {}, {}
+        self.results, self.backoffs, self.unavailable = {}, {}, {}
         self.writes, self.statuses, self._clusters_made = [], [], 0
 
     def plan(self):
@@ -144,14 +144,14 @@ class ServiceScene:
         children = {resource: view(each, list[resource.view]) for resource, each in bodies.items()}
         subject, seed = view(self.service, Custom), self._clusters_made
         observed = Observed(
-            subject, self.now, seed, children, {}, self.unavailable, self.setbacks, self.answers
+            subject, self.now, seed, children, {}, self.unavailable, self.backoffs, self.results
         )
         return plan(observed, self.settings)
 
     def settle(self, after=0):
         """Lets that many seconds pass, then carries out plans and answers asks until nothing changes."""
         self.now += after
-        self._poll(list(self.answers))
+        self._poll(list(self.results))
         for _ in range(60):
             decided = self.plan()
             paused = "trimtab/paused" in self.service["metadata"]["annotations"]
@@ -162,7 +162,7 @@ class ServiceScene:
                 self.service["status"] = decided.status
             if self.statuses[-1:] != [self.status]:
                 self.statuses.append(self.status)
-            if not (self._poll(decided.asks) or changes):
+            if not (self._poll(decided.requests) or changes):
                 return self
         raise AssertionError(f"it does not come to rest: {changes}")
 
@@ -182,7 +182,7 @@ class ServiceScene:
         return self
 
     def restart_operator(self):
-        self.answers, self.writes = {}, []
+        self.results, self.writes = {}, []
         return self
 
     @property
@@ -233,17 +233,17 @@ class ServiceScene:
                 "endpoints": ends,
             }
 
-    def _poll(self, asks):
+    def _poll(self, requests):
         """As the poller does, it repeats all but a call that has succeeded. Returns whether there is news."""
         self.now += 0.001
-        before, self.answers = self.answers, {}
-        for ask in dict.fromkeys(asks):
+        before, self.results = self.results, {}
+        for ask in dict.fromkeys(requests):
             last = before.get(ask)
             if isinstance(ask, HttpSend) and last and last.outcome is Outcome.ANSWERED:
-                self.answers[ask] = last
+                self.results[ask] = last
             elif host := next((each for each in self.hosts.values() if ask.pod.key.name in each.pods), None):
-                self.answers[ask] = host.serve.answer(ask, self.now, last)
-        return _substance(before) != _substance(self.answers)
+                self.results[ask] = host.serve.answer(ask, self.now, last)
+        return _substance(before) != _substance(self.results)
 
     def _apply(self, change):
         self.writes.append(change)
@@ -281,8 +281,8 @@ def _is_ready(pod):
     )
 
 
-def _substance(answers):
-    return {ask: (answer.outcome, answer.value) for ask, answer in answers.items()}
+def _substance(results):
+    return {ask: (answer.outcome, answer.value) for ask, answer in results.items()}
 
 
 def serving(**fields):

@@ -4,9 +4,10 @@ import pytest
 
 from tests.unit.ray.scene import actions, deleted
 from tests.unit.ray.service.scene import Serve, incremental, serve_config, serving, starting
-from trimtab.model.conditions import holds, timestamp
 from trimtab.model.core import SECRET
-from trimtab.ray.service.endings import FINALIZER
+from trimtab.model.meta import timestamp
+from trimtab.planning.conditions import holds
+from trimtab.ray.service.shutdown import FINALIZER
 
 TIMEOUT = {"ray.io/initializing-timeout": "5m"}
 

@@ -8,7 +8,7 @@ from tests.unit.ray.job.test_waiting import GATED, UNSCHEDULABLE, refusal
 from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, head_with, serve_config, serving, workers
 from trimtab.health.trial import DEADLINE, RETRY, Stopwatch
-from trimtab.model.plan import Create
+from trimtab.planning.plan import Create
 
 IMPORT_ERROR = {"status": "DEPLOY_FAILED", "message": "No module named 'shop'"}
 
@@ -55,7 +55,7 @@ def test_a_pods_trouble_and_whether_it_counts_against_the_deadline(status, spec,
 def test_a_quota_that_refuses_the_cluster():
     scene = serving().upgrade(status="DEPLOYING")
     del scene.hosts[scene.pending.name]
-    scene.setbacks = refusal(*actions(scene.plan(), Create))
+    scene.backoffs = refusal(*actions(scene.plan(), Create))
     assert "Quota small has no room." in scene.plan().status["conditions"][0]["message"]
 
 
@@ -114,7 +114,7 @@ def test_after_a_refusal_a_head_that_forgot_gets_the_last_good_config():
     serve.refusal = "No such field"
     assert scene.edit(serveConfigV2=serve_config("v2")).settle().reason() == "ServeConfigRefused"
     serve.config = None
-    sent = [ask.body for ask in scene.settle(after=1).answers if hasattr(ask, "body")]
+    sent = [ask.body for ask in scene.settle(after=1).results if hasattr(ask, "body")]
     assert any(b"shop:v1" in body for body in sent)
 
 

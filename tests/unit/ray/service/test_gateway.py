@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.ray.service.scene import head_with, incremental, serving
-from trimtab.model.conditions import holds
+from trimtab.planning.conditions import holds
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
 
 

@@ -7,8 +7,8 @@ import pytest
 from tests.unit.ray.scene import env, merged
 from tests.unit.ray.service.scene import Serve, head_with, serving, workers
 from trimtab.model.core import SECRET
-from trimtab.model.plan import Patch
-from trimtab.ray.cluster.stamps import HASH_FORM
+from trimtab.planning.plan import Patch
+from trimtab.ray.cluster.pods.stamps import HASH_FORM
 from trimtab.ray.service.clusters import SIZES_HASH, SPEC_HASH
 
 NAMESPACE = "RAY_external_storage_namespace"

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from trimtab.ray.service.serve_api import MAX_IN_STATUS, gist, ongoing_requests, report
+from trimtab.ray.dashboard.serve import MAX_IN_STATUS, gist, ongoing_requests, report
 
 FRAME = '  File "/app/shop.py", line 7, in __init__\n    connect(password="hunter2")\n    ^^^^^^^\n'
 TRACEBACK = f"Traceback (most recent call last):\n{FRAME}"

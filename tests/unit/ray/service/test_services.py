@@ -4,8 +4,8 @@ import pytest
 
 from tests.unit.ray.scene import actions, deleted, env
 from tests.unit.ray.service.scene import head_with, serving
-from trimtab.model.asks import Outcome
-from trimtab.model.plan import Create
+from trimtab.planning.plan import Create
+from trimtab.planning.requests import Outcome
 from trimtab.ray.labels import SERVE
 from trimtab.ray.service.services import ENDPOINT_SLICE
 

@@ -4,11 +4,12 @@ import pytest
 
 from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, ServiceScene, head_with, serve_config, serving, starting
-from trimtab.model import conditions
-from trimtab.model.asks import HttpSend, SecretKey
-from trimtab.model.plan import Create, Recheck
+from trimtab.model.meta import moment
+from trimtab.planning import conditions
+from trimtab.planning.plan import Create, Recheck
+from trimtab.planning.requests import HttpSend, SecretKey
+from trimtab.ray.dashboard.serve import METRICS_PATH
 from trimtab.ray.service.retirement import DELETE_AFTER
-from trimtab.ray.service.serve_api import METRICS_PATH
 
 
 def test_the_first_cluster_is_named_before_it_is_made_and_serves_before_it_is_promoted():
@@ -87,7 +88,7 @@ def test_a_paused_service_does_not_pass_for_up_to_date():
 def test_the_old_cluster_goes_at_its_time_whoever_leads(spec, stay):
     scene = serving().edit(**spec)
     old = scene.active
-    due = conditions.moment(scene.upgrade().hosts[old.name].annotations[DELETE_AFTER])
+    due = moment(scene.upgrade().hosts[old.name].annotations[DELETE_AFTER])
     assert due == pytest.approx(scene.now + stay, abs=1)
     assert old.name in scene.restart_operator().settle(after=stay - 1).hosts
     assert (scene.writes, scene.plan().wake_at) == ([], due)
@@ -107,8 +108,8 @@ def test_a_request_in_flight_holds_it_until_the_drain_timeout(in_flight, wait):
 def test_requests_in_flight_are_asked_for_with_the_clusters_token():
     scene = serving(cluster={"authOptions": {"mode": "token", "secretName": "mine"}})
     scene.active.serve.in_flight = 1
-    asks = scene.upgrade().settle(after=100).plan().asks
-    tokens = {ask.token for ask in asks if ask.path == METRICS_PATH}
+    requests = scene.upgrade().settle(after=100).plan().requests
+    tokens = {ask.token for ask in requests if ask.path == METRICS_PATH}
     assert tokens == {SecretKey("mine", "auth_token")}
 
 
@@ -116,7 +117,7 @@ def test_a_deletion_is_confirmed_against_the_api_server():
     scene = serving().upgrade(status="DEPLOYING")
     del scene.service["status"]["pendingServiceStatus"]
     scene.edit(head_with()).service["metadata"]["annotations"].clear()
-    scene.answers = {}
+    scene.results = {}
     (confirmation, *_), (deletion,) = filter(None, scene.plan().stages)
     assert isinstance(confirmation, Recheck) and deletion.why == "it never served"
 
@@ -126,7 +127,7 @@ def test_a_new_leader_writes_and_sends_nothing():
     scene.now += 100
     decided = scene.plan()
     assert (actions(decided), decided.status) == (actions(decided, Recheck), scene.status)
-    assert not any(isinstance(ask, HttpSend) for ask in decided.asks)
+    assert not any(isinstance(ask, HttpSend) for ask in decided.requests)
     assert (scene.settle().writes, scene.active.serve.versions) == ([], ["v1"])
 
 

@@ -192,6 +192,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               phase:
                 type: string
                 enum:
@@ -207,10 +247,6 @@ spec:
                 type: string
                 format: date-time
                 description: When the phase last became Failed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               upgradeInProgress:
                 type: string
                 description: PipelinePauseAndDrain, Progressive or nothing.
@@ -456,6 +492,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               phase:
                 type: string
                 enum:
@@ -471,10 +547,6 @@ spec:
                 type: string
                 format: date-time
                 description: When the phase last became Failed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               upgradeInProgress:
                 type: string
                 description: PipelinePauseAndDrain, Progressive or nothing.
@@ -670,6 +742,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               phase:
                 type: string
                 enum:
@@ -685,10 +797,6 @@ spec:
                 type: string
                 format: date-time
                 description: When the phase last became Failed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               upgradeInProgress:
                 type: string
                 description: PipelinePauseAndDrain, Progressive or nothing.
@@ -842,6 +950,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               phase:
                 type: string
                 enum:
@@ -857,10 +1005,6 @@ spec:
                 type: string
                 format: date-time
                 description: When the phase last became Failed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               upgradeInProgress:
                 type: string
                 description: PipelinePauseAndDrain, Progressive or nothing.
@@ -993,6 +1137,46 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              causes:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    messageHash:
+                      type: string
+                      description: Of that message. If it differs, this entry is out
+                        of date.
+                    wait:
+                      type: boolean
+                      description: True for ordinary progress, false for a fault.
+                    advice:
+                      type: string
+                      description: The next step.
+                    pod:
+                      type: string
+                      description: The pod that it is about.
+                    container:
+                      type: string
+                      description: The container that it is about.
+                    node:
+                      type: string
+                      description: The node that it is about.
+                    field:
+                      type: string
+                      description: The field of the manifest that it is about.
+                    detail:
+                      type: string
+                      description: What Kubernetes said.
+                    quote:
+                      type: string
+                      description: The error that was recognised in the container's
+                        log.
+                  description: What a condition's message says, for programs.
+                description: By the type of the condition.
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that this is about.
               phase:
                 type: string
                 enum:
@@ -1008,10 +1192,6 @@ spec:
                 type: string
                 format: date-time
                 description: When the phase last became Failed.
-              observedGeneration:
-                type: integer
-                format: int64
-                description: The generation that this is about.
               upgradeInProgress:
                 type: string
                 description: PipelinePauseAndDrain, Progressive or nothing.

@@ -1,0 +1,1 @@
+"""Leader election, and standing back from competing operators."""

@@ -1,0 +1,183 @@
+"""Operators that hold a Lease of our name in another namespace, and so are not excluded by ours.
+
+We never fight one. Where what it manages overlaps with what we do, one side stands back: we do if it is
+another program, and between two Trimtabs the one with the younger Lease does.
+"""
+
+import asyncio
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import structlog
+
+from trimtab.kube.api import Api
+from trimtab.kube.errors import ApiError, KubeError
+from trimtab.kube.lease import LEASE, SCOPE, Lease
+from trimtab.kube.reflector import Reflector
+from trimtab.kube.store import Store
+from trimtab.model.meta import Key, Part, Resource, View, moment
+
+SILENT_TERMS = 2
+"""A rival's standby may take a whole lease duration to follow its leader, and we must not step in between."""
+LONGEST_PAUSE = 5
+"""Renewals of our own Lease show that the watch works. A longer pause in it says nothing about a rival."""
+
+log = structlog.get_logger()
+
+
+class _Container(Part, frozen=True):
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+
+
+class _PodSpec(Part, frozen=True):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Pod(View, frozen=True):
+    spec: _PodSpec = _PodSpec()
+
+
+_POD = Resource("v1", "Pod", "pods", _Pod)
+
+
+class Competitor(NamedTuple):
+    lease: Key
+    holder: str
+    namespaces: frozenset[str]
+    """Empty for all of them, which is also what is assumed when we cannot tell."""
+
+    def __str__(self) -> str:
+        scope = f"namespace {', '.join(sorted(self.namespaces))}" if self.namespaces else "every namespace"
+        return (
+            f"Another operator ({self.holder or 'between leaders'}) holds the Lease {self.lease} and manages "
+            f"{scope}, so this one stands back there. Stop it, or narrow its --watch-namespace. If it "
+            f"manages less than that, annotate its Lease with {SCOPE}=a,b."
+        )
+
+
+@dataclass(slots=True)
+class _Sighting:
+    lease: Lease
+    alive_until: float
+    from_flags: frozenset[str] | None = None
+    """None until we have an answer about its pod. It is asked for again at the next renewal."""
+
+
+class Competitors:
+    def __init__(
+        self, api: Api, own: Key, namespaces: Sequence[str], clock: Callable[[], float], rng: random.Random
+    ) -> None:
+        self.prevailing: list[Competitor] = []
+        self._api, self._own, self._namespaces, self._clock = api, own, frozenset(namespaces), clock
+        self._sightings: dict[Key, _Sighting] = {}
+        self._heard_at = clock()
+        self._listeners: list[Callable[[], None]] = []
+        self._news, self.leases = asyncio.Event(), Store[Lease]()
+        self.leases.listen(self._lease_changed)
+        self.reflector = Reflector(api, LEASE, self.leases, "", rng, optional=True, name=own.name)
+
+    def claim(self, namespace: str) -> bool:
+        return any(not rival.namespaces or namespace in rival.namespaces for rival in self.prevailing)
+
+    def on_change(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.reflector.run())
+            while True:
+                await self._news.wait()
+                self._news.clear()
+                await self.read_flags()
+
+    async def read_flags(self) -> None:
+        for each in list(self._sightings.values()):
+            if each.from_flags is None:
+                asked = each.lease
+                found = await self._flags_of(asked)
+                if each.lease.spec.holder_identity == asked.spec.holder_identity:
+                    each.from_flags = found
+        self._review()
+
+    async def _flags_of(self, lease: Lease) -> frozenset[str] | None:
+        """A holder's identity begins with the name of its pod, whose arguments say what it manages."""
+        if lease.declared_scope is not None:
+            return None
+        if not (name := (lease.spec.holder_identity or "").rpartition("_")[0]):
+            return frozenset()
+        try:
+            pod = await self._api.get(_POD, Key(lease.key.namespace, name))
+        except KubeError as error:
+            return frozenset() if isinstance(error, ApiError) and error.code == 403 else None
+        return _watched_by(pod.spec.containers if pod else ())
+
+    def _discount_deafness(self) -> None:
+        unheard = max(self._clock() - self._heard_at - LONGEST_PAUSE, 0)
+        for each in self._sightings.values():
+            each.alive_until += unheard
+        self._heard_at = self._clock()
+
+    def _lease_changed(self, old: Lease | None, new: Lease | None) -> None:
+        self._discount_deafness()
+        if new is None and old is not None:
+            self._sightings.pop(old.key, None)
+        elif new is not None and new.key != self._own:
+            before, term = self._sightings.get(new.key), max(new.spec.lease_duration_seconds or 0, 5)
+            if before is None:  # Only here is its clock compared with ours.
+                renewed_at = min(moment(new.spec.renew_time) or 0, self._clock())
+                self._sightings[new.key] = _Sighting(new, renewed_at + SILENT_TERMS * term)
+            else:
+                if new.spec.holder_identity != before.lease.spec.holder_identity:
+                    before.from_flags = None
+                if new.spec != before.lease.spec:
+                    before.alive_until = self._clock() + SILENT_TERMS * term
+                before.lease = new
+        self._review()
+        self._news.set()
+
+    def _review(self) -> None:
+        live = (each for _, each in sorted(self._sightings.items()) if each.alive_until > self._heard_at)
+        found = [_rival(each) for each in live if self._prevails(each.lease)]
+        found = [
+            each
+            for each in found
+            if not (each.namespaces and self._namespaces) or each.namespaces & self._namespaces
+        ]
+        if found != self.prevailing:
+            self.prevailing = found
+            for rival in found:
+                log.warning(str(rival))
+            if not found:
+                log.info("no other operator is in the way any more")
+            for listener in self._listeners:
+                listener()
+
+    def _prevails(self, lease: Lease) -> bool:
+        own = self.leases.objects.get(self._own)
+        if own is None or not lease.is_trimtabs:
+            return True
+        return (lease.created_at, lease.key) < (own.created_at, own.key)
+
+
+def _rival(sighting: _Sighting) -> Competitor:
+    lease = sighting.lease
+    declared = lease.declared_scope
+    namespaces = (sighting.from_flags or frozenset()) if declared is None else _names(declared)
+    return Competitor(lease.key, lease.spec.holder_identity or "", namespaces)
+
+
+def _watched_by(containers: Iterable[_Container]) -> frozenset[str]:
+    words = [
+        part for each in containers for word in (*each.command, *each.args) for part in word.split("=", 1)
+    ]
+    values = {flag.lstrip("-"): value for flag, value in pairwise(words) if flag.startswith("-")}
+    text = "" if "config" in values else values.get("watch-namespace", "")  # A config file overrules flags.
+    return frozenset() if "$" in text else _names(text)
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(filter(None, map(str.strip, text.split(","))))

@@ -1,0 +1,111 @@
+"""HTTP to pods. Whatever listens there is a tenant's program, so every exchange is bounded."""
+
+import asyncio
+import errno
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import aiohttp
+from yarl import URL
+
+from trimtab.model.meta import Key
+
+TIMEOUT_SECONDS = 4
+MAX_REPLY_BYTES = 16 * 2**20
+MAX_COMPLAINT_BYTES = 8192
+
+
+class Refused(Exception):
+    """The pod's network answered, but nothing listens on the port."""
+
+
+class Silent(Exception):
+    """No connection could be made."""
+
+
+class NotSent(Exception):
+    """The fault lies on our side of the pod, so this says nothing about it."""
+
+
+class BadReply(Exception):
+    """Something listens, but did not give a usable answer."""
+
+    def __init__(self, message: str, status: int = 0, complaint: str = "") -> None:
+        super().__init__(message)
+        self.status, self.complaint = status, complaint
+
+
+class Call(NamedTuple):
+    method: str
+    ip: str
+    port: int
+    path: str
+    headers: Mapping[str, str]
+    body: bytes | None = None
+    timeout: float | None = None
+    pod: Key | None = None
+    """Whose address that is."""
+
+
+class Dialer(Protocol):
+    async def send(self, call: Call) -> bytes:
+        """The body of a 2xx reply. Raises Refused, Silent, BadReply or Unasked."""
+
+
+class HttpDialer:
+    def __init__(self) -> None:
+        # A fresh connection each time: a pooled one says nothing about the network as it is now.
+        self._session = new_session(aiohttp.TCPConnector(limit=0, force_close=True))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def send(self, call: Call) -> bytes:
+        path, _, query = call.path.partition("?")
+        origin = URL.build(scheme="http", host=call.ip, port=call.port)
+        # Taken as it is: a job's id may be "..", which must not become a step up the path.
+        url = URL.build(
+            scheme="http", authority=origin.raw_authority, path=path, query_string=query, encoded=True
+        )
+        try:
+            async with (
+                asyncio.timeout(call.timeout or TIMEOUT_SECONDS),
+                self._session.request(
+                    call.method, url, headers=call.headers, data=call.body, allow_redirects=False
+                ) as response,
+            ):
+                matters = response.status < 300 or response.status == 400
+                return accepted(response.status, await read_bounded(response) if matters else b"")
+        except aiohttp.ClientConnectorError as error:
+            raise (Refused if error.errno == errno.ECONNREFUSED else Silent)(error.strerror) from error
+        except aiohttp.ConnectionTimeoutError as error:
+            raise Silent("the connection timed out") from error
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            # Not the error's text, which may quote whatever the pod sent.
+            raise BadReply(type(error).__name__) from error
+
+
+def new_session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        timeout=aiohttp.ClientTimeout(total=None, connect=TIMEOUT_SECONDS / 2),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+        skip_auto_headers=["Accept-Encoding"],
+    )
+
+
+def accepted(status: int, body: bytes) -> bytes:
+    if not 200 <= status < 300:
+        complaint = body[-MAX_COMPLAINT_BYTES:] if status == 400 else b""
+        raise BadReply(f"HTTP {status}", status, complaint.decode(errors="replace"))
+    return body
+
+
+async def read_bounded(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise BadReply(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+    return bytes(body)

@@ -1,0 +1,163 @@
+"""Carries out a plan's stages. Every write that a planner wants goes through here."""
+
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import structlog
+
+from trimtab.engine.reconcile import backoff
+from trimtab.engine.reconcile.events import EventSink
+from trimtab.engine.reconcile.retry_state import RetryState
+from trimtab.engine.reconcile.writer import NameTaken, Stale, Writer
+from trimtab.kube.errors import ApiError, KubeError
+from trimtab.model.meta import Resource, View
+from trimtab.model.text import clean, some
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import Change, CountRepair, Create, Delete, Patch, Recheck, Stage, retry_key_of
+from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import HttpSend
+
+MAX_BATCH = 8
+"""Leaves half of the requests in flight to other objects."""
+
+_VERBS = {Create: ("Create", "Created"), Patch: ("Update", "Updated"), Delete: ("Delete", "Deleted")}
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Execution:
+    """One pass's work on one object."""
+
+    writer: Writer
+    events: EventSink
+    clock: Callable[[], float]
+    rng: random.Random
+    resource: Resource[View]
+    subject: View
+    account: RetryState
+    start_call: Callable[[View, HttpSend], None]
+    acted: bool = False
+    stale: bool = False
+    retry_times: list[float] = field(default_factory=list)
+    last_patched: View | None = None
+    """The reply to the latest write, if that was a patch."""
+
+    async def run(self, stages: Sequence[Stage]) -> None:
+        for stage in stages:
+            if stage and not await self._run_stage(stage):
+                return
+
+    async def _run_stage(self, stage: Stage) -> bool:
+        topics: dict[str, list[Change]] = defaultdict(list)
+        for action in stage:
+            if isinstance(action, CountRepair):
+                self._strike(action)
+            elif isinstance(action, HttpSend):
+                self.start_call(self.subject, action)
+            elif not isinstance(action, Recheck):
+                topics[retry_key_of(action)].append(action)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._recheck(each)) for each in stage if isinstance(each, Recheck)]
+            tasks += [group.create_task(self._run_topic(*entry)) for entry in topics.items()]
+        return all(task.result() for task in tasks)
+
+    def _strike(self, strike: CountRepair) -> None:
+        before = self.account.backoffs.get(strike.retry_key)
+        setback = backoff.after_strike(before, strike, self.clock(), self.rng.random())
+        self.account.backoffs[strike.retry_key] = setback
+        self.acted = True
+
+    async def _recheck(self, check: Recheck) -> bool:
+        try:
+            await self.writer.recheck(check)
+        except (Stale, KubeError):
+            self.stale = True
+            return False
+        return True
+
+    async def _run_topic(self, retry_key: str, changes: list[Change]) -> bool:
+        """Returns whether later stages may go on."""
+        first = changes[0]
+        fingerprint = first.fingerprint or str(self.subject.metadata.generation)
+        setback = self.account.backoffs.get(retry_key)
+        if setback and setback.fingerprint == fingerprint and setback.retry_at > self.clock():
+            self.retry_times.append(setback.retry_at)
+            return not first.blocking
+        self.acted = True
+        done, error = await self._write_in_batches(changes)
+        self._announce(done)
+        if isinstance(error, Stale):
+            self.stale = True
+        elif error is not None:
+            self._record_failure(retry_key, first, fingerprint, error)
+        else:
+            self.account.backoffs.pop(retry_key, None)
+        return error is None or not first.blocking
+
+    async def _write_in_batches(self, changes: list[Change]) -> tuple[list[Change], Exception | None]:
+        """Batches grow with each success and stop at a failure, so a refusal costs few requests."""
+        done: list[Change] = []
+        while len(done) < len(changes):
+            batch = changes[len(done) :][: min(1 + len(done) // 4, MAX_BATCH)]
+            if len(batch) == 1:
+                errors = [await self._attempt(batch[0])]
+            else:
+                errors = await asyncio.gather(*map(self._attempt, batch))
+            done += [change for change, error in zip(batch, errors, strict=True) if error is None]
+            if failures := [error for error in errors if error is not None]:
+                return done, min(failures, key=lambda error: isinstance(error, Stale))
+        return done, None
+
+    async def _attempt(self, change: Change) -> Exception | None:
+        try:
+            self.last_patched = await self.writer.write(self.subject, self.account, change)
+        except (Stale, NameTaken, KubeError) as error:
+            return error
+        return None
+
+    def _announce(self, done: list[Change]) -> None:
+        """One log line and one event for all the writes that share a reason."""
+        alike: dict[str, list[Change]] = defaultdict(list)
+        for change in done:
+            if change.why:
+                alike[change.why].append(change)
+        for why, changes in alike.items():
+            first, verb = changes[0], _VERBS[type(changes[0])][1]
+            message = f"{verb} {first.resource.kind} {some([each.key.name for each in changes])}: {why}"
+            log.info(clean(message), kind=self.resource.kind, object=str(self.subject.key))
+            if first.event or first.noun:
+                type_, reason = first.event or ("Normal", verb + first.noun)
+                self.events.emit(self.resource, self.subject, type_, reason, message)
+
+    def _record_failure(self, retry_key: str, change: Change, fingerprint: str, error: Exception) -> None:
+        verb = _VERBS[type(change)][0]
+        event = f"FailedTo{verb}{change.noun or change.resource.kind}"
+        cause = _explain(f"Cannot {verb.lower()} {change.resource.kind}", error)
+        before = self.account.backoffs.get(retry_key)
+        setback = backoff.after_failure(before, cause, event, fingerprint, self.clock(), self.rng.random())
+        self.account.backoffs[retry_key] = setback
+        self.retry_times.append(setback.retry_at)
+        if before is None or before.cause.reason != cause.reason:
+            log.warning(cause.summary, kind=self.resource.kind, object=str(self.subject.key))
+            self.events.emit(self.resource, self.subject, "Warning", event, cause.summary)
+
+
+def _explain(what: str, error: Exception) -> Cause:
+    summary = f"{what}: {clean(str(error)).rstrip('.')}."
+    if isinstance(error, NameTaken):
+        return Cause(Reason.NAME_TAKEN, summary, "Delete or rename that object.")
+    if not isinstance(error, ApiError) or error.code == 429:
+        return Cause(Reason.API_SERVER_UNAVAILABLE, summary, "Check the API server; this is retried.")
+    if "exceeded quota" in error.message:
+        return Cause(
+            Reason.QUOTA_EXCEEDED, summary, "Raise that ResourceQuota, free some of it, or ask for less."
+        )
+    if error.code in (400, 422) and "denied" not in error.message:
+        return Cause(Reason.INVALID_TEMPLATE, summary, "Correct that field in the spec.")
+    return Cause(
+        Reason.WRITE_REFUSED, summary, "Change the spec, or the policy that refuses it; this is retried."
+    )

@@ -1,0 +1,125 @@
+"""Which cached objects belong with which object of one kind."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from trimtab.engine.watch.caches import Caches
+from trimtab.kube.store import Index, Store
+from trimtab.model.core import Custom
+from trimtab.model.meta import Key, Resource, View
+from trimtab.model.pod import POD, Pod
+from trimtab.planning.kind import Kind, NestedWatch, Watch
+from trimtab.planning.requests import PodId
+
+Concerned = Callable[[View], list[Key]]
+"""The subjects that a change of this object concerns."""
+
+
+class ChildIndex:
+    def __init__(self, kind: Kind, caches: Caches, subjects: Store[Custom]) -> None:
+        self._kind, self._caches = kind, caches
+        self.relatives: list[tuple[Resource[View], Concerned]] = []
+        """Every type that the kind sees."""
+        self._children = [self._index(watch, partial(self._parent, watch)) for watch in kind.watches]
+        self.relatives += ((watch.resource, partial(self._parents, watch)) for watch in kind.watches)
+        self._namers: dict[Key, set[Key]] = defaultdict(set)
+        self._of_delegates: list[tuple[Resource[View], Index[View]]] = []
+        self._subjects = subjects
+        if kind.nested is not None:
+            self._follow(kind.nested)
+
+    def of(self, subject: Custom) -> dict[Resource[View], list[View]]:
+        family = {resource: index[subject.key] for resource, index in self._children}
+        if (nested := self._kind.nested) is not None:
+            found = family[nested.resource] = list(self._delegates(subject, nested))
+            for resource, index in self._of_delegates:
+                family.setdefault(resource, []).extend(view for each in found for view in index[each.key])
+        return family
+
+    def pod(self, subject: View, wanted: PodId) -> Pod | None:
+        """The pod, if the subject may ask it things: its own, a child's, a delegate's or its child's."""
+        stores = (self._caches.store(each) for each, _ in self.relatives if each.kind == POD.kind)
+        found = (store.objects.get(wanted.key) for store in stores)
+        pod = next((each for each in found if isinstance(each, Pod) and each.uid == wanted.uid), None)
+        if pod is None or pod.is_owned_by(subject):
+            return pod
+        return pod if any(map(pod.is_owned_by, self._deputies(subject))) else None
+
+    def _deputies(self, subject: View) -> Iterator[View]:
+        current = self._subjects.objects.get(subject.key)
+        if current is not None and current.uid == subject.uid and self._kind.nested is not None:
+            for delegate in self._delegates(current, self._kind.nested):
+                theirs = (child for _, index in self._of_delegates for child in index[delegate.key])
+                yield delegate
+                yield from (child for child in theirs if child.is_owned_by(delegate))
+            children = (child for _, index in self._children for child in index[subject.key])
+            yield from (child for child in children if child.is_owned_by(subject))
+
+    def _index(
+        self, watch: Watch, group_of: Callable[[View], Key | None]
+    ) -> tuple[Resource[View], Index[View]]:
+        store = self._caches.watch(watch.resource, watch.label, optional=watch.optional, remedy=watch.remedy)
+        return watch.resource, store.index(group_of)
+
+    def _parent(self, watch: Watch, child: View) -> Key | None:
+        if watch.label_names_parent:
+            return _named_by_label(watch, child)
+        owner = child.controller
+        is_ours = owner is not None and owner.kind == self._kind.resource.kind
+        return Key(child.metadata.namespace, owner.name) if owner and is_ours else None
+
+    def _parents(self, watch: Watch, child: View) -> list[Key]:
+        parent = self._parent(watch, child)
+        return [] if parent is None else [parent]
+
+    # Delegates.
+
+    def _follow(self, nested: NestedWatch) -> None:
+        self._by_owner = Watch(nested.resource, "", optional=bool(nested.remedy), remedy=nested.remedy)
+        _, self._owned = self._index(self._by_owner, partial(self._parent, self._by_owner))
+        self._subjects.listen(partial(self._note_names, nested))
+        self.relatives.append((nested.resource, self._principals))
+        for watch in nested.watches:
+            group_of = partial(_delegate_of, nested, watch)
+            self._of_delegates.append(self._index(watch, group_of))
+            self.relatives.append((watch.resource, partial(self._principals_of_child, nested, group_of)))
+
+    def _delegates(self, subject: Custom, nested: NestedWatch) -> Iterator[View]:
+        known = self._caches.store(nested.resource).objects
+        owned = [each for each in self._owned[subject.key] if each.is_owned_by(subject)]
+        named = (known.get(key) for key in _names(nested, subject))
+        yield from owned
+        yield from (each for each in named if each is not None and not each.is_owned_by(subject))
+
+    def _note_names(self, nested: NestedWatch, old: Custom | None, new: Custom | None) -> None:
+        if old is not None:
+            for key in _names(nested, old):
+                self._namers[key].discard(old.key)
+                if not self._namers[key]:
+                    del self._namers[key]
+        if new is not None:
+            for key in _names(nested, new):
+                self._namers[key].add(new.key)
+
+    def _principals(self, delegate: View) -> list[Key]:
+        return [*self._parents(self._by_owner, delegate), *sorted(self._namers.get(delegate.key, ()))]
+
+    def _principals_of_child(
+        self, nested: NestedWatch, group_of: Callable[[View], Key | None], child: View
+    ) -> list[Key]:
+        key = group_of(child) if self._subjects.objects else None
+        delegate = self._caches.store(nested.resource).objects.get(key) if key else None
+        return [] if delegate is None else self._principals(delegate)
+
+
+def _named_by_label(watch: Watch, child: View) -> Key:
+    return Key(child.metadata.namespace, child.metadata.labels.get(watch.label, ""))
+
+
+def _delegate_of(nested: NestedWatch, watch: Watch, child: View) -> Key | None:
+    return _named_by_label(watch, child) if nested.matters(child) else None
+
+
+def _names(nested: NestedWatch, subject: Custom) -> list[Key]:
+    return [Key(subject.metadata.namespace, name) for name in nested.named_by(subject)]

@@ -1,0 +1,56 @@
+"""A cause: why an object is not as it should be, what that is about, and what a person can do."""
+
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from trimtab.planning.reasons import Category, Reason
+
+ADVICE_MARK = " Next step: "
+QUOTE_MARK = " The error is: "
+
+_BY_REASON: Any = object()
+_RELEASED_OPENING = re.compile(
+    r"(?:(?:Init container|Container) (?P<container>\S+) of pod|Pod) (?P<pod>\S+) "
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """`summary` and `advice` are for people, and may be reworded freely. Code reads the other fields."""
+
+    reason: Reason
+    summary: str
+    advice: str = ""
+    transient: bool = _BY_REASON
+    """True for a wait, false for a fault. By default the reason's category decides."""
+    _: KW_ONLY
+    pod: str = ""
+    container: str = ""
+    node: str = ""
+    field: str = ""
+    """A path in the manifest, such as `spec.serveConfigV2`."""
+    detail: str = ""
+    """What Kubernetes said, such as how a probe failed or why a write was refused."""
+    quote: str = ""
+    """The error that was recognised in the container's log."""
+
+    def __post_init__(self) -> None:
+        if self.transient is _BY_REASON:
+            object.__setattr__(self, "transient", Reason(self.reason).category is Category.WAIT)
+
+    @property
+    def message(self) -> str:
+        return f"{self.summary}{ADVICE_MARK}{self.advice}" if self.advice else self.summary
+
+
+def parse_released_message(reason: str, message: str) -> Cause:
+    """Recovers a cause from a message that has no entry in `status.causes`.
+
+    Release 0.1 stored only the message, and upstream's CRDs drop that field. Nothing else may read a message.
+    """
+    summary, _, advice = message.partition(ADVICE_MARK)
+    about = opening.groupdict("") if (opening := _RELEASED_OPENING.match(summary)) else {}
+    quote = summary.partition(f'{QUOTE_MARK}"')[2].partition('". ')[0].removesuffix('".')
+    pod, container = about.get("pod", ""), about.get("container", "")
+    return Cause(Reason(reason), summary, advice, pod=pod, container=container, quote=quote)

@@ -1,0 +1,281 @@
+"""Keeps a dependent object, such as a Service or a Pipeline, as its owner specifies it.
+
+The API server adds defaults and drops unknown fields, so comparing an object with what we want would never
+come to rest. Instead, annotations on the object record what we sent last.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple
+
+import msgspec
+
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json, Resource, V, View
+from trimtab.model.validation import without_nulls
+from trimtab.planning.annotations import Annotation, text_state
+from trimtab.planning.cause import Cause
+from trimtab.planning.kind import Watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Change, Create, Delete, Patch, merge_patch
+from trimtab.planning.reasons import Reason
+
+Marks = Mapping[str, str | None]
+"""Labels or annotations. A None removes its key."""
+
+
+class Receipt(NamedTuple):
+    """Digests of the content that we sent last, and of what the API server made of it."""
+
+    sent: str = ""
+    generation: str = ""
+    """The highest that our write can have left. Until `stored` is known, a higher one shows an edit."""
+    stored: str = ""
+
+
+MANAGED_LABEL = "trimtab/managed"
+"""Lets us watch our dependents without fetching every Service and Secret in the cluster."""
+HASH = text_state("trimtab/hash", "Dependent objects", "A digest of what Trimtab last set on the object.")
+FIELDS: Annotation[object] = Annotation(
+    "trimtab/fields",
+    msgspec.json.decode,
+    None,
+    "Dependent objects",
+    "The names of the fields that Trimtab set, so that it later removes those and nobody else's.",
+    lambda outline: msgspec.json.encode(outline, order="sorted").decode(),
+)
+RECEIPT = Annotation(
+    "trimtab/receipt",
+    lambda text: Receipt(*text.split("/")[:3]),
+    Receipt(),
+    "Objects of a rollout",
+    "Digests that tell the API server's defaults from somebody's edit, which is reverted.",
+    "/".join,
+)
+_AS_FOUND = "-as-found"
+
+
+@dataclass(frozen=True, slots=True)
+class Dependent:
+    """An object that should exist. Unless one of the fields below says otherwise, it is never updated."""
+
+    resource: Resource[View]
+    name: str
+    content: Json
+    """Everything but `apiVersion`, `kind` and `metadata`. On an update, a None removes its field."""
+    why: str
+    labels: Marks = field(default_factory=dict)
+    annotations: Marks = field(default_factory=dict)
+    updatable: bool = False
+    """Update it when the spec changes. Other people's edits stay until then."""
+    needed_by_pods: bool = True
+    """Whether later stages wait for its creation."""
+    routine: bool = False
+    """Its creation is worth a log line, but no event."""
+    kept_as_found: bool = False
+    """If another operator made it, it may hold edits by hand. Leave it until its part of the spec changes."""
+    reverts_edits: bool = False
+    """Keep all of its content as specified, whoever changes it. Its view must have a `content`."""
+    replicas: Json | None = None
+    """With `reverts_edits`: if set, an autoscaler owns `spec.replicas`. A value in here is patched once."""
+    enforced: tuple[str, ...] = ()
+    """The path of one field that is corrected first and by itself, so that no other failure holds it up."""
+    needs_recreating: Callable[[Any], bool] = lambda _: False
+    """Whether the existing object differs in a field that cannot be updated."""
+
+
+def watch(resource: Resource[View], optional: bool = False) -> Watch:
+    return Watch(resource, MANAGED_LABEL, optional=optional)
+
+
+def find(observed: Observed, resource: Resource[V], name: str) -> V | None:
+    return next((each for each in observed.owned(resource) if each.name == name), None)
+
+
+def inherited_annotations(parent: View) -> dict[str, str]:
+    """The annotations that pass to a child. Ours do not: they are the parent's own settings and state."""
+    return {key: text for key, text in parent.metadata.annotations.items() if not key.startswith("trimtab/")}
+
+
+def converge(observed: Observed, kind: Resource[View], wanted: Sequence[Dependent]) -> Iterator[Change]:
+    """Creates or updates each of the subject's dependents, unless its API is missing."""
+    for each in wanted:
+        if each.resource in observed.unavailable:
+            continue
+        existing = find(observed, each.resource, each.name)
+        yield from filter(
+            None, [update(each, existing) if existing else create(each, kind, observed.subject)]
+        )
+
+
+def prune(
+    existing: Sequence[View], resource: Resource[View], wanted: Sequence[Dependent]
+) -> Iterator[Delete]:
+    """Deletes those that are no longer wanted."""
+    names = {each.name for each in wanted if each.resource == resource}
+    for child in existing:
+        if child.name not in names and not child.terminating:
+            why = "the spec no longer asks for it"
+            yield Delete(resource=resource, target=child, noun=resource.kind, why=why, blocking=False)
+
+
+def missing_api(observed: Observed, wanted: Dependent) -> Cause:
+    summary = f"Cannot make {wanted.resource.kind} {wanted.name}. {observed.unavailable[wanted.resource]}"
+    advice = "Install or grant that API, or stop asking for it in the spec."
+    return Cause(Reason.API_UNAVAILABLE, summary, advice)
+
+
+def create(wanted: Dependent, kind: Resource[View], owner: View, strict: bool = True) -> Create:
+    if wanted.reverts_edits:
+        receipt = RECEIPT.encode(owner, Receipt(fingerprint(wanted.content), "1"))
+        marks = {"labels": dict(wanted.labels), "annotations": {**wanted.annotations, **receipt}}
+        body = wanted.content | {"metadata": without_nulls(marks)}
+        if wanted.replicas:
+            body["spec"] = body["spec"] | without_nulls(wanted.replicas)
+    else:
+        body = without_nulls(_stamped(wanted, owner))
+    body = manifest(wanted.resource, wanted.name, kind, owner, body)
+    return Create(
+        resource=wanted.resource,
+        body=body,
+        strict=strict,
+        noun="" if wanted.routine else wanted.resource.kind,
+        why=wanted.why,
+        blocking=wanted.needed_by_pods,
+        fingerprint=fingerprint(body) if wanted.reverts_edits else "",
+    )
+
+
+def manifest(resource: Resource[View], name: str, kind: Resource[View], owner: View, body: Json) -> Json:
+    """Completes the body of a new object with its type, its name and its owner."""
+    identity = {
+        "name": name,
+        "namespace": owner.key.namespace,
+        "ownerReferences": [kind.owner_reference(owner)],
+    }
+    metadata = identity | body.get("metadata", {})
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **body, "metadata": metadata}
+
+
+def update(wanted: Dependent, existing: View) -> Patch | Delete | None:
+    """The next write that brings an existing object closer to what is wanted, if any."""
+    if wanted.reverts_edits:
+        return revert(wanted, existing)
+    resource, noted = wanted.resource, existing.metadata.annotations.get(HASH)
+    if wanted.enforced:
+        has: Any = reduce(getattr, wanted.enforced, existing)
+        needs = reduce(dict.__getitem__, wanted.enforced, wanted.content)
+        if has != needs:
+            changes = reduce(
+                lambda inner, name: {name: inner}, reversed(wanted.enforced), merge_patch(has, needs)
+            )
+            why = f"its {wanted.enforced[-1]} is now {', '.join(f'{key}={text}' for key, text in needs.items())}"
+            return Patch(
+                resource=resource,
+                target=existing,
+                changes=changes,
+                if_unchanged=True,
+                noun=resource.kind,
+                why=why,
+            )
+    if is_as_found(wanted, existing):
+        changes = {"metadata": {"annotations": {HASH: _hash(wanted) + _AS_FOUND}}}
+        return (
+            None
+            if noted
+            else Patch(resource=resource, target=existing, changes=changes, why="", blocking=False)
+        )
+    if wanted.needs_recreating(existing):
+        why = "the spec changed in a field that cannot be updated"
+        return Delete(resource=resource, target=existing, noun=resource.kind, why=why, blocking=False)
+    if not wanted.updatable or noted == _hash(wanted):
+        return None
+    changes, why = _with_removals(_stamped(wanted, existing), FIELDS.read(existing)), "the spec changed"
+    return Patch(
+        resource=resource, target=existing, changes=changes, noun=resource.kind, why=why, blocking=False
+    )
+
+
+def is_as_found(wanted: Dependent, existing: View) -> bool:
+    """Whether another operator made it, and its part of the spec has not changed since we took it over."""
+    noted = existing.metadata.annotations.get(HASH)
+    return wanted.kept_as_found and (noted is None or noted == _hash(wanted) + _AS_FOUND)
+
+
+def revert(wanted: Dependent, existing: Any) -> Patch | None:
+    """The update of a dependent that `reverts_edits`. Labels and annotations that it does not name stay."""
+    changes, receipt = _content_changes(wanted, existing)
+    if wanted.replicas and wanted.replicas["replicas"] != (existing.spec or {}).get("replicas"):
+        changes["spec"] = changes.get("spec", {}) | wanted.replicas
+    labels = differences(wanted.labels, existing.metadata.labels)
+    annotations = differences(
+        {**wanted.annotations, **RECEIPT.encode(existing, receipt)}, existing.metadata.annotations
+    )
+    if not (changes or labels or annotations):
+        return None
+    marks = {name: each for name, each in (("labels", labels), ("annotations", annotations)) if each}
+    return Patch(
+        resource=wanted.resource,
+        target=existing,
+        changes=changes | {"metadata": marks},
+        if_unchanged=True,
+        noun=wanted.resource.kind,
+        why=wanted.why if changes or labels else "",
+        blocking=wanted.needed_by_pods,
+        fingerprint=fingerprint(wanted.content, wanted.labels),
+    )
+
+
+def hand_down(annotations: Mapping[str, str], existing: View) -> Json:
+    """The changes that give an object these annotations, and remove those that we set earlier."""
+    wanted = {"metadata": {"annotations": dict(annotations)}}
+    changes = _with_removals(wanted, FIELDS.read(existing))["metadata"]["annotations"]
+    record = FIELDS.encode(existing, _outline(wanted) if annotations else None)
+    return differences(changes | record, existing.metadata.annotations)
+
+
+def differences(wanted: Marks, present: Mapping[str, str]) -> Json:
+    return {key: value for key, value in wanted.items() if present.get(key) != value}
+
+
+def _hash(wanted: Dependent) -> str:
+    return fingerprint(wanted.content, wanted.labels, wanted.annotations)
+
+
+def _stamped(wanted: Dependent, view: View) -> Json:
+    """Everything that we set, apart from the object's identity."""
+    labels, annotations = {**wanted.labels, MANAGED_LABEL: "true"}, dict(wanted.annotations)
+    body = {**wanted.content, "metadata": {"labels": labels, "annotations": annotations}}
+    if wanted.updatable:
+        annotations |= {HASH: _hash(wanted), **FIELDS.encode(view, _outline(body))}
+    return body
+
+
+def _outline(value: object) -> object:
+    """The names in an object, without the values. Lists are not entered: a merge patch replaces them whole."""
+    return {name: _outline(item) for name, item in value.items()} if isinstance(value, dict) else 0
+
+
+def _with_removals(wanted: Json, before: object) -> Json:
+    """A merge patch that also removes the fields in the outline `before` that are no longer wanted."""
+    if not isinstance(before, dict):
+        return wanted
+    return dict.fromkeys(before) | {
+        name: _with_removals(value, before.get(name)) if isinstance(value, dict) else value
+        for name, value in wanted.items()
+    }
+
+
+def _content_changes(wanted: Dependent, existing: Any) -> tuple[Json, Receipt]:
+    content, receipt, generation = existing.content, RECEIPT.read(existing), existing.metadata.generation
+    if wanted.replicas is not None and isinstance(existing.spec, dict):
+        content["spec"] = {name: value for name, value in existing.spec.items() if name != "replicas"}
+    sent, stored = fingerprint(wanted.content), fingerprint(content)
+    if stored == sent:
+        return {}, receipt if generation else Receipt(sent, stored=stored)
+    if receipt.sent == sent:
+        untouched = receipt.generation.isdecimal() and generation <= int(receipt.generation[:18])
+        if receipt.stored == stored or (not receipt.stored and untouched):
+            return {}, Receipt(sent, stored=stored)
+    return merge_patch(content, wanted.content), Receipt(sent, str(generation + 1))

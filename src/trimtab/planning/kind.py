@@ -1,0 +1,74 @@
+"""A kind of custom resource as the engine takes it: its planner, and what to watch for it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trimtab.model.core import Custom
+from trimtab.model.meta import Resource, View
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A type of child. Only objects that carry `label` are fetched and kept."""
+
+    resource: Resource[View]
+    label: str
+    label_names_parent: bool = False
+    """The label's value is the parent's name. Otherwise the controller reference gives it."""
+    optional: bool = False
+    """The cluster may lack this API, or deny it to us."""
+    remedy: str = ""
+    """How to install an API that users are expected to have. We then keep looking for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class SecondaryWatch:
+    """Objects that a kind reads though they are not its children: those in the subject's namespace."""
+
+    watch: Watch
+    home: str = ""
+    """Those in this one namespace instead, whatever the subject's."""
+
+
+@dataclass(frozen=True, slots=True)
+class NestedWatch:
+    """The objects that do a kind's work for it: those that it owns, and those that it names."""
+
+    resource: Resource[View]
+    watches: Sequence[Watch]
+    """Their children, which the kind sees beside its own. Each label's value is a delegate's name."""
+    named_by: Callable[[Custom], Iterable[str]] = lambda _: ()
+    matters: Callable[[View], bool] = lambda _: True
+    """Which of those children the kind needs to see."""
+    remedy: str = ""
+    """Set if another project serves their API: how to install that."""
+
+
+class Gauge(NamedTuple):
+    """A sample about one object. The engine adds the labels that name it."""
+
+    name: str
+    help: str
+    labels: dict[str, str]
+    value: float = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """One of our custom resources. Adding a kind to the operator means making one of these."""
+
+    resource: Resource[Custom]
+    watches: Sequence[Watch]
+    plan: Callable[[Observed], Plan]
+    nested: NestedWatch | None = None
+    optional: bool = False
+    """The other kinds run without this one's CRD, and it starts when that appears."""
+    remedy: str = ""
+    """How to install its CRD, if plain `trimtab crds` does not print that."""
+    secondary: Sequence[SecondaryWatch] = ()
+    places_pods: bool = True
+    """Otherwise it has no use for Nodes and quotas, and they are not watched."""
+    gauges: Callable[[Custom], Iterable[Gauge]] = lambda _: ()

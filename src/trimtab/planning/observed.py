@@ -1,0 +1,74 @@
+"""Everything that a planner may know, and how a kind tells the engine what to watch for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from trimtab.model.core import Custom, Node
+from trimtab.model.meta import Resource, V, View
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import STATUS_KEY
+from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import Results
+
+PAUSED = "trimtab/paused"
+PAUSE = Cause(Reason.PAUSED, f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
+
+
+@dataclass(frozen=True, slots=True)
+class Backoff:
+    """A topic that keeps failing, and when it may be tried again."""
+
+    cause: Cause
+    count: int
+    at: float
+    retry_at: float
+    fingerprint: str = ""
+    event: str = ""
+    """The failed write's event reason, such as `FailedToCreateWorkerPod`. Empty for a strike."""
+    expires_at: float | None = None
+    """When a strike is forgotten. A failed write is remembered until it succeeds or is not wanted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    subject: Custom
+    now: float
+    seed: int = 0
+    children: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
+    """What names the subject as its parent. Some of it may belong to a namesake: see `owned`."""
+    nodes: Mapping[str, Node] | None = None
+    """`None` when we may not read Nodes."""
+    unavailable: Mapping[Resource[View], str] = field(default_factory=dict)
+    """Optional APIs that the cluster lacks or denies us, each with the API server's answer."""
+    backoffs: Mapping[str, Backoff] = field(default_factory=dict)
+    results: Results = field(default_factory=dict)
+    secondary: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
+
+    def secondary_objects(self, resource: Resource[V]) -> Sequence[V]:
+        return cast("Sequence[V]", self.secondary.get(resource, ()))
+
+    def related(self, resource: Resource[V]) -> Sequence[V]:
+        return cast("Sequence[V]", self.children.get(resource, ()))
+
+    def owned(self, resource: Resource[V]) -> list[V]:
+        return [child for child in self.related(resource) if child.is_owned_by(self.subject)]
+
+    def backoff(self, retry_key: str, fingerprint: str = "") -> Backoff | None:
+        """The topic's setback, unless it was about something that has changed since."""
+        setback = self.backoffs.get(retry_key)
+        return setback if setback and setback.fingerprint == fingerprint else None
+
+    @property
+    def failed_writes(self) -> list[Backoff]:
+        return [
+            each
+            for retry_key, each in sorted(self.backoffs.items())
+            if each.event and retry_key != STATUS_KEY
+        ]
+
+    @property
+    def paused(self) -> bool:
+        """Deletion overrides a pause, or our finalizers might never end."""
+        wish = self.subject.metadata.annotations.get(PAUSED, "false")
+        return wish.lower() != "false" and not self.subject.terminating

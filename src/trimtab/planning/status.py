@@ -1,0 +1,187 @@
+"""The one status builder. Each kind's status is a typed `Status`, which the CRD is generated from too."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from trimtab.model.core import Custom
+from trimtab.model.digest import fingerprint
+from trimtab.model.meta import Json, Part, Resource, View, as_datetime
+from trimtab.model.schema import Conditions, ObservedGeneration, StoredCondition, doc
+from trimtab.model.text import clean
+from trimtab.planning.cause import ADVICE_MARK, Cause, parse_released_message
+from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.plan import Patch, write_status
+from trimtab.planning.reasons import Reason
+
+READY, UP_TO_DATE, PAUSED = "Ready", "UpToDate", "Paused"
+MAX_MESSAGE = 2000
+
+_TRUTHS: dict[bool | None, Literal["True", "False", "Unknown"]] = {
+    True: "True",
+    False: "False",
+    None: "Unknown",
+}
+_ABOUT = ("pod", "container", "node", "field", "detail", "quote")
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """A condition as a planner decides it. `build` adds its time and generation."""
+
+    type: str
+    holds: bool | None
+    """None is Unknown."""
+    reason: Reason
+    message: str = ""
+    cause: Cause | None = None
+
+    @classmethod
+    def because(cls, type: str, holds: bool | None, cause: Cause) -> "Condition":
+        return cls(type, holds, cause.reason, cause.message, cause)
+
+
+class StoredCause(Part, frozen=True):
+    """What a condition's message says, for programs."""
+
+    message_hash: Annotated[str, doc("Of that message. If it differs, this entry is out of date.")] = ""
+    wait: Annotated[bool, doc("True for ordinary progress, false for a fault.")] = False
+    advice: Annotated[str, doc("The next step.")] = ""
+    pod: Annotated[str, doc("The pod that it is about.")] = ""
+    container: Annotated[str, doc("The container that it is about.")] = ""
+    node: Annotated[str, doc("The node that it is about.")] = ""
+    field: Annotated[str, doc("The field of the manifest that it is about.")] = ""
+    detail: Annotated[str, doc("What Kubernetes said.")] = ""
+    quote: Annotated[str, doc("The error that was recognised in the container's log.")] = ""
+
+
+class Status(Part, frozen=True):
+    """The fields that the statuses of all kinds have."""
+
+    conditions: Conditions = ()
+    causes: Annotated[dict[str, StoredCause], doc("By the type of the condition.")] = {}
+    observed_generation: ObservedGeneration = 0
+
+    def condition(self, type: str) -> StoredCondition | None:
+        return next((each for each in self.conditions if each.type == type), None)
+
+    def holds(self, type: str) -> bool:
+        return (found := self.condition(type)) is not None and found.status == "True"
+
+    def reason_of(self, type: str) -> str:
+        return found.reason if (found := self.condition(type)) else ""
+
+    def cause(self, type: str = READY) -> Cause | None:
+        """The cause that a condition was built from, whether or not the condition holds."""
+        found, entry = self.condition(type), self.causes.get(type)
+        if found is None:
+            return None
+        if entry is None or entry.message_hash != fingerprint(found.message):
+            return parse_released_message(found.reason, found.message)
+        summary = found.message.removesuffix(ADVICE_MARK + entry.advice)
+        about = {name: getattr(entry, name) for name in _ABOUT}
+        return Cause(Reason(found.reason), summary, entry.advice, entry.wait, **about)
+
+    def conditions_except(self, *types: str) -> list[Condition]:
+        """The stored conditions that a pass wants to keep as they are. Paused is never among them."""
+        return [
+            Condition(
+                each.type,
+                {"True": True, "False": False}.get(each.status),
+                Reason(each.reason),
+                each.message,
+                self.cause(each.type) if each.type in self.causes else None,
+            )
+            for each in self.conditions
+            if each.type not in (*types, PAUSED)
+        ]
+
+    def awaited(self) -> object:
+        """The part that clients or other planners wait for. A change of it is written without delay."""
+        return None
+
+
+S = TypeVar("S", bound=Status)
+
+
+def read(subject: Custom, type: type[S]) -> S:
+    """An object's stored status. A field that does not fit its type counts as absent."""
+    with suppress(msgspec.ValidationError):
+        return msgspec.json.decode(subject.status, type=type)
+    legible = {}
+    for name, value in subject.stored_status().items():
+        with suppress(msgspec.ValidationError):
+            msgspec.convert({name: value}, type)
+            legible[name] = value
+    return msgspec.convert(legible, type)
+
+
+def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
+    """Completes a status with its conditions, their causes, the generation and the time of the change."""
+    stored, now = read(observed.subject, type(status)), as_datetime(observed.now)
+    generation = observed.subject.metadata.generation
+    rendered, causes = [], {}
+    for each in (*conditions, *([Condition.because(PAUSED, True, PAUSE)] if observed.paused else ())):
+        before, truth, message = (
+            stored.condition(each.type),
+            _TRUTHS[each.holds],
+            clean(each.message, MAX_MESSAGE),
+        )
+        since = before.last_transition_time if before and before.status == truth else now
+        rendered.append(StoredCondition(each.type, truth, str(each.reason), message, since, generation))
+        if cause := each.cause:
+            about = {name: clean(getattr(cause, name)) for name in _ABOUT if getattr(cause, name)}
+            causes[each.type] = StoredCause(
+                fingerprint(message), cause.transient, clean(cause.advice), **about
+            )
+    status = replace(status, conditions=tuple(rendered), causes=causes, observed_generation=generation)
+    if not hasattr(stored, "last_update_time"):
+        return status
+    status = replace(status, last_update_time=stored.last_update_time)
+    # Upstream's CRDs drop `causes`. If that counted as a change, the status would be written for ever.
+    return (
+        status if replace(status, causes=stored.causes) == stored else replace(status, last_update_time=now)
+    )
+
+
+def not_ready(observed: Observed, cause: Cause) -> Status:
+    """The stored status with only Ready changed, for a pass that cannot work out the rest."""
+    stored = read(observed.subject, Status)
+    return build(observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)])
+
+
+def encode(subject: Custom, status: Status) -> Json:
+    """The JSON to store. Stored fields that the status's type does not declare are kept."""
+    declared = status.__struct_encode_fields__
+    others = {name: value for name, value in subject.stored_status().items() if name not in declared}
+    return {**others, **_json(status)}
+
+
+def write(
+    resource: Resource[View], subject: Custom, status: Status, why: str = "", noun: str = ""
+) -> list[Patch]:
+    """A stage that stores the status, for a pass that must record intent first. Empty if nothing differs."""
+    return [*filter(None, [write_status(resource, subject, encode(subject, status), why, noun)])]
+
+
+def _json(value: Any) -> Any:
+    """Like `msgspec.to_builtins`, but without empty fields. A zero is not empty: clients read the counts."""
+    if isinstance(value, dict):
+        return {
+            name: _json(item) if isinstance(item, Part) else msgspec.to_builtins(item)
+            for name, item in value.items()
+        }
+    if not isinstance(value, Part):
+        return [*map(msgspec.to_builtins, value)] if isinstance(value, tuple) else msgspec.to_builtins(value)
+    fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+    return {
+        name: _json(item) for name, item in fields if item not in (None, "", (), {}) and not _is_blank(item)
+    }
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, Part) and value == type(value)()

@@ -1,0 +1,59 @@
+"""GCS fault tolerance: the head's state lives outside its pod, so that workers and actors outlive it."""
+
+from collections.abc import Iterator
+
+from trimtab.model.validation import Problem
+from trimtab.planning.dependents import watch
+from trimtab.ray import labels
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.draft import PodDraft, default_env
+from trimtab.ray.cluster.fault_tolerance import embedded_store, fence, redis_cleanup, redis_store
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.spec import Cluster
+
+# With Ray's defaults a worker holds its connection to a lost head for minutes. The head needs these too,
+# or it takes such frequent pings for abuse.
+_KEEPALIVES = {"RAY_grpc_client_keepalive_time_ms": "10000", "RAY_grpc_client_keepalive_timeout_ms": "10000"}
+
+
+def shape(pod: PodDraft) -> None:
+    cluster = pod.cluster
+    if pod.is_head:
+        pod.annotations[labels.FT_ENABLED] = str(cluster.fault_tolerant).lower()
+    if not cluster.fault_tolerant:
+        return
+    for name, value in _KEEPALIVES.items():
+        default_env(pod.ray, name, value)
+    if not pod.is_head:
+        default_env(pod.ray, "RAY_gcs_rpc_server_reconnect_timeout_s", "600")
+    elif embedded_store.in_use(cluster):
+        embedded_store.connect(pod)
+    else:
+        redis_store.connect(pod)
+        if not redis_store.why_unguarded(cluster):
+            redis_store.add_guard(pod)
+
+
+def prepare(ctx: ClusterContext) -> None:
+    cluster, subject = ctx.cluster, ctx.cluster.subject
+    if embedded_store.in_use(cluster):
+        embedded_store.prepare(ctx)
+    needs_finalizer = redis_store.in_use(cluster) and cluster.settings.redis_cleanup
+    if needs_finalizer and redis_cleanup.FINALIZER not in subject.metadata.finalizers:
+        ctx.intent.append(redis_cleanup.add_finalizer(subject))
+    fence.keep_record(ctx)
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    annotated = cluster.subject.metadata.annotations.get(labels.FT_ENABLED)
+    if annotated and cluster.spec.gcs_fault_tolerance_options is not None:
+        complaint = f"cannot be set together with {redis_store.OPTIONS_PATH}"
+        yield Problem(f"metadata.annotations.{labels.FT_ENABLED}", complaint)
+    yield from redis_store.problems(cluster)
+    yield from embedded_store.problems(cluster)
+    yield from redis_cleanup.problems(cluster)
+
+
+FEATURE = Feature(
+    problems=problems, shape=shape, prepare=prepare, watches=[embedded_store.WATCH, watch(redis_cleanup.JOB)]
+)

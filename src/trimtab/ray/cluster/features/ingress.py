@@ -1,0 +1,115 @@
+"""The way in to the dashboard: an Ingress or, on OpenShift, a Route."""
+
+from collections.abc import Iterator
+
+from trimtab.model.meta import Json, Resource, View
+from trimtab.model.validation import Problem
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent, inherited_annotations, watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
+from trimtab.ray import labels, names
+from trimtab.ray.api.options import IngressOptions
+from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.features.services import head_ports
+from trimtab.ray.cluster.spec import DASHBOARD_PORT, HEAD_PATH, Cluster
+
+INGRESS = Resource("networking.k8s.io/v1", "Ingress", "ingresses", View)
+ROUTE = Resource("route.openshift.io/v1", "Route", "routes", View)
+
+CLASS_ANNOTATION = "kubernetes.io/ingress.class"
+_OPTIONS_PATH = f"{HEAD_PATH}.ingressOptions"
+_ROUTE_NAME_AND_NAMESPACE = 51
+"""OpenShift joins the two into one label of a host name."""
+
+
+def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
+    if not cluster.spec.head_group_spec.enable_ingress:
+        return
+    annotations = inherited_annotations(cluster.subject)
+    if _uses_route(cluster, observed):
+        resource, name, spec = ROUTE, _route_name(cluster), _route(cluster)
+    else:
+        resource, name, spec = INGRESS, names.short(f"{cluster.name}-head-ingress"), _ingress(cluster)
+        # The API server refuses an Ingress that has both the annotation and the field.
+        if class_name := annotations.pop(CLASS_ANNOTATION, None):
+            spec["ingressClassName"] = class_name
+    marks = {
+        labels.CLUSTER: cluster.name,
+        labels.IDENTIFIER: names.label_value(f"{cluster.name}-head"),
+        **labels.APPLICATION,
+    }
+    why = "enableIngress asks for it"
+    yield Dependent(
+        resource,
+        name,
+        {"spec": spec},
+        why,
+        marks,
+        annotations,
+        updatable=True,
+        needed_by_pods=False,
+        kept_as_found=not takeover.has_consent(cluster.subject),
+    )
+
+
+def report_unused_options(ctx: ClusterContext) -> None:
+    head = ctx.cluster.spec.head_group_spec
+    if head.enable_ingress and head.ingress_options and _uses_route(ctx.cluster, ctx.observed):
+        summary = f"The dashboard is exposed through a Route, to which {_OPTIONS_PATH} does not apply."
+        advice = "Remove the options, or run the operator with USE_INGRESS_ON_OPENSHIFT=true."
+        cause = Cause(Reason.ROUTE_IN_USE, summary, advice)
+        ctx.conditions.append(Condition.because("IngressOptionsIgnored", True, cause))
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    path = _options(cluster).path
+    if cluster.spec.head_group_spec.enable_ingress and path and not path.startswith("/"):
+        yield Problem(f"{_OPTIONS_PATH}.path", "must start with /")
+
+
+def _options(cluster: Cluster) -> IngressOptions:
+    return cluster.spec.head_group_spec.ingress_options or IngressOptions()
+
+
+def _uses_route(cluster: Cluster, observed: Observed) -> bool:
+    # A passing denial of the API must not swap a Route that is in use for an Ingress.
+    on_openshift = ROUTE not in observed.unavailable or bool(observed.owned(ROUTE))
+    return on_openshift and not cluster.settings.ingress_on_openshift
+
+
+def _dashboard_port(cluster: Cluster) -> int:
+    return head_ports(cluster).get("dashboard", cluster.head.port("dashboard-port", DASHBOARD_PORT))
+
+
+def _ingress(cluster: Cluster) -> Json:
+    options = _options(cluster)
+    backend = {"service": {"name": cluster.head_service_name, "port": {"number": _dashboard_port(cluster)}}}
+    path = {"path": options.path or "/", "pathType": options.path_type, "backend": backend}
+    host = {"host": options.host} if options.host else {}
+    return {"rules": [{**host, "http": {"paths": [path]}}], "tls": list(options.tls) or None}
+
+
+def _route(cluster: Cluster) -> Json:
+    return {
+        "to": {"kind": "Service", "name": cluster.head_service_name, "weight": 100},
+        "port": {"targetPort": _dashboard_port(cluster)},
+        "wildcardPolicy": "None",
+    }
+
+
+def _route_name(cluster: Cluster) -> str:
+    room = max(_ROUTE_NAME_AND_NAMESPACE - len(cluster.namespace), 1)
+    return f"{cluster.name}-head-route"[:room].rstrip("-")
+
+
+FEATURE = Feature(
+    problems=problems,
+    dependents=dependents,
+    prepare=report_unused_options,
+    watches=[watch(INGRESS, optional=True), watch(ROUTE, optional=True)],
+    pruned=[INGRESS, ROUTE],
+)

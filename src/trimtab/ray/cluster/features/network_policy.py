@@ -1,0 +1,102 @@
+"""Isolation: one NetworkPolicy for the head and one for each worker group, in place before their pods."""
+
+from collections.abc import Iterator, Sequence
+
+from trimtab.model.meta import Json, Resource, View
+from trimtab.model.pod import POD
+from trimtab.model.validation import DNS_1123_LABEL, Problem
+from trimtab.planning.dependents import Dependent, watch
+from trimtab.planning.observed import Observed
+from trimtab.ray import labels
+from trimtab.ray.api.options import NetworkPolicyOptions, NetworkRules
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
+
+NETWORK_POLICY = Resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", View)
+
+SUBMISSION_MODE = labels.SUBMISSION_MODE
+_PATH = "spec.networkPolicy"
+_DENIED = {"DenyAll": ("Ingress", "Egress"), "DenyAllIngress": ("Ingress",), "DenyAllEgress": ("Egress",)}
+
+
+def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
+    options = cluster.spec.network_policy
+    if options is None:
+        return
+    # A head that has left its Service is still running, and must stay isolated.
+    is_head = {"key": labels.NODE_TYPE, "operator": "In", "values": [labels.HEAD, labels.RETIRED_HEAD]}
+    heads = {
+        "matchLabels": {labels.CLUSTER: cluster.name, labels.NODE_TYPE: None},
+        "matchExpressions": [is_head],
+    }
+    rules = _rules(cluster, options, options.head, list(_from_submitter(cluster)))
+    yield _policy(cluster, f"{cluster.name}-head", labels.HEAD_GROUP, {"podSelector": heads, **rules})
+    by_group: dict[str, NetworkRules] = {each.group_name: each for each in options.worker_groups}
+    for group in _worker_groups(cluster, observed):
+        members = {labels.CLUSTER: cluster.name, labels.NODE_TYPE: labels.WORKER, labels.GROUP: group}
+        rules = _rules(cluster, options, by_group.get(group, options.worker))
+        spec = {"podSelector": {"matchLabels": members}, **rules}
+        yield _policy(cluster, f"{cluster.name}-workers-{group}", group, spec)
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    options = cluster.spec.network_policy
+    if options is None:
+        return
+    for group in cluster.workers:
+        if not DNS_1123_LABEL.fullmatch(group.name):
+            complaint = "may hold only a-z, 0-9 and -, because it becomes part of a NetworkPolicy's name"
+            yield Problem(f"{group.path}.groupName", complaint)
+    exceptions = {f"{_PATH}.head": options.head, f"{_PATH}.worker": options.worker}
+    for index, entry in enumerate(options.worker_groups):
+        path = f"{_PATH}.workerGroups[{index}]"
+        exceptions[path] = entry
+        if all(group.name != entry.group_name for group in cluster.workers):
+            yield Problem(f"{path}.groupName", f"there is no worker group {entry.group_name!r}")
+    for path, rules in exceptions.items():
+        if rules and rules.ingress_rules and "Ingress" not in _DENIED[options.mode]:
+            yield Problem(f"{path}.ingressRules", f"mode {options.mode} denies no ingress")
+        if rules and rules.egress_rules and "Egress" not in _DENIED[options.mode]:
+            yield Problem(f"{path}.egressRules", f"mode {options.mode} denies no egress")
+
+
+def _worker_groups(cluster: Cluster, observed: Observed) -> list[str]:
+    """A group that has left the spec keeps its policy for as long as it has pods."""
+    marks = (pod.metadata.labels for pod in observed.owned(POD))
+    running = {each.get(labels.GROUP, "") for each in marks if each.get(labels.NODE_TYPE) == labels.WORKER}
+    return sorted(filter(DNS_1123_LABEL.fullmatch, running | {group.name for group in cluster.workers}))
+
+
+def _rules(
+    cluster: Cluster, options: NetworkPolicyOptions, own: NetworkRules | None, admitted: Sequence[Json] = ()
+) -> Json:
+    own, denied = own or NetworkRules(), _DENIED[options.mode]
+    peers = [{"podSelector": {"matchLabels": {labels.CLUSTER: cluster.name}}}]
+    return {
+        "policyTypes": list(denied),
+        "ingress": [{"from": peers}, *admitted, *own.ingress_rules] if "Ingress" in denied else None,
+        "egress": [{"to": peers}, *own.egress_rules] if "Egress" in denied else None,
+    }
+
+
+def _from_submitter(cluster: Cluster) -> Iterator[Json]:
+    """A RayJob's submitter pod must reach the dashboard."""
+    job = cluster.subject.controller
+    has_submitter = cluster.subject.metadata.labels.get(SUBMISSION_MODE) == "K8sJobMode"
+    if has_submitter and job and job.kind == "RayJob" and job.api_version.startswith("ray.io/"):
+        submitter = {labels.ORIGIN_NAME: job.name, labels.ORIGIN_KIND: "RayJob"}
+        port = {"protocol": "TCP", "port": cluster.head.port("dashboard-port", DASHBOARD_PORT)}
+        yield {"from": [{"podSelector": {"matchLabels": submitter}}], "ports": [port]}
+
+
+def _policy(cluster: Cluster, name: str, group: str, spec: Json) -> Dependent:
+    marks = {labels.CLUSTER: cluster.name, labels.GROUP: group, **labels.APPLICATION}
+    return Dependent(NETWORK_POLICY, name, {"spec": spec}, f"{_PATH} asks for it", marks, updatable=True)
+
+
+FEATURE = Feature(
+    problems=problems,
+    dependents=dependents,
+    watches=[watch(NETWORK_POLICY, optional=True)],
+    pruned=[NETWORK_POLICY],
+)

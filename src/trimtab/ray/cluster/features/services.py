@@ -1,0 +1,182 @@
+"""A cluster's Services: the head's, the one for Serve, and the one that names multi-host workers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from trimtab.model.core import SERVICE, Service
+from trimtab.model.meta import Json
+from trimtab.model.pod import POD, Pod
+from trimtab.model.validation import DNS_1035_LABEL, Problem
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import HASH, Dependent, find, watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
+from trimtab.ray import labels, names
+from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
+
+ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
+
+
+def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
+    head = head_service(cluster)
+    at_birth = not observed.related(POD)
+    held = _obstacle(cluster, observed, head) or _ignored_edit(cluster, observed, head)
+    yield replace(head, updatable=not held, routine=at_birth)
+    if cluster.flag(ENABLE_SERVE_SERVICE):
+        yield _serve_service(cluster)
+    if any(group.hosts > 1 for group in cluster.workers):
+        yield _worker_service(cluster)
+
+
+def report_held_edits(ctx: ClusterContext) -> None:
+    wanted = head_service(ctx.cluster)
+    if cause := _obstacle(ctx.cluster, ctx.observed, wanted):
+        ctx.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
+    elif ignored := _ignored_edit(ctx.cluster, ctx.observed, wanted):
+        takeover.report(ctx, ignored)
+    if ctx.cluster.flag(ENABLE_SERVE_SERVICE):
+        for difference in takeover.differences(ctx.observed, [_serve_service(ctx.cluster)]):
+            takeover.report(ctx, difference)
+
+
+def _ignored_edit(cluster: Cluster, observed: Observed, wanted: Dependent) -> str:
+    service = find(observed, SERVICE, wanted.name)
+    if service is None or HASH in service.metadata.annotations or not takeover.are_held(cluster):
+        return ""
+    return takeover.difference(service, wanted)
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    name = cluster.head_service.metadata.name
+    if name and not DNS_1035_LABEL.fullmatch(name):
+        yield Problem("spec.headGroupSpec.headService.metadata.name", f"{name!r} is not a valid Service name")
+    if cluster.flag(ENABLE_SERVE_SERVICE) and not serve_ports(cluster):
+        field = "spec.headGroupSpec.template.spec.containers[0].ports"
+        yield Problem(field, f"{ENABLE_SERVE_SERVICE} needs a port named serve or serve-*")
+
+
+def head_ports(cluster: Cluster) -> dict[str, int]:
+    head = cluster.head
+    ports = {port.name or f"{port.container_port}-port": port.container_port for port in head.ray.ports} or {
+        "client": head.port("ray-client-server-port", 10001),
+        "gcs-server": head.port("port", GCS_PORT),
+        "dashboard": head.port("dashboard-port", DASHBOARD_PORT),
+        "serve": 8000,
+    }
+    if (metrics := head.port("metrics-export-port", METRICS_PORT)) not in ports.values():
+        ports.setdefault("metrics", metrics)
+    return dict(sorted(ports.items()))
+
+
+def head_selector(cluster: Cluster) -> dict[str, str]:
+    overridable = {labels.IDENTIFIER: names.label_value(f"{cluster.name}-head"), **labels.APPLICATION}
+    own = cluster.head.template.metadata.labels | cluster.head.spec.labels
+    fixed = {labels.CLUSTER: cluster.name, labels.NODE_TYPE: labels.HEAD}
+    return {key: own.get(key, value) for key, value in overridable.items()} | fixed
+
+
+def head_service(cluster: Cluster) -> Dependent:
+    group, given = cluster.spec.head_group_spec, cluster.head_service
+    selector = head_selector(cluster)
+    taken = [value for port in given.spec.ports for value in (port.get("name"), port.get("port"))]
+    ours = [
+        {"name": name, "port": port, "appProtocol": "tcp"}
+        for name, port in head_ports(cluster).items()
+        if name not in taken and port not in taken
+    ]
+    service_type = given.spec.type or group.service_type or "ClusterIP"
+    spec: Json = {
+        **(group.head_service or {}).get("spec", {}),
+        "type": service_type,
+        "selector": selector,
+        "ports": [*given.spec.ports, *ours],
+    }
+    if group.head_service is None and service_type == "ClusterIP" and not cluster.settings.head_cluster_ip:
+        spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}
+    return Dependent(
+        SERVICE,
+        cluster.head_service_name,
+        {"spec": spec},
+        "workers and clients find the head through it",
+        labels=given.metadata.labels | selector,
+        annotations=given.metadata.annotations | cluster.spec.head_service_annotations,
+    )
+
+
+def _obstacle(cluster: Cluster, observed: Observed, wanted: Dependent) -> Cause | None:
+    """Why the head's Service must stay as it is, although the spec asks for another."""
+    service, spec = find(observed, SERVICE, wanted.name), wanted.content["spec"]
+    if service is None:
+        return None
+    held = f"Edits do not reach Service {service.name}, because"
+    remake = "Delete the Service; it is made again at once, and connections through it break."
+    address, asked = service.spec.cluster_ip, spec.get("clusterIP")
+    if address and address != asked and (asked or address == "None"):
+        return Cause(
+            Reason.CLUSTER_IP_IS_IMMUTABLE, f"{held} its clusterIP, {address}, cannot change.", remake
+        )
+    ports, numbers = {port.port for port in service.spec.ports}, [port.get("port") for port in spec["ports"]]
+    drops_port = any(port not in numbers for port in ports)
+    adopted = HASH not in service.metadata.annotations
+    # KubeRay never updates it, so people edit it by hand, and a take-over must not undo that.
+    if adopted and (drops_port or service.spec.type != spec["type"]):
+        summary = f"{held} it was taken over with a type or a port that the spec does not have."
+        return Cause(Reason.TAKEN_OVER_AS_IT_WAS, summary, f"Write that into the spec. Or: {remake}")
+    for head in observed.owned(POD):
+        if _is_selected_by(service, head) and _needs_old_service(cluster, head, drops_port):
+            summary = f"{held} head {head.name} still has the old labels or ports."
+            return Cause(Reason.HEAD_IS_OUTDATED, summary, "They are applied when that pod is replaced.")
+    return None
+
+
+def _is_selected_by(service: Service, pod: Pod) -> bool:
+    selector = service.spec.selector
+    return bool(selector) and not pod.terminating and selector.items() <= pod.metadata.labels.items()
+
+
+def _needs_old_service(cluster: Cluster, head: Pod, drops_port: bool) -> bool:
+    outdated = head.metadata.annotations.get(labels.TEMPLATE_HASH) != cluster.head.fingerprint
+    return (outdated and drops_port) or not head_selector(cluster).items() <= head.metadata.labels.items()
+
+
+def serve_ports(cluster: Cluster) -> list[Json]:
+    ports = head_ports(cluster).items()
+    return [{"name": name, "port": port} for name, port in ports if f"{name}-".startswith("serve-")]
+
+
+def _serve_service(cluster: Cluster) -> Dependent:
+    of_a_service = cluster.origin == "RayService"
+    spec = {
+        "type": cluster.spec.head_group_spec.service_type or "ClusterIP",
+        "selector": {labels.CLUSTER: cluster.name} | ({labels.SERVE: "true"} if of_a_service else {}),
+        "ports": serve_ports(cluster),
+    }
+    marks = {
+        labels.ORIGIN_NAME: cluster.name,
+        labels.ORIGIN_KIND: "RayService" if of_a_service else "RayCluster",
+        labels.SERVE: f"{cluster.name}-serve",
+    }
+    name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE} asks for it"
+    wanted = Dependent(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
+    return replace(wanted, kept_as_found=not takeover.has_consent(cluster.subject))
+
+
+def _worker_service(cluster: Cluster) -> Dependent:
+    spec = {
+        "type": "ClusterIP",
+        "clusterIP": "None",
+        "publishNotReadyAddresses": True,
+        "selector": {labels.CLUSTER: cluster.name, labels.NODE_TYPE: labels.WORKER},
+    }
+    marks = {"ray.io/headless-worker-svc": cluster.name}
+    why = "the hosts of a replica find each other through it"
+    return Dependent(SERVICE, f"{cluster.name}-headless", {"spec": spec}, why, labels=marks)
+
+
+FEATURE = Feature(
+    problems=problems, dependents=dependents, prepare=report_held_edits, watches=[watch(SERVICE)]
+)

@@ -1,0 +1,189 @@
+"""Mutual TLS between Ray's processes: pods get their certificates, and wait until those name them."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+
+import msgspec
+
+from trimtab.model.core import SECRET
+from trimtab.model.meta import Json
+from trimtab.model.pod import POD, Pod
+from trimtab.model.text import clean, some
+from trimtab.model.validation import Problem
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent, find, watch
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Patch
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
+from trimtab.ray import labels
+from trimtab.ray.api.options import AutoscalerOptions
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
+from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, fixed_resources, from_field
+from trimtab.ray.cluster.feature import Feature
+from trimtab.ray.cluster.features import certificates, history
+from trimtab.ray.cluster.features.certificates import CERTIFICATE, ISSUER, NODE_TYPES, Certificate
+from trimtab.ray.cluster.spec import Cluster
+
+VOLUME, FOLDER = "ray-tls", "/etc/ray/tls"
+WAIT_CONTAINER = "wait-for-tls-ip-san"
+ISSUED = "trimtab/certificate-issued"
+PATIENCE_SECONDS = 60
+
+_ISSUED_FOR = f"{certificates.GROUP}/certificate-name"
+_ENV = {
+    "RAY_USE_TLS": "1",
+    "RAY_TLS_SERVER_CERT": f"{FOLDER}/tls.crt",
+    "RAY_TLS_SERVER_KEY": f"{FOLDER}/tls.key",
+    "RAY_TLS_CA_CERT": f"{FOLDER}/ca.crt",
+}
+_WAIT_SCRIPT = f"""\
+openssl version || exit
+echo "Waiting for a certificate that names $POD_IP."
+until openssl x509 -in {FOLDER}/tls.crt -noout -checkip "$POD_IP" | grep -q "does match"; do
+  sleep 1
+done
+"""
+
+
+def shape(pod: PodDraft) -> None:
+    if not _enabled(pod.cluster):
+        return
+    # The collector speaks only HTTP to Ray, so it has no use for the key.
+    containers = [each for each in pod.ray_clients if each.get("name") != history.CONTAINER]
+    for container in containers:
+        for name, value in _ENV.items():
+            default_env(container, name, value)
+    inits = pod.spec.setdefault("initContainers", [])
+    if all(container.get("name") != WAIT_CONTAINER for container in inits):
+        inits.insert(0, _wait_container(pod))
+        containers.append(inits[0])
+    secret = certificates.secret_name(pod.cluster, labels.HEAD if pod.is_head else labels.WORKER)
+    for container in containers:
+        pod.mount(container, VOLUME, FOLDER, {"secret": {"secretName": secret}}, readOnly=True)
+
+
+def dependents(cluster: Cluster, observed: Observed) -> Iterable[Dependent]:
+    return certificates.chain(cluster, observed) if _enabled(cluster) else ()
+
+
+def follow_issuance(ctx: ClusterContext) -> None:
+    cluster, observed = ctx.cluster, ctx.observed
+    ctx.dependents += _claim_secrets(observed)
+    if not _enabled(cluster) or CERTIFICATE in observed.unavailable:
+        return
+    for node_type in NODE_TYPES:
+        name = certificates.leaf_name(cluster, node_type)
+        leaf = find(observed, CERTIFICATE, name)
+        waiting = [pod for pod in certificates.holders(observed, node_type) if _is_waiting(pod)]
+        # Only the first issue holds pods back. Later ones need the pods' addresses.
+        if leaf is None or not leaf.ever_issued:
+            ctx.pods_must_wait = True
+            _report_wait(ctx, name, leaf, since=leaf.created_at if leaf else observed.now)
+        elif leaf.current:
+            ctx.dependents += _nudges(leaf, waiting)
+        elif waiting:
+            _report_wait(ctx, name, leaf, since=min(pod.created_at for pod in waiting))
+    _report_expiry(ctx)
+
+
+def problems(cluster: Cluster) -> Iterator[Problem]:
+    if not _enabled(cluster):
+        return
+    for group in cluster.groups:
+        ray = msgspec.to_builtins(group.ray)
+        yield from _clashes(f"{group.path}.template.spec.containers[0]", ray["env"], ray["volumeMounts"])
+    autoscaler = cluster.spec.autoscaler_options or AutoscalerOptions()
+    yield from _clashes("spec.autoscalerOptions", autoscaler.env, autoscaler.volume_mounts)
+
+
+def _clashes(path: str, env: Iterable[Json], mounts: Iterable[Json]) -> Iterator[Problem]:
+    names = [variable.get("name") for variable in env]
+    yield from (Problem(f"{path}.env", f"{name} is set by spec.tlsOptions") for name in _ENV if name in names)
+    if any(mount.get("name") == VOLUME or mount.get("mountPath") == FOLDER for mount in mounts):
+        yield Problem(f"{path}.volumeMounts", f"spec.tlsOptions mounts {VOLUME} at {FOLDER} itself")
+
+
+def _enabled(cluster: Cluster) -> bool:
+    return cluster.spec.tls_options is not None and cluster.spec.tls_options.enabled
+
+
+def _wait_container(pod: PodDraft) -> Json:
+    inherited = ("image", "imagePullPolicy", "securityContext")
+    container = {
+        "name": WAIT_CONTAINER,
+        **{name: deepcopy(pod.ray[name]) for name in inherited if name in pod.ray},
+        "command": ["sh", "-c"],
+        "args": [_WAIT_SCRIPT],
+        "resources": fixed_resources("50m", "64Mi"),
+    }
+    add_env(container, "POD_IP", from_field("status.podIP"))
+    return container
+
+
+def _is_waiting(pod: Pod) -> bool:
+    statuses = pod.status.init_container_statuses
+    return any(each.name == WAIT_CONTAINER and each.state.running for each in statuses)
+
+
+def _report_wait(ctx: ClusterContext, name: str, leaf: Certificate | None, since: float) -> None:
+    if ctx.cluster.spec.suspend:
+        return
+    authority = find(ctx.observed, CERTIFICATE, certificates.authority_name(ctx.cluster))
+    if authority and not authority.ever_issued:
+        name, leaf = authority.name, authority
+    said = leaf.readiness.message if leaf and leaf.readiness.status == "False" else ""
+    summary = f"Pods wait for cert-manager to issue Certificate {name}."
+    if said:
+        summary += f" It says: {clean(said, 300).rstrip('.')}."
+    patient = ctx.observed.now < since + PATIENCE_SECONDS
+    if patient and leaf:
+        ctx.wake(since + PATIENCE_SECONDS)
+    advice = "" if patient else "Check that cert-manager runs, and describe that Certificate."
+    ctx.causes.append(Cause(Reason.CERTIFICATE_NOT_ISSUED, summary, advice, transient=patient))
+
+
+def _nudges(leaf: Certificate, waiting: Iterable[Pod]) -> Iterator[Patch]:
+    """A kubelet refreshes a mounted Secret about once a minute, but at once when the pod changes."""
+    named = (pod for pod in waiting if pod.status.pod_ip in leaf.spec.ip_addresses)
+    for pod in [pod for pod in named if ISSUED not in pod.metadata.annotations][:MAX_PODS_PER_PASS]:
+        changes = {"metadata": {"annotations": {ISSUED: "true"}}}
+        yield Patch(resource=POD, target=pod, changes=changes, retry_key=ISSUED, why="", blocking=False)
+
+
+def _claim_secrets(observed: Observed) -> Iterator[Patch]:
+    """cert-manager leaves a Secret behind when its Certificate goes, unless the Certificate owns it."""
+    issued = {(each.name, each.spec.secret_name): each for each in observed.owned(CERTIFICATE)}
+    for secret in observed.related(SECRET):
+        owner = issued.get((secret.metadata.annotations.get(_ISSUED_FOR, ""), secret.name))
+        references = secret.metadata.owner_references
+        if owner and not owner.terminating and all(each.uid != owner.uid for each in references):
+            ours = CERTIFICATE.owner_reference(owner) | {"controller": False, "blockOwnerDeletion": False}
+            changes = {"metadata": {"ownerReferences": [*msgspec.to_builtins(references), ours]}}
+            why = "it should go when the cluster does"
+            yield Patch(
+                resource=SECRET, target=secret, changes=changes, if_unchanged=True, why=why, blocking=False
+            )
+
+
+def _report_expiry(ctx: ClusterContext) -> None:
+    """Ray reads its certificate once, so a renewal does not reach a running pod."""
+    days = certificates.LIFETIME_DAYS - certificates.RENEW_BEFORE_DAYS
+    due = {pod.name: pod.created_at + days * 86400 for pod in ctx.inventory.pods if not pod.terminating}
+    ctx.wake(min((moment for moment in due.values() if moment > ctx.observed.now), default=None))
+    if old := [name for name, moment in due.items() if moment <= ctx.observed.now]:
+        summary = (
+            f"Pod {some(old)} is over {days} days old. The certificate that Ray read at its start "
+            f"lasts {certificates.LIFETIME_DAYS}."
+        )
+        cause = Cause(Reason.RAY_DOES_NOT_RELOAD, summary, "Delete those pods at a time that suits you.")
+        ctx.conditions.append(Condition.because("CertificateExpiring", True, cause))
+
+
+FEATURE = Feature(
+    problems=problems,
+    shape=shape,
+    dependents=dependents,
+    prepare=follow_issuance,
+    watches=[watch(ISSUER, optional=True), watch(CERTIFICATE, optional=True)],
+)

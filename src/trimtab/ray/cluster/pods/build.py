@@ -1,0 +1,92 @@
+"""Builds head and worker pods: the user's template, untouched apart from our additions."""
+
+from collections.abc import Mapping
+
+from trimtab.model.meta import Json
+from trimtab.model.pod import POD
+from trimtab.ray import labels, names
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
+from trimtab.ray.cluster.features import FEATURES
+from trimtab.ray.cluster.pods import command, probes
+from trimtab.ray.cluster.pods import defaults as pod_defaults
+from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
+from trimtab.ray.cluster.workers import drain_record
+
+_SUFFIX_LENGTH = 5
+_METADATA_OF_A_STORED_OBJECT = ("creationTimestamp", "resourceVersion", "uid")
+
+
+def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
+    """What all of a group's pods share. `named` makes one pod of it."""
+    pod = PodDraft(cluster, group)
+    _set_labels(pod)
+    pod.annotations.pop(drain_record.ANNOTATION, None)
+    probes.add_wait_for_head(pod)
+    for feature in FEATURES:
+        feature.shape(pod)
+    pod_defaults.add(pod)
+    _add_shared_memory(pod)
+    _add_metrics_port(pod)
+    _set_environment(pod)
+    command.set_command(pod)
+    probes.add_probes(pod)
+    pod.annotations |= {labels.TEMPLATE_HASH: group.fingerprint, labels.HEAD_GENERATION: str(head_generation)}
+    metadata = {
+        name: value for name, value in pod.metadata.items() if name not in _METADATA_OF_A_STORED_OBJECT
+    }
+    metadata["namespace"] = cluster.namespace
+    metadata["ownerReferences"] = [RAY_CLUSTER.owner_reference(cluster.subject)]
+    return {"apiVersion": POD.api_version, "kind": POD.kind, "metadata": metadata, "spec": pod.spec}
+
+
+def named(shared: Json, name: str, own_labels: Mapping[str, str] | None = None) -> Json:
+    metadata = shared["metadata"]
+    # Beside a name, the API server generates none. Webhooks and dashboards read the prefix all the same.
+    identity = {"name": name, "generateName": name[:-_SUFFIX_LENGTH]}
+    return shared | {"metadata": metadata | identity | {"labels": metadata["labels"] | (own_labels or {})}}
+
+
+def _set_labels(pod: PodDraft) -> None:
+    cluster, node_type = pod.cluster.name, labels.HEAD if pod.is_head else labels.WORKER
+    defaults = {
+        labels.IS_RAY_NODE: "yes",
+        labels.IDENTIFIER: names.label_value(f"{cluster}-{node_type}"),
+        **labels.APPLICATION,
+    }
+    fixed = {labels.CLUSTER: cluster, labels.NODE_TYPE: node_type, labels.GROUP: pod.group.name}
+    pod.labels |= defaults | pod.labels | pod.group.spec.labels | fixed
+    # In a template that was copied from a running pod, these would make all its pods one replica.
+    for key in (labels.REPLICA_NAME, labels.REPLICA_INDEX, labels.HOST_INDEX):
+        pod.labels.pop(key, None)
+
+
+def _add_shared_memory(pod: PodDraft) -> None:
+    if "plasma-directory" not in pod.params:
+        resources = pod.group.ray.resources
+        size = resources.limits.get("memory", resources.requests.get("memory"))
+        limit = {} if size is None else {"sizeLimit": size}
+        pod.mount(pod.ray, "shared-mem", "/dev/shm", {"emptyDir": {"medium": "Memory", **limit}})
+
+
+def _add_metrics_port(pod: PodDraft) -> None:
+    if all(port.name != "metrics" for port in pod.group.ray.ports):
+        number = pod.group.port("metrics-export-port", METRICS_PORT)
+        pod.ray.setdefault("ports", []).append({"name": "metrics", "containerPort": number})
+
+
+def _set_environment(pod: PodDraft) -> None:
+    cluster, ray = pod.cluster, pod.ray
+    for container in [*pod.spec.get("initContainers", ()), *(() if pod.is_head else (ray,))]:
+        add_env(container, "FQ_RAY_IP", cluster.head_host)
+        add_env(container, "RAY_IP", cluster.head_service_name)
+    add_env(ray, "RAY_CLUSTER_NAME", from_label(labels.CLUSTER))
+    add_env(ray, "RAY_CLUSTER_NAMESPACE", from_field("metadata.namespace"))
+    add_env(ray, "RAY_CLOUD_INSTANCE_ID", from_field("metadata.name"))
+    add_env(ray, "RAY_NODE_TYPE_NAME", from_label(labels.GROUP))
+    default_env(ray, "RAY_PORT", cluster.gcs_port)
+    default_env(ray, "RAY_ADDRESS", f"{'127.0.0.1' if pod.is_head else cluster.head_host}:{cluster.gcs_port}")
+    default_env(ray, "RAY_USAGE_STATS_KUBERAY_IN_USE", "1")
+    default_env(ray, "RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1")
+    if pod.is_head:
+        add_env(ray, "RAY_USAGE_STATS_EXTRA_TAGS", f"kuberay_version=trimtab;kuberay_crd={cluster.origin}")

@@ -1,0 +1,107 @@
+"""The `ray start` command, and the Ray resources that follow from a container's."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+
+from trimtab.model import quantity
+from trimtab.ray import labels
+from trimtab.ray.cluster.draft import PodDraft, add_env
+from trimtab.ray.cluster.spec import AGENT_PORT, METRICS_PORT, Group
+
+TPU = "google.com/tpu"
+
+_RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}"
+_BOOLEANS_WITH_A_VALUE = ("log-color", "include-dashboard", "include-log-monitor")
+_ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", TPU: "TPU"}
+_GPU = re.compile(r".*gpu|nvidia\.com/mig-\d+g\.\d+gb", re.IGNORECASE)
+
+
+def is_gpu(resource_name: str) -> bool:
+    return _GPU.fullmatch(resource_name) is not None
+
+
+def set_command(pod: PodDraft) -> None:
+    start = " ".join(["ray start --head" if pod.is_head else "ray start", *_flags(_params(pod))])
+    add_env(pod.ray, "KUBERAY_GEN_RAY_START_CMD", start)
+    if pod.cluster.flag(labels.OVERWRITE_COMMAND):
+        pod.annotations[labels.OVERWRITE_COMMAND] = "true"
+    if pod.cluster.has_own_command(pod.group):
+        return
+    own = " ".join((*pod.group.ray.command, *pod.group.ray.args)).strip()
+    # A semicolon, because Ray must start even where the limit cannot be raised.
+    script = "; ".join([_RAISE_FILE_LIMIT, *pod.before_ray, start])
+    pod.ray["command"], pod.ray["args"] = pod.shell, [f"{own} && {script}" if own else script]
+
+
+def _params(pod: PodDraft) -> dict[str, str]:
+    cluster, group = pod.cluster, pod.group
+    defaults = {"metrics-export-port": str(METRICS_PORT), "dashboard-agent-listen-port": str(AGENT_PORT)}
+    if pod.is_head:
+        defaults["dashboard-host"] = "0.0.0.0"
+    else:
+        defaults["address"] = f"{cluster.head_host}:{cluster.gcs_port}"
+    params = defaults | _from_container(group) | pod.params | _from_group(group) | {"block": "true"}
+    if custom := _with_accelerator(params.get("resources"), group.ray.resources.limits):
+        params["resources"] = custom
+    return params
+
+
+def _flags(params: Mapping[str, str]) -> list[str]:
+    flags = []
+    for name, value in sorted(params.items()):
+        if value.lower() not in ("true", "false") or name in _BOOLEANS_WITH_A_VALUE:
+            flags.append(f"--{name}={value}")
+        elif value.lower() == "true":
+            flags.append(f"--{name}")
+    return flags
+
+
+def _from_container(group: Group) -> dict[str, str]:
+    limits, requests = group.ray.resources.limits, group.ray.resources.requests
+    gpus = (quantity.whole(amount) for name, amount in sorted(limits.items()) if is_gpu(name))
+    amounts = {
+        "num-cpus": quantity.whole(limits.get("cpu", 0)) or quantity.whole(requests.get("cpu", 0)),
+        "memory": quantity.whole(limits.get("memory", 0)),
+        "num-gpus": next(filter(None, gpus), 0),
+    }
+    return {flag: str(amount) for flag, amount in amounts.items() if amount}
+
+
+def _from_group(group: Group) -> dict[str, str]:
+    params, custom = {}, {}
+    for name, amount in group.spec.resources.items():
+        flag = "num-gpus" if is_gpu(name) else {"cpu": "num-cpus", "memory": "memory"}.get(name.lower())
+        if flag:
+            params[flag] = str(quantity.whole(amount))
+        else:
+            custom[name] = _number(amount)
+    if custom:
+        params["resources"] = _quoted_json(custom)
+    if group.spec.labels:
+        params["labels"] = ",".join(f"{key}={value}" for key, value in sorted(group.spec.labels.items()))
+    return params
+
+
+def _with_accelerator(written: str | None, limits: Mapping[str, quantity.Quantity]) -> str | None:
+    """The `resources` flag with the container's accelerator added, if it has one that the flag lacks."""
+    found = [name for name in _ACCELERATORS if quantity.parse(limits.get(name, 0))]
+    if not found:
+        return None
+    try:
+        custom = json.loads(written.strip("'\"` ").replace('\\"', '"')) if written else {}
+    except ValueError:
+        return None  # Perhaps a shell expansion. It reaches Ray as the user wrote it.
+    if not isinstance(custom, dict) or any(name in custom for name in _ACCELERATORS.values()):
+        return None
+    return _quoted_json(custom | {_ACCELERATORS[found[0]]: _number(limits[found[0]])})
+
+
+def _number(amount: quantity.Quantity) -> float:
+    value = quantity.parse(amount)
+    return int(value) if value == int(value) else float(value)
+
+
+def _quoted_json(resources: Mapping[str, float]) -> str:
+    return shlex.quote(json.dumps(resources, sort_keys=True, separators=(",", ":")))

@@ -1,0 +1,129 @@
+"""Why a Ray cluster's pods are not ready: what `health` finds, given that workers depend on the head."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from trimtab.health import images
+from trimtab.health.diagnosis import Diagnosis, conclude, why_ended
+from trimtab.health.evidence import named_in
+from trimtab.health.runs import CRASH_LOOP, INIT_STUCK, OOM_KILLED
+from trimtab.health.symptoms import Sign, Symptom, init_patience, symptoms_of
+from trimtab.model.meta import seconds
+from trimtab.model.pod import Pod
+from trimtab.planning.cause import Cause
+from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
+from trimtab.ray import labels
+from trimtab.ray.cluster.pods.probes import WAIT_CONTAINER
+from trimtab.ray.log_errors import ALIGN_VERSIONS, READER, VERSION_SKEW
+
+JOIN_SECONDS = 30
+"""How long a worker may take to notice a ready head before its log is read."""
+JOIN_SECONDS_IF_IMAGES_DIFFER = 6
+
+# Only Ray's own images: the tag of any other says nothing about the Ray inside.
+_RAY_IMAGE = re.compile(r"(?:^|/)(?:rayproject|anyscale)/ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)")
+
+
+def diagnose(observed: Observed, head: Pod | None, workers: Sequence[Pod]) -> Diagnosis:
+    """The cause is None exactly when all of these pods are ready."""
+    symptoms = symptoms_of(head, observed.now) if head and not head.ready else []
+    symptoms += _of_workers(workers, head if head and head.ready else None, observed.now)
+    diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=labels.GROUP)
+    cause, skewed = diagnosis.cause, _skewed(head, workers)
+    warnings = [images.drift([head, *workers] if head else workers)]
+    if head and skewed:
+        skew = _skew(head, skewed)
+        warnings.append(Condition.because(VERSION_SKEW, True, skew))
+        # Ray refuses such a worker, so there is no point in waiting for it to say so.
+        if cause and not skewed.ready and _skew_explains(cause, head):
+            cause = skew
+    if head is None and cause and cause.transient and cause.reason != Reason.QUEUED:
+        cause = replace(cause, summary="The workers are waiting for a head.", advice="")
+    return replace(diagnosis, cause=cause, warnings=[warning for warning in warnings if warning])
+
+
+def post_mortem(observed: Observed, pod: Pod) -> Diagnosis:
+    """Why a pod ended. The cause is None while its log is being read, and the pod is kept until then."""
+    return why_ended(observed, pod, READER)
+
+
+def _of_workers(workers: Sequence[Pod], ready_head: Pod | None, now: float) -> Iterator[Symptom]:
+    readiness = ready_head.condition("Ready") if ready_head else None
+    head_ready_at = seconds(readiness.last_transition_time if readiness else None)
+    for worker in workers:
+        if worker.ready:
+            continue
+        for symptom in symptoms_of(worker, now):
+            if (ready_head is None and _needs_head(symptom)) or _has_no_proxy(symptom):
+                yield Symptom(Sign.STARTING, worker)
+            elif ready_head and symptom.sign is Sign.INITIALISING and _needs_head(symptom):
+                yield _joining(symptom, ready_head, head_ready_at)
+            else:
+                yield symptom
+
+
+def _has_no_proxy(symptom: Symptom) -> bool:
+    """A RayService's worker is ready only while it hosts a replica. The service says if that is a fault."""
+    main, serves = symptom.pod.main_container, labels.SERVE in symptom.pod.metadata.labels
+    return serves and symptom.sign is Sign.UNREADY and symptom.container is main
+
+
+def _needs_head(symptom: Symptom) -> bool:
+    """Whether the lack of a ready head is enough to explain it."""
+    container = symptom.container
+    if container is None:
+        return False
+    if symptom.sign is Sign.INITIALISING:
+        return container.name == WAIT_CONTAINER
+    stop = container.state.terminated or container.last_state.terminated
+    if symptom.sign is Sign.CRASHED and stop and stop.reason in (OOM_KILLED, "StartError"):
+        return False
+    return (
+        symptom.sign in (Sign.CRASHED, Sign.UNREADY) and container.name == symptom.pod.spec.containers[0].name
+    )
+
+
+def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
+    """A worker's wait is its own affair only from the moment when the head became ready."""
+    patience = init_patience(symptom.pod)
+    since = max(symptom.fault_at - patience, head_ready_at)
+    grace = JOIN_SECONDS if _image(symptom.pod) == _image(head) else JOIN_SECONDS_IF_IMAGES_DIFFER
+    return Symptom(
+        symptom.sign, symptom.pod, symptom.container, since + min(grace, patience), since + patience
+    )
+
+
+def _skewed(head: Pod | None, workers: Sequence[Pod]) -> Pod | None:
+    """A worker whose image names another Ray version than the head's, an unready one if there is any."""
+    version = _ray_version(_image(head)) if head else None
+    if version is None:
+        return None
+    others = (worker for worker in workers if _ray_version(_image(worker)) not in (None, version))
+    return min(others, key=lambda worker: (worker.ready, worker.name), default=None)
+
+
+def _skew_explains(cause: Cause, head: Pod) -> bool:
+    refused = cause.reason in (VERSION_SKEW, CRASH_LOOP, INIT_STUCK) and named_in(cause)[0] != head.name
+    return refused or cause.transient
+
+
+def _skew(head: Pod, worker: Pod) -> Cause:
+    summary = (
+        f"Container {worker.spec.containers[0].name} of pod {worker.name} has Ray "
+        f"{_ray_version(_image(worker))}, but head pod {head.name} has Ray {_ray_version(_image(head))}."
+    )
+    return Cause(VERSION_SKEW, summary, ALIGN_VERSIONS)
+
+
+def _image(pod: Pod) -> str:
+    return pod.spec.containers[0].image if pod.spec.containers else ""
+
+
+@lru_cache(maxsize=256)
+def _ray_version(image: str) -> str | None:
+    match = _RAY_IMAGE.search(image)
+    return match[1] if match else None

@@ -1,0 +1,77 @@
+"""The annotations that say which version of the spec a pod was made from."""
+
+from itertools import islice
+
+from trimtab.model.pod import POD, Pod
+from trimtab.planning.plan import Patch
+from trimtab.ray import labels
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
+from trimtab.ray.cluster.draft import PodDraft
+from trimtab.ray.cluster.spec import Cluster, Group
+
+RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
+HASH_FORM = "ray.io/kuberay-version"
+OUR_FORM = "trimtab"
+"""No KubeRay has this version, so each of them stamps the head afresh instead of comparing hashes."""
+UNKNOWN = "edited-before-adoption"
+
+
+def is_outdated(pod: Pod, group: Group) -> bool:
+    return pod.metadata.annotations.get(labels.TEMPLATE_HASH, group.fingerprint) != group.fingerprint
+
+
+def predates_spec(head: Pod, cluster: Cluster) -> bool:
+    stamps = head.metadata.annotations
+    ours = stamps.get(HASH_FORM) == OUR_FORM
+    return ours and stamps.get(RECREATE_HASH, cluster.fingerprint) != cluster.fingerprint
+
+
+def shape(pod: PodDraft) -> None:
+    if pod.is_head:
+        pod.annotations |= {RECREATE_HASH: pod.cluster.fingerprint, HASH_FORM: OUR_FORM}
+
+
+def adopt(ctx: ClusterContext) -> None:
+    """Stamps the pods that KubeRay made as matching today's spec, so that only a later edit reaches them."""
+    members = [(pod, ctx.cluster.head) for pod in filter(None, [ctx.head])]
+    members += (
+        (pod, group) for group in ctx.cluster.workers for pod in ctx.inventory.workers.get(group.name, ())
+    )
+    staying = (each for each in members if not each[0].terminating and each[0].uid not in ctx.removed)
+    lacking = ((pod, stamps) for pod, group in staying if (stamps := _missing_stamps(ctx, pod, group)))
+    ctx.dependents += (
+        Patch(
+            resource=POD,
+            target=pod,
+            changes={"metadata": {"annotations": stamps}},
+            if_unchanged=True,
+            retry_key="adopt",
+            why="it is stamped, so that later edits of the spec reach it",
+            blocking=False,
+        )
+        for pod, stamps in islice(lacking, MAX_PODS_PER_PASS)
+    )
+
+
+def _missing_stamps(ctx: ClusterContext, pod: Pod, group: Group) -> dict[str, str]:
+    stamps, present = {}, pod.metadata.annotations
+    if labels.TEMPLATE_HASH not in present:
+        stamps[labels.TEMPLATE_HASH] = UNKNOWN if _has_another_image(pod, group) else group.fingerprint
+    if pod is ctx.head and (present.get(HASH_FORM) != OUR_FORM or RECREATE_HASH not in present):
+        workers = ctx.inventory.workers
+        edited = _has_another_image(pod, group) or any(
+            _has_another_image(each, its) for its in ctx.cluster.workers for each in workers.get(its.name, ())
+        )
+        stamps |= {RECREATE_HASH: UNKNOWN if edited else ctx.cluster.fingerprint, HASH_FORM: OUR_FORM}
+    return stamps
+
+
+def _has_another_image(pod: Pod, group: Group) -> bool:
+    """Catches an edit made while no operator ran. Only tags are compared: admission may rewrite the rest."""
+    wanted = {container.name: _tag(container.image) for container in group.template.spec.containers}
+    pairs = ((_tag(container.image), wanted.get(container.name)) for container in pod.spec.containers)
+    return any(has and wants and has != wants for has, wants in pairs)
+
+
+def _tag(image: str) -> str:
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[2]

@@ -1,0 +1,70 @@
+"""What KubeRay had left undone. Taking over changes nothing, so that waits for an edit or for consent."""
+
+from collections.abc import Iterable, Iterator
+
+from trimtab.model.core import SERVICE, Service
+from trimtab.model.meta import View
+from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent, find, is_as_found
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import annotate
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import Condition
+from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.spec import Cluster
+
+LEFT_UNDONE = "LeftUndone"
+CONSENT = "trimtab/finish-take-over"
+SPEC_AT_TAKE_OVER = "trimtab/spec-at-take-over"
+ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT}: "true".'
+
+
+def has_consent(subject: View) -> bool:
+    return subject.metadata.annotations.get(CONSENT) == "true"
+
+
+def are_held(cluster: Cluster) -> bool:
+    """The fingerprint leaves out what the autoscaler edits, so only a person's edit ends the wait."""
+    noted = cluster.subject.metadata.annotations.get(SPEC_AT_TAKE_OVER, cluster.fingerprint)
+    return noted == cluster.fingerprint and not has_consent(cluster.subject)
+
+
+def differences(observed: Observed, services: Iterable[Dependent]) -> Iterator[str]:
+    """Of the Services that are kept as they were found, each that is seen not to be what the spec asks."""
+    for wanted in services:
+        found = find(observed, SERVICE, wanted.name)
+        if found and is_as_found(wanted, found) and (what := difference(found, wanted)):
+            yield what
+
+
+def difference(found: Service, wanted: Dependent) -> str:
+    spec = wanted.content["spec"]
+    alike = {
+        "type": found.spec.type == spec["type"],
+        "ports": {each.port for each in found.spec.ports} == {each.get("port") for each in spec["ports"]},
+        "annotations": wanted.annotations.items() <= found.metadata.annotations.items(),
+        "clusterIP, for which it would be made again": not must_be_remade(found, wanted),
+    }
+    unlike = " and ".join(name for name, same in alike.items() if not same)
+    return unlike and f"Service {found.name} differs from the spec in its {unlike}."
+
+
+def must_be_remade(found: Service, wanted: Dependent) -> bool:
+    """No update can make a Service headless, or undo that."""
+    asked: str = wanted.content["spec"].get("clusterIP", "")
+    return (found.spec.cluster_ip == "None") != (asked == "None")
+
+
+def condition(what: str) -> Condition:
+    return Condition.because(LEFT_UNDONE, True, Cause(Reason.TAKEN_OVER_AS_IT_WAS, what, ADVICE))
+
+
+def report(ctx: ClusterContext, what: str) -> None:
+    subject = ctx.cluster.subject
+    if all(each.type != LEFT_UNDONE for each in ctx.conditions):
+        ctx.conditions.append(condition(what))
+        if SPEC_AT_TAKE_OVER not in subject.metadata.annotations:
+            ctx.intent.append(
+                annotate(RAY_CLUSTER, subject, {SPEC_AT_TAKE_OVER: ctx.cluster.fingerprint}, why="")
+            )

@@ -1,0 +1,1 @@
+"""Worker groups: scaling, rolling updates and draining."""

@@ -1,0 +1,218 @@
+"""Brings each worker group to its size. The unit is the replica: one pod, or several that stand together."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from msgspec import structs
+
+from trimtab.model.meta import seconds
+from trimtab.model.pod import Pod
+from trimtab.model.text import some
+from trimtab.planning.cause import Cause
+from trimtab.planning.plan import CountRepair
+from trimtab.planning.reasons import Reason
+from trimtab.ray import labels
+from trimtab.ray.cluster import takeover, updates
+from trimtab.ray.cluster.annotations import ROLLING
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_topic, delete_topic
+from trimtab.ray.cluster.head.lineage import generation_of
+from trimtab.ray.cluster.pods import dead_pods
+from trimtab.ray.cluster.pods.stamps import is_outdated
+from trimtab.ray.cluster.spec import WorkerGroup
+from trimtab.ray.cluster.workers import rolling, stopping
+from trimtab.ray.cluster.workers.drain import Drains, is_draining
+from trimtab.ray.cluster.workers.node_notices import notice
+from trimtab.ray.cluster.workers.replicas import NewPod as NewPod
+from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, missing_pods
+
+
+def plan_workers(ctx: ClusterContext) -> None:
+    drains = Drains(ctx)
+    _remove_unwanted(ctx, drains)
+    for group in ctx.cluster.workers:
+        _plan_group(ctx, drains, _as_it_runs(ctx, group))
+    drains.report()
+
+
+def _as_it_runs(ctx: ClusterContext, group: WorkerGroup) -> WorkerGroup:
+    """An older KubeRay does not label the hosts of a replica. While its pods last, each stands alone."""
+    members = ctx.inventory.workers.get(group.name, ())
+    if group.hosts == 1 or any(labels.REPLICA_NAME in pod.metadata.labels for pod in members):
+        return group
+    if all(pod.terminating or generation_of(pod) is not None for pod in members):
+        return group
+    size = group.replicas * group.hosts
+    spec = structs.replace(group.spec, num_of_hosts=1, replicas=size, min_replicas=size, max_replicas=size)
+    return replace(group, spec=spec)
+
+
+def _remove_unwanted(ctx: ClusterContext, drains: Drains) -> None:
+    """Workers that have no place, whatever the size of their group."""
+    groups = {group.name for group in ctx.cluster.workers}
+    listed = {name for group in ctx.cluster.workers for name in group.spec.scale_strategy.workers_to_delete}
+    for group, members in ctx.inventory.workers.items():
+        for pod in members:
+            if pod.name in listed:
+                ctx.remove(pod, "workersToDelete names it")
+            elif _is_orphan(ctx, pod):
+                ctx.remove(pod, "its head was replaced, and without fault tolerance it cannot rejoin")
+        if group not in groups:
+            _remove_group(ctx, drains, group, [pod for pod in members if not _is_leaving(ctx, pod)])
+
+
+def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list[Pod]) -> None:
+    # A pod is stamped only while its group is in the spec, so this group left it before we came.
+    inherited = [pod for pod in members if labels.TEMPLATE_HASH not in pod.metadata.annotations]
+    if any(map(ctx.inventory.is_alive, inherited)) and takeover.are_held(ctx.cluster):
+        names = some([pod.name for pod in inherited])
+        takeover.report(ctx, f"Group {group} has left the spec, and KubeRay has left its pod {names}.")
+        return
+    for replica in _by_replica(members):
+        drains.retire(replica, f"group {group} has left the spec")
+
+
+def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None:
+    known = _by_replica(ctx.inventory.workers.get(group.name, []))
+    present = _whole_replicas(ctx, group, known)
+    replicas = _scale_down(ctx, drains, group, present)
+    # A drained host stops, which is no death while the others of its replica finish their work.
+    undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
+    dead_pods.clear_away(ctx, group, [pod for pod in undrained if not ctx.inventory.is_alive(pod)])
+    _replace(ctx, drains, group, _whole_replicas(ctx, group, replicas))
+    replicas = _whole_replicas(ctx, group, replicas)
+    ctx.workers += (pod for replica in replicas for pod in replica if ctx.inventory.is_alive(pod))
+    held = ctx.pods_must_wait or delete_topic(group.name) in ctx.observed.backoffs
+    if (ctx.head is not None or ctx.new_head) and not held:
+        placed = _whole_replicas(ctx, group, present) + stopping.held_places(ctx, group, known)
+        create_pods(ctx, group, missing_pods(ctx, group, replicas, placed))
+
+
+def _scale_down(
+    ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: list[Replica]
+) -> list[Replica]:
+    """Returns the replicas that keep a place."""
+    if len(replicas) <= group.replicas:
+        return replicas
+    # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
+    ray_chooses = ctx.cluster.autoscaled and not ctx.cluster.settings.scale_down_autoscaled
+    spare = [each for each in replicas if not (ray_chooses and _is_alive(ctx, each))]
+    surplus = sorted(spare, key=lambda each: _worth(ctx, group, each))[: len(replicas) - group.replicas]
+    why = f"group {group.name} is scaled to {group.replicas}"
+    begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
+    for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
+        if group.spec.suspend:
+            for pod in replica:
+                ctx.remove(pod, f"group {group.name} is suspended")
+        else:
+            drains.retire(replica, why)
+    going = set(map(id, surplus))
+    return [each for each in replicas if id(each) not in going]
+
+
+def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: Sequence[Replica]) -> None:
+    """Replicas that must make way for another. Each keeps its place until it has gone."""
+    due: list[Replica] = []
+    if ROLLING.of(ctx.cluster) and not ctx.pods_must_wait:
+        due = rolling.next_to_replace(ctx, group, replicas)
+    actions = len(ctx.removals)
+    for replica in due:
+        drains.retire(replica, f"the template of group {group.name} changed")
+    if len(ctx.removals) > actions:
+        updates.confirm_spec(ctx)
+    taken = set(map(id, due))
+    for replica in (each for each in replicas if id(each) not in taken):
+        if is_draining(replica):
+            drains.carry_on(replica)
+        elif why := _reason_to_move(ctx, group, replica):
+            _evacuate(ctx, drains, group, replica, why)
+
+
+def _evacuate(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replica: Replica, why: str) -> None:
+    """Admission may pin pods to a node, or let them tolerate it. Then each successor lands there too."""
+    retry_key, now = f"evacuations/{group.name}", ctx.observed.now
+    young = now - max(pod.created_at for pod in replica) < dead_pods.INFANCY_SECONDS
+    setback = ctx.observed.backoff(retry_key, group.fingerprint)
+    if young and setback and setback.retry_at > now:
+        ctx.wake(setback.retry_at)
+        return
+    drains.evacuate(replica, why)
+    strike = CountRepair(
+        retry_key, Cause(Reason.EVACUATED, f"Workers were moved because {why}."), group.fingerprint, free=2
+    )
+    struck = any(isinstance(action, CountRepair) and action.retry_key == retry_key for action in ctx.removals)
+    if young and replica[0].uid in ctx.removed and not struck:
+        ctx.removals.append(strike)
+
+
+def _reason_to_move(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> str:
+    for pod in replica:
+        node = (ctx.observed.nodes or {}).get(pod.spec.node_name)
+        if node is not None and (why := notice(node, group.template.spec)):
+            # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
+            suspect = any(each.uid in ctx.inventory.verdicts for each in replica)
+            return "" if suspect or not _is_alive(ctx, replica) else why
+    return ""
+
+
+def _is_orphan(ctx: ClusterContext, pod: Pod) -> bool:
+    """Whether it joined an earlier head. One that was still waiting will join the new head instead."""
+    if ctx.cluster.fault_tolerant or (generation_of(pod) or 0) >= ctx.lineage.generation:
+        return False
+    running = pod.main_container and pod.main_container.state.running
+    if not running:
+        return False
+    return ctx.head is None or seconds(running.started_at) < ctx.head.created_at
+
+
+def _is_leaving(ctx: ClusterContext, pod: Pod) -> bool:
+    return pod.terminating or pod.uid in ctx.removed
+
+
+def _by_replica(members: Sequence[Pod]) -> list[Replica]:
+    by_name: dict[str, Replica] = defaultdict(list)
+    for pod in members:
+        by_name[pod.metadata.labels.get(labels.REPLICA_NAME) or pod.uid].append(pod)
+    return list(by_name.values())
+
+
+def _whole_replicas(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
+    """The replicas that count. What is left of one that has lost a host is removed."""
+    whole = []
+    for replica in replicas:
+        leaving = any(_is_leaving(ctx, pod) for pod in replica)
+        if not leaving and (len(replica) == group.hosts or _is_being_made(ctx, group, replica)):
+            whole.append(replica)
+        else:
+            for pod in replica:
+                ctx.remove(pod, f"its replica does not have its {group.hosts} hosts")
+    return whole
+
+
+def _is_being_made(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
+    """Whether its missing hosts can still be added, after a refusal or a crash cut their creation short."""
+    if len(replica) > group.hosts or labels.REPLICA_NAME not in replica[0].metadata.labels:
+        return False
+    if any(pod.metadata.annotations.get(labels.TEMPLATE_HASH) != group.fingerprint for pod in replica):
+        return False
+    listed = group.spec.scale_strategy.workers_to_delete
+    if any(name in listed for name, _ in hosts_to_add(ctx, group, replica)):
+        return False
+    return create_topic(group) in ctx.observed.backoffs or not any(pod.ready for pod in replica)
+
+
+def _is_alive(ctx: ClusterContext, replica: Replica) -> bool:
+    return all(map(ctx.inventory.is_alive, replica))
+
+
+def _worth(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> tuple[object, ...]:
+    """Sorts first the least missed: draining, then dead, unscheduled, unready, outdated and newest."""
+    return (
+        not is_draining(replica),
+        _is_alive(ctx, replica),
+        all(pod.spec.node_name for pod in replica),
+        all(pod.ready for pod in replica),
+        not any(is_outdated(pod, group) for pod in replica),
+        -max(pod.created_at for pod in replica),
+        -index_of(replica),
+    )

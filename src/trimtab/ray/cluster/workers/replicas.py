@@ -1,0 +1,77 @@
+"""Makes the pods that a worker group lacks: their names, their indices and the writes."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from trimtab.model.digest import name_suffix
+from trimtab.model.meta import Json
+from trimtab.model.pod import POD
+from trimtab.planning.plan import Create
+from trimtab.ray import labels, names
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_topic
+from trimtab.ray.cluster.pods import build
+from trimtab.ray.cluster.spec import WorkerGroup
+
+NewPod = tuple[str, dict[str, str]]
+"""A name, and the labels that are its alone."""
+
+
+def index_of(replica: Replica) -> int:
+    index = replica[0].metadata.labels.get(labels.REPLICA_INDEX, "")
+    return int(index) if index.isdecimal() else -1
+
+
+def missing_pods(
+    ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
+) -> Iterator[list[NewPod]]:
+    """A surplus replica that is still draining is present, and so the group never exceeds its size."""
+    for replica in staying:
+        if len(replica) < group.hosts:
+            yield hosts_to_add(ctx, group, replica)
+    used = set(map(index_of, present))
+    free = (index for index in count() if index not in used)
+    for index in islice(free, max(group.replicas - len(present), 0)):
+        suffix = name_suffix(f"{ctx.observed.seed:x}", group.name, index)
+        if group.hosts == 1:
+            yield [(_pod_name(ctx, group, suffix), {labels.REPLICA_INDEX: str(index)})]
+        else:
+            yield _hosts(ctx, group, f"{group.name[:57]}-{suffix}", index)
+
+
+def _hosts(ctx: ClusterContext, group: WorkerGroup, replica_name: str, index: int) -> list[NewPod]:
+    """Their names follow from the replica's, so that no host can be made twice."""
+    shared = {labels.REPLICA_NAME: replica_name, labels.REPLICA_INDEX: str(index)}
+    return [
+        (_pod_name(ctx, group, name_suffix(replica_name, host)), shared | {labels.HOST_INDEX: str(host)})
+        for host in range(group.hosts)
+    ]
+
+
+def hosts_to_add(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> list[NewPod]:
+    present = {pod.metadata.labels.get(labels.HOST_INDEX) for pod in replica}
+    hosts = _hosts(ctx, group, replica[0].metadata.labels[labels.REPLICA_NAME], index_of(replica))
+    return [(name, own) for name, own in hosts if own[labels.HOST_INDEX] not in present]
+
+
+def _pod_name(ctx: ClusterContext, group: WorkerGroup, suffix: str) -> str:
+    return names.pod(f"{ctx.cluster.name}-{group.name}", labels.WORKER, suffix)
+
+
+def create_pods(ctx: ClusterContext, group: WorkerGroup, missing: Iterator[list[NewPod]]) -> None:
+    shared: Json | None = None
+    room = MAX_PODS_PER_PASS - len(ctx.new_workers)
+    refused = ctx.observed.backoff(create_topic(group), group.fingerprint)
+    # A refused group needs only its probe. Every group gets a replica, so that none waits behind another.
+    for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
+        shared = shared or build.blueprint(ctx.cluster, group, ctx.lineage.generation)
+        ctx.new_workers += (
+            Create(
+                resource=POD,
+                body=build.named(shared, name, own_labels),
+                noun="WorkerPod",
+                retry_key=create_topic(group),
+                fingerprint=group.fingerprint,
+                why=f"group {group.name} needs {group.replicas * group.hosts}",
+            )
+            for name, own_labels in replica
+        )

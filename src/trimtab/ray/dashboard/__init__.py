@@ -1,0 +1,1 @@
+"""The client for Ray's dashboard. `client` builds requests, and the other modules parse the replies."""

@@ -1,0 +1,59 @@
+"""Ray's job API: its routes, and how to read its answers."""
+
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from trimtab.health.logs import COMMON, LogReader
+from trimtab.model.text import clean
+
+JOBS_PATH = "/api/jobs/"
+VERSION_PATH = "/api/version"
+
+_LOG_MARK = ", last available logs"
+_READER = LogReader(COMMON)
+
+
+class Report(Struct, frozen=True):
+    """What Ray says of a job. Its times are in milliseconds."""
+
+    status: str
+    message: str | None = None
+    start_time: int | None = None
+    end_time: int | None = None
+
+
+class _Version(Struct):
+    ray_commit: str
+    session_name: str = ""
+
+
+def job_path(submission_id: str) -> str:
+    return JOBS_PATH + quote(submission_id, safe="").replace(".", "%2E")
+
+
+def session(body: bytes) -> str:
+    """Empty before Ray 2.11 or so, which leaves only the head's identity to go by."""
+    return clean(msgspec.json.decode(body, type=_Version).session_name, 100)
+
+
+def report(body: bytes) -> Report:
+    found = msgspec.json.decode(body, type=Report)
+    times = (each if each and 0 < each < 10**13 else None for each in (found.start_time, found.end_time))
+    return Report(clean(found.status, 20), _without_the_log(found.message or ""), *times)
+
+
+def refusal(complaint: str) -> str:
+    """Ray refuses with a traceback, whose last line says why."""
+    return clean(complaint.strip().rpartition("\n")[2], 500)
+
+
+def _without_the_log(message: str) -> str:
+    """Ray appends the job's log, which may hold secrets that a reader of the status has no right to."""
+    summary, mark, log = message.partition(_LOG_MARK)
+    if not mark:
+        lines = summary.strip().splitlines()
+        return clean(" … ".join(lines if len(lines) < 2 else (lines[0], lines[-1])), 600)
+    clue = _READER(log.partition("\n")[2])
+    return f"{clean(summary, 300)}." + (f' The error is: "{clue.quote}".' if clue else "")
