@@ -30,7 +30,7 @@ from trimtab.ray.settings import Settings
 MAX_PARENT_NAME = 47
 
 _HANDED_DOWN = (
-    takeover.CONSENT,
+    takeover.CONSENT.key,
     GRACE_ANNOTATION,
     *(
         each.key
@@ -120,7 +120,7 @@ def converge_services(
             yield Patch(
                 resource=SERVICE, target=existing, changes=changes, if_unchanged=True, noun="Service", why=why
             )
-        elif takeover.must_be_remade(existing, each) and not dependents.is_as_found(each, existing):
+        elif takeover.needs_recreating(existing, each) and not dependents.is_as_found(each, existing):
             why = "no update can make it headless, or undo that"
             yield Delete(resource=SERVICE, target=existing, noun="Service", why=why, blocking=False)
         else:

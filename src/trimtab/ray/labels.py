@@ -1,4 +1,4 @@
-"""The label and annotation keys that Ray's autoscaler, Kueue and `kubectl ray` rely on, and our own."""
+"""The labels that Ray's autoscaler, Kueue and `kubectl ray` rely on."""
 
 CLUSTER = "ray.io/cluster"
 NODE_TYPE = "ray.io/node-type"
@@ -18,13 +18,3 @@ HEAD, WORKER = "head", "worker"
 RETIRED_HEAD = "retired-head"
 """The node type of a head that is on its way out. No Service selects it."""
 HEAD_GROUP = "headgroup"
-
-FT_ENABLED = "ray.io/ft-enabled"
-OVERWRITE_COMMAND = "ray.io/overwrite-container-cmd"
-NO_HEAD_RESTART = "ray.io/disable-provisioned-head-restart"
-
-HEAD_LINEAGE = "trimtab/head-lineage"
-"""On a cluster: how many heads it has replaced, and the last of them."""
-HEAD_GENERATION = "trimtab/head-generation"
-"""On a pod: that count when the pod was made."""
-TEMPLATE_HASH = "trimtab/template-hash"

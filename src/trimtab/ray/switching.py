@@ -24,7 +24,7 @@ from trimtab.ray.service import memory
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.settings import Settings
 
-OUR_RECORDS = (memory.ANNOTATION, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT, HASH)
+OUR_RECORDS = (memory.ANNOTATION, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, HASH)
 
 _KUBERAYS_CONDITIONS = {
     "RayCluster": (
@@ -90,7 +90,7 @@ def _of_cluster(observed: Observed) -> Iterator[str]:
     )
     if names := [pod.name for pod in retired]:
         yield f"Pod {some(names)} has been replaced, and KubeRay would count it. Wait until it has gone."
-    if names := [pod.name for pod in pods if drain_record.ANNOTATION in pod.metadata.annotations]:
+    if names := [pod.name for pod in pods if drain_record.DRAIN.key in pod.metadata.annotations]:
         yield f"Pod {some(names)} is being drained. Wait until it has gone."
     if _has_a_token_unasked(observed.subject):
         yield "KubeRay would give new pods no token. Set authOptions.mode to token in the manifest."

@@ -1,15 +1,13 @@
-"""The annotations with which a user says how a cluster's workers may be disrupted."""
+"""The annotations that users set on a cluster, and those that record what a pod was made from.
+
+State that only one module keeps, such as a drain's record, is declared in that module.
+"""
 
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from trimtab.model.duration import parse_duration
-from trimtab.model.validation import Problem
-from trimtab.ray.cluster.spec import Cluster
-
-T = TypeVar("T")
+from trimtab.planning.annotations import Annotation, switch, text_state
 
 MAX_DRAIN_SECONDS = 30 * 86400
 
@@ -26,37 +24,6 @@ class Share:
     def of(self, replicas: int) -> int:
         """A percentage is rounded down, but only 0% comes to nothing."""
         return max(replicas * self.amount // 100, min(self.amount, 1)) if self.percent else self.amount
-
-
-@dataclass(frozen=True, slots=True)
-class Annotation(Generic[T]):
-    key: str
-    parse: Callable[[str], T]
-    """Raises ValueError."""
-    default: T
-
-    def of(self, cluster: Cluster) -> T:
-        text = cluster.subject.metadata.annotations.get(self.key)
-        return self.default if text is None else self.parse(text)
-
-    def problems(self, cluster: Cluster) -> Iterator[Problem]:
-        try:
-            self.of(cluster)
-        except ValueError as error:
-            yield Problem(self.field, str(error))
-
-    @property
-    def field(self) -> str:
-        return f"metadata.annotations.{self.key}"
-
-
-def _switch(on: str, off: str) -> Callable[[str], bool]:
-    def parse(text: str) -> bool:
-        if text not in (on, off):
-            raise ValueError(f"{text!r} must be {on} or {off}")
-        return text == on
-
-    return parse
 
 
 def _share(text: str) -> Share:
@@ -78,8 +45,72 @@ def _drain_seconds(text: str) -> float:
     return seconds
 
 
-ROLLING = Annotation("trimtab/update-strategy", _switch("Rolling", "None"), False)
-MAX_UNAVAILABLE = Annotation("trimtab/update-max-unavailable", _positive_share, Share(10, percent=True))
-DRAIN_TIMEOUT = Annotation("trimtab/drain-timeout", _drain_seconds, 300.0)
-DISRUPTION_BUDGET: Annotation[Share | None] = Annotation("trimtab/disruption-budget", _share, None)
-PROTECT_HEAD = Annotation("trimtab/protect-head", _switch("true", "false"), False)
+def is_true(text: str) -> bool:
+    """Reads one of upstream's switches, for which anything but `true` means off."""
+    return text.lower() == "true"
+
+
+_ANY_RAY_KIND = "RayCluster, RayJob, RayService"
+
+ROLLING = Annotation(
+    "trimtab/update-strategy",
+    switch("Rolling", "None"),
+    False,
+    "RayCluster",
+    "`Rolling` replaces outdated workers a few at a time. With `None`, the default, running pods stay.",
+)
+MAX_UNAVAILABLE = Annotation(
+    "trimtab/update-max-unavailable",
+    _positive_share,
+    Share(10, percent=True),
+    "RayCluster",
+    "How many of a group's replicas a rolling update may take at once, such as `2`. The default is `10%`.",
+)
+DRAIN_TIMEOUT = Annotation(
+    "trimtab/drain-timeout",
+    _drain_seconds,
+    300.0,
+    _ANY_RAY_KIND,
+    "How long a worker may take to finish its work, such as `90s`. The default is `5m`; `0` skips the drain.",
+)
+DISRUPTION_BUDGET: Annotation[Share | None] = Annotation(
+    "trimtab/disruption-budget",
+    _share,
+    None,
+    _ANY_RAY_KIND,
+    "How many of a group's replicas may be evicted at once, such as `1` or `25%`. By default, any number.",
+)
+PROTECT_HEAD = Annotation(
+    "trimtab/protect-head",
+    switch("true", "false"),
+    False,
+    _ANY_RAY_KIND,
+    "`true` forbids the head's eviction, with a PodDisruptionBudget. The default is `false`.",
+)
+FT_ENABLED = Annotation(
+    "ray.io/ft-enabled",
+    is_true,
+    False,
+    "RayCluster",
+    "`true` turns on fault tolerance with a Redis that you configure by hand. Off by default.",
+)
+OVERWRITE_COMMAND = Annotation(
+    "ray.io/overwrite-container-cmd",
+    is_true,
+    False,
+    "RayCluster, pod template",
+    "`true` runs the Ray container's own command instead of a generated `ray start`. Off by default.",
+)
+NO_HEAD_RESTART = Annotation(
+    "ray.io/disable-provisioned-head-restart",
+    is_true,
+    False,
+    "RayCluster",
+    "`true` forbids a new head once the cluster has been ready. Off by default.",
+)
+HEAD_GENERATION = text_state(
+    "trimtab/head-generation", "Ray pods", "How many heads the cluster had replaced when the pod was made."
+)
+TEMPLATE_HASH = text_state(
+    "trimtab/template-hash", "Ray pods", "A digest of the part of the spec that the pod was made from."
+)

@@ -12,13 +12,14 @@ from trimtab.model.validation import InvalidSpec, Problem, convert, without_null
 from trimtab.ray import labels, version
 from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
 from trimtab.ray.cluster import fingerprints
+from trimtab.ray.cluster.annotations import FT_ENABLED, OVERWRITE_COMMAND, is_true
 from trimtab.ray.settings import Settings
 
 GCS_PORT, DASHBOARD_PORT, AGENT_PORT, METRICS_PORT = 6379, 8265, 52365, 8080
 HEAD_PATH = "spec.headGroupSpec"
 MAX_GROUPS = 1000
 
-_SWITCHES = (labels.FT_ENABLED, labels.OVERWRITE_COMMAND)
+_SWITCHES = (FT_ENABLED, OVERWRITE_COMMAND)
 """The annotations that shape pods."""
 
 
@@ -83,7 +84,7 @@ class Cluster:
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":
         """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
-        switches = tuple(name for name in _SWITCHES if _is_true(subject, name))
+        switches = tuple(each.key for each in _SWITCHES if each.read(subject))
         return cls(subject, settings, *_parse(bytes(subject.spec), switches))
 
     @property
@@ -126,27 +127,20 @@ class Cluster:
 
     @property
     def fault_tolerant(self) -> bool:
-        return self.spec.gcs_fault_tolerance_options is not None or self.flag(labels.FT_ENABLED)
+        return self.spec.gcs_fault_tolerance_options is not None or FT_ENABLED.read(self.subject)
 
     @property
     def dashboard_port(self) -> int:
-        """Where the dashboard listens. A container port of that name counts only for a user's own `ray start`."""
+        """Where the dashboard listens. A port named `dashboard` counts only with a user's own `ray start`."""
         named = (port.container_port for port in self.head.ray.ports if port.name == "dashboard")
         default = next(named, DASHBOARD_PORT) if self.has_own_command(self.head) else DASHBOARD_PORT
         return self.head.port("dashboard-port", default)
 
     def has_own_command(self, group: Group) -> bool:
         """Whether the user's command starts Ray, so that we leave it as it is."""
-        asked = group.template.metadata.annotations.get(labels.OVERWRITE_COMMAND, "").lower() == "true"
+        asked = is_true(group.template.metadata.annotations.get(OVERWRITE_COMMAND.key, ""))
         starts_ray = "ray start" in " ".join((*group.ray.command, *group.ray.args))
-        return asked or starts_ray or self.flag(labels.OVERWRITE_COMMAND)
-
-    def flag(self, annotation: str) -> bool:
-        return _is_true(self.subject, annotation)
-
-
-def _is_true(subject: Custom, annotation: str) -> bool:
-    return subject.metadata.annotations.get(annotation, "").lower() == "true"
+        return asked or starts_ray or OVERWRITE_COMMAND.read(self.subject)
 
 
 @lru_cache(maxsize=256)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import View
+from trimtab.planning.annotations import Annotation, text_state
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, find, is_as_found
 from trimtab.planning.observed import Observed
@@ -15,13 +16,23 @@ from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.spec import Cluster
 
 LEFT_UNDONE = "LeftUndone"
-CONSENT = "trimtab/finish-take-over"
-SPEC_AT_TAKE_OVER = "trimtab/spec-at-take-over"
-ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT}: "true".'
+CONSENT = Annotation(
+    "trimtab/finish-take-over",
+    lambda text: text == "true",
+    False,
+    "RayCluster, RayJob, RayService",
+    "`true` lets Trimtab make the changes that KubeRay had left undone. By default they wait for an edit.",
+)
+SPEC_AT_TAKE_OVER = text_state(
+    "trimtab/spec-at-take-over",
+    "RayCluster",
+    "A digest of the spec at the take-over from KubeRay.",
+)
+ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT.key}: "true".'
 
 
 def has_consent(subject: View) -> bool:
-    return subject.metadata.annotations.get(CONSENT) == "true"
+    return CONSENT.read(subject)
 
 
 def are_held(cluster: Cluster) -> bool:
@@ -44,13 +55,13 @@ def difference(found: Service, wanted: Dependent) -> str:
         "type": found.spec.type == spec["type"],
         "ports": {each.port for each in found.spec.ports} == {each.get("port") for each in spec["ports"]},
         "annotations": wanted.annotations.items() <= found.metadata.annotations.items(),
-        "clusterIP, for which it would be made again": not must_be_remade(found, wanted),
+        "clusterIP, for which it would be made again": not needs_recreating(found, wanted),
     }
     unlike = " and ".join(name for name, same in alike.items() if not same)
     return unlike and f"Service {found.name} differs from the spec in its {unlike}."
 
 
-def must_be_remade(found: Service, wanted: Dependent) -> bool:
+def needs_recreating(found: Service, wanted: Dependent) -> bool:
     """No update can make a Service headless, or undo that."""
     asked: str = wanted.content["spec"].get("clusterIP", "")
     return (found.spec.cluster_ip == "None") != (asked == "None")

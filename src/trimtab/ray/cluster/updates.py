@@ -27,7 +27,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     if _recreates(cluster) and cluster.subject.metadata.annotations.get(ROLLING.key) == "Rolling":
         yield Problem(ROLLING.field, "cannot be Rolling while spec.upgradeStrategy.type is Recreate")
     for annotation in (ROLLING, MAX_UNAVAILABLE, DRAIN_TIMEOUT):
-        yield from annotation.problems(cluster)
+        yield from annotation.problems(cluster.subject)
 
 
 def recreate(ctx: ClusterContext) -> bool:
@@ -50,7 +50,11 @@ def recreate(ctx: ClusterContext) -> bool:
 def replace_broken_head(ctx: ClusterContext) -> None:
     """A rolling update never takes a head that runs, since every driver would die with it."""
     head = ctx.head
-    if head is None or not ROLLING.of(ctx.cluster) or not stamps.is_outdated(head, ctx.cluster.head):
+    if (
+        head is None
+        or not ROLLING.read(ctx.cluster.subject)
+        or not stamps.is_outdated(head, ctx.cluster.head)
+    ):
         return
     main = head.main_container
     if (
@@ -88,7 +92,7 @@ def report(ctx: ClusterContext) -> None:
 def _why_outdated(ctx: ClusterContext, head: Pod | None, workers: list[Pod]) -> Cause:
     names = [pod.name for pod in filter(None, (head, *workers))]
     fact = f"The spec has changed since pod {some(names)} was made."
-    if not ROLLING.of(ctx.cluster):
+    if not ROLLING.read(ctx.cluster.subject):
         if _recreates(ctx.cluster) and ctx.head and stamps.predates_spec(ctx.head, ctx.cluster):
             return Cause(Reason.RECREATING, f"{fact} Every pod is being replaced.")
         advice = "" if _recreates(ctx.cluster) else f", or annotate the cluster with {ROLLING.key}=Rolling"

@@ -12,6 +12,7 @@ from trimtab.planning.plan import Change, Create, Delete, Patch, Stage, earliest
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
 from trimtab.ray.job import gang, record, submitter
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.record import Record
@@ -26,7 +27,7 @@ def cluster_manifest(job: Job) -> Json:
     metadata["labels"][labels.SUBMISSION_MODE] = job.spec.submission_mode
     metadata["annotations"] |= gang.cluster_annotations(job, cluster)
     if job.spec.submission_mode == "SidecarMode":
-        metadata["annotations"][labels.NO_HEAD_RESTART] = "true"
+        metadata["annotations"][NO_HEAD_RESTART.key] = "true"
         submitter.add_sidecar(job, cluster, spec["headGroupSpec"]["template"]["spec"])
     return body
 

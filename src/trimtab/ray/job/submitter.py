@@ -13,8 +13,9 @@ from trimtab.model.pod import POD, Pod
 from trimtab.planning import dependents
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
-from trimtab.ray import embedded, labels
+from trimtab.ray import embedded
 from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.cluster.annotations import HEAD_GENERATION
 from trimtab.ray.cluster.draft import add_env, shell_for
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
@@ -123,7 +124,7 @@ def add_sidecar(job: Job, cluster: Cluster, head: Json) -> None:
 
 def _beside(head: Pod) -> Submitter:
     status = next((each for each in head.status.container_statuses if each.name == CONTAINER), None)
-    submitter = Submitter([head], is_ours=labels.HEAD_GENERATION in head.metadata.annotations)
+    submitter = Submitter([head], is_ours=HEAD_GENERATION in head.metadata.annotations)
     if status is None or (stop := status.state.terminated) is None:
         return submitter
     failure = f"container {CONTAINER} exited with code {stop.exit_code}" if stop.exit_code else ""
@@ -138,7 +139,7 @@ def _equip(container: Json, job: Job, cluster: Cluster, address: str) -> None:
     add_env(container, "PYTHONUNBUFFERED", "1")
     add_env(container, "RAY_DASHBOARD_ADDRESS", address)
     add_env(container, "RAY_JOB_SUBMISSION_ID", _literal(job.status.job_id))
-    auth.equip_outsider(container, cluster)
+    auth.add_client_credentials(container, cluster)
 
 
 def _run_our_program(container: Json, job: Job) -> None:

@@ -181,7 +181,7 @@ def _resized(service: Service, cluster: Custom, *, append: bool) -> list[Json]:
 
 
 def _for_the_gateway(service: Service) -> dict[str, str]:
-    return {ENABLE_SERVE_SERVICE: "true"} if service.increments else {}
+    return {ENABLE_SERVE_SERVICE.key: "true"} if service.increments else {}
 
 
 def _group_count(cluster: Custom) -> int | None:

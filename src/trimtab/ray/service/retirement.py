@@ -95,6 +95,6 @@ def _may_yet_say(answer: Result) -> bool:
 
 def _patience(cluster: Cluster) -> float:
     try:
-        return DRAIN_TIMEOUT.of(cluster)
+        return DRAIN_TIMEOUT.read(cluster.subject)
     except ValueError:
         return DRAIN_TIMEOUT.default

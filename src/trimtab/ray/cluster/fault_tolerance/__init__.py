@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trimtab.model.validation import Problem
 from trimtab.planning.dependents import watch
-from trimtab.ray import labels
+from trimtab.ray.cluster.annotations import FT_ENABLED
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, default_env
 from trimtab.ray.cluster.fault_tolerance import embedded_store, fence, redis_cleanup, redis_store
@@ -19,7 +19,7 @@ _KEEPALIVES = {"RAY_grpc_client_keepalive_time_ms": "10000", "RAY_grpc_client_ke
 def shape(pod: PodDraft) -> None:
     cluster = pod.cluster
     if pod.is_head:
-        pod.annotations[labels.FT_ENABLED] = str(cluster.fault_tolerant).lower()
+        pod.annotations[FT_ENABLED.key] = str(cluster.fault_tolerant).lower()
     if not cluster.fault_tolerant:
         return
     for name, value in _KEEPALIVES.items():
@@ -45,10 +45,10 @@ def prepare(ctx: ClusterContext) -> None:
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
-    annotated = cluster.subject.metadata.annotations.get(labels.FT_ENABLED)
+    annotated = cluster.subject.metadata.annotations.get(FT_ENABLED.key)
     if annotated and cluster.spec.gcs_fault_tolerance_options is not None:
         complaint = f"cannot be set together with {redis_store.OPTIONS_PATH}"
-        yield Problem(f"metadata.annotations.{labels.FT_ENABLED}", complaint)
+        yield Problem(f"metadata.annotations.{FT_ENABLED.key}", complaint)
     yield from redis_store.problems(cluster)
     yield from embedded_store.problems(cluster)
     yield from redis_cleanup.problems(cluster)

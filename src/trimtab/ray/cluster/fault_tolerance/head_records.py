@@ -13,7 +13,7 @@ import msgspec
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Part, View
 from trimtab.model.pod import Pod
-from trimtab.ray import labels
+from trimtab.ray.cluster.annotations import FT_ENABLED
 from trimtab.ray.cluster.fault_tolerance.redis_store import GUARDED
 
 ANNOTATION = "trimtab/running-heads"
@@ -34,7 +34,7 @@ class HeadRecord(Part, frozen=True, omit_defaults=True):
 
 def may_write(head: Pod) -> bool:
     """Whether, going by the pod alone, it can be using the store."""
-    has_store = head.metadata.annotations.get(labels.FT_ENABLED) != "false"
+    has_store = head.metadata.annotations.get(FT_ENABLED.key) != "false"
     return has_store and bool(head.spec.node_name) and not head.ended
 
 

@@ -38,7 +38,7 @@ def shape(pod: PodDraft) -> None:
             pod.mount(container, "ray-token", path, _PROJECTED_TOKEN, readOnly=True)
 
 
-def equip_outsider(container: Json, cluster: Cluster) -> None:
+def add_client_credentials(container: Json, cluster: Cluster) -> None:
     """Gives a client that is not made from the cluster's templates the head's credentials."""
     ray = cluster.head.spec.template["spec"]["containers"][0]
     for variable in reversed(ray.get("env", ())):

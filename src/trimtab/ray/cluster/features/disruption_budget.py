@@ -20,9 +20,9 @@ BUDGET = Resource("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", Vi
 
 
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
-    if PROTECT_HEAD.of(cluster):
+    if PROTECT_HEAD.read(cluster.subject):
         yield _budget(cluster, f"{cluster.name}-head", {labels.NODE_TYPE: labels.HEAD}, 1, PROTECT_HEAD.key)
-    if (share := DISRUPTION_BUDGET.of(cluster)) is None:
+    if (share := DISRUPTION_BUDGET.read(cluster.subject)) is None:
         return
     for group in cluster.workers:
         # Not times the hosts: each eviction may be from another replica, and costs the whole of it.
@@ -35,8 +35,8 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
-    yield from DISRUPTION_BUDGET.problems(cluster)
-    yield from PROTECT_HEAD.problems(cluster)
+    yield from DISRUPTION_BUDGET.problems(cluster.subject)
+    yield from PROTECT_HEAD.problems(cluster.subject)
 
 
 def _budget(cluster: Cluster, name: str, selector: dict[str, str], needed: int, annotation: str) -> Dependent:

@@ -7,6 +7,7 @@ from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, Problem
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import HASH, Dependent, find, watch
 from trimtab.planning.observed import Observed
@@ -14,11 +15,18 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.annotations import TEMPLATE_HASH, is_true
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
 
-ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
+ENABLE_SERVE_SERVICE = Annotation(
+    "ray.io/enable-serve-service",
+    is_true,
+    False,
+    "RayCluster",
+    "`true` adds a Service for Ray Serve, in front of every pod. Off by default.",
+)
 
 
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
@@ -26,7 +34,7 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
     at_birth = not observed.related(POD)
     held = _obstacle(cluster, observed, head) or _ignored_edit(cluster, observed, head)
     yield replace(head, updatable=not held, routine=at_birth)
-    if cluster.flag(ENABLE_SERVE_SERVICE):
+    if ENABLE_SERVE_SERVICE.read(cluster.subject):
         yield _serve_service(cluster)
     if any(group.hosts > 1 for group in cluster.workers):
         yield _worker_service(cluster)
@@ -38,7 +46,7 @@ def report_held_edits(ctx: ClusterContext) -> None:
         ctx.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
     elif ignored := _ignored_edit(ctx.cluster, ctx.observed, wanted):
         takeover.report(ctx, ignored)
-    if ctx.cluster.flag(ENABLE_SERVE_SERVICE):
+    if ENABLE_SERVE_SERVICE.read(ctx.cluster.subject):
         for difference in takeover.differences(ctx.observed, [_serve_service(ctx.cluster)]):
             takeover.report(ctx, difference)
 
@@ -54,9 +62,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     name = cluster.head_service.metadata.name
     if name and not DNS_1035_LABEL.fullmatch(name):
         yield Problem("spec.headGroupSpec.headService.metadata.name", f"{name!r} is not a valid Service name")
-    if cluster.flag(ENABLE_SERVE_SERVICE) and not serve_ports(cluster):
+    if ENABLE_SERVE_SERVICE.read(cluster.subject) and not serve_ports(cluster):
         field = "spec.headGroupSpec.template.spec.containers[0].ports"
-        yield Problem(field, f"{ENABLE_SERVE_SERVICE} needs a port named serve or serve-*")
+        yield Problem(field, f"{ENABLE_SERVE_SERVICE.key} needs a port named serve or serve-*")
 
 
 def head_ports(cluster: Cluster) -> dict[str, int]:
@@ -139,7 +147,7 @@ def _is_selected_by(service: Service, pod: Pod) -> bool:
 
 
 def _needs_old_service(cluster: Cluster, head: Pod, drops_port: bool) -> bool:
-    outdated = head.metadata.annotations.get(labels.TEMPLATE_HASH) != cluster.head.fingerprint
+    outdated = head.metadata.annotations.get(TEMPLATE_HASH) != cluster.head.fingerprint
     return (outdated and drops_port) or not head_selector(cluster).items() <= head.metadata.labels.items()
 
 
@@ -160,7 +168,7 @@ def _serve_service(cluster: Cluster) -> Dependent:
         labels.ORIGIN_KIND: "RayService" if of_a_service else "RayCluster",
         labels.SERVE: f"{cluster.name}-serve",
     }
-    name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE} asks for it"
+    name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE.key} asks for it"
     wanted = Dependent(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
     return replace(wanted, kept_as_found=not takeover.has_consent(cluster.subject))
 

@@ -7,10 +7,28 @@ and only once the head that it names is known to be finished, so no name serves 
 
 from dataclasses import dataclass
 
-from trimtab.model.digest import fingerprint, name_suffix
+from trimtab.model.digest import name_suffix
 from trimtab.model.meta import View
 from trimtab.model.pod import Pod
+from trimtab.planning.annotations import SEAL_AT_END, Annotation
 from trimtab.ray import labels, names
+from trimtab.ray.cluster.annotations import HEAD_GENERATION
+
+
+def _parse(text: str) -> tuple[int, str]:
+    generation, previous = text.split("/")
+    return int(generation), previous
+
+
+HEAD_LINEAGE = Annotation(
+    "trimtab/head-lineage",
+    _parse,
+    (0, ""),
+    "RayCluster",
+    "How many heads the cluster has replaced, and the last of them. The next head's name follows from it.",
+    lambda lineage: "{}/{}".format(*lineage),
+    SEAL_AT_END,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,15 +40,7 @@ class Lineage:
 
     @classmethod
     def of(cls, cluster: View) -> "Lineage":
-        match cluster.metadata.annotations.get(labels.HEAD_LINEAGE, "").split("/"):
-            # The seal makes an annotation that was copied from another cluster, or edited, count for nothing.
-            case [generation, previous, seal] if seal == fingerprint(cluster.uid, generation, previous):
-                return cls(cluster, int(generation), previous)
-        return cls(cluster)
-
-    def __str__(self) -> str:
-        seal = fingerprint(self.cluster.uid, str(self.generation), self.previous)
-        return f"{self.generation}/{self.previous}/{seal}"
+        return cls(cluster, *HEAD_LINEAGE.read(cluster))
 
     @property
     def head_name(self) -> str:
@@ -44,5 +54,5 @@ class Lineage:
 
 def generation_of(pod: Pod) -> int | None:
     """None for a pod that another operator made."""
-    stamp = pod.metadata.annotations.get(labels.HEAD_GENERATION, "")
+    stamp = pod.metadata.annotations.get(HEAD_GENERATION, "")
     return int(stamp) if stamp.isdecimal() and len(stamp) < 10 else None

@@ -12,9 +12,10 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.fault_tolerance import fence
-from trimtab.ray.cluster.head.lineage import Lineage, generation_of
+from trimtab.ray.cluster.head.lineage import HEAD_LINEAGE, generation_of
 from trimtab.ray.cluster.pods import build, dead_pods
 
 PROVISIONED = "RayClusterProvisioned"
@@ -63,21 +64,21 @@ def close_succession(ctx: ClusterContext) -> bool:
     # A head that is missing from the cache may only be late. One that is in it has been seen to finish.
     unseen = sorted({finished, lineage.head_name} - known)
     stamps = (generation_of(pod) or 0 for pod in ctx.inventory.pods)
-    successor = Lineage(lineage.cluster, max(lineage.generation, *stamps, 0) + 1, finished)
+    successor = HEAD_LINEAGE.encode(ctx.cluster.subject, (max(lineage.generation, *stamps, 0) + 1, finished))
     why = f"head {finished} is finished"
     ctx.succession += [
         [Recheck(POD, Key(ctx.cluster.namespace, name), None) for name in unseen],
-        [annotate(RAY_CLUSTER, lineage.cluster, {labels.HEAD_LINEAGE: str(successor)}, why)],
+        [annotate(RAY_CLUSTER, lineage.cluster, successor, why)],
     ]
     return False
 
 
 def make_head(ctx: ClusterContext) -> None:
     cluster, lineage = ctx.cluster, ctx.lineage
-    if cluster.flag(labels.NO_HEAD_RESTART) and conditions.holds(
+    if NO_HEAD_RESTART.read(cluster.subject) and conditions.holds(
         cluster.subject.stored_status(), PROVISIONED
     ):
-        summary = f"The head is gone, and the annotation {labels.NO_HEAD_RESTART} forbids another."
+        summary = f"The head is gone, and the annotation {NO_HEAD_RESTART.key} forbids another."
         ctx.causes.append(Cause(Reason.HEAD_RESTART_DISABLED, summary, "Remove the annotation to get one."))
         return
     blueprint = fence.introduce(ctx, build.blueprint(cluster, cluster.head, lineage.generation))

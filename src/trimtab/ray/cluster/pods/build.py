@@ -6,6 +6,7 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.annotations import HEAD_GENERATION, TEMPLATE_HASH
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.pods import command, probes
@@ -21,7 +22,7 @@ def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
     """What all of a group's pods share. `named` makes one pod of it."""
     pod = PodDraft(cluster, group)
     _set_labels(pod)
-    pod.annotations.pop(drain_record.ANNOTATION, None)
+    pod.annotations.pop(drain_record.DRAIN.key, None)
     probes.add_wait_for_head(pod)
     for feature in FEATURES:
         feature.shape(pod)
@@ -31,7 +32,7 @@ def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
     _set_environment(pod)
     command.set_command(pod)
     probes.add_probes(pod)
-    pod.annotations |= {labels.TEMPLATE_HASH: group.fingerprint, labels.HEAD_GENERATION: str(head_generation)}
+    pod.annotations |= {TEMPLATE_HASH: group.fingerprint, HEAD_GENERATION: str(head_generation)}
     metadata = {
         name: value for name, value in pod.metadata.items() if name not in _METADATA_OF_A_STORED_OBJECT
     }

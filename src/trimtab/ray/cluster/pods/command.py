@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from trimtab.model import quantity
-from trimtab.ray import labels
+from trimtab.ray.cluster.annotations import OVERWRITE_COMMAND
 from trimtab.ray.cluster.draft import PodDraft, add_env
 from trimtab.ray.cluster.spec import AGENT_PORT, METRICS_PORT, Group
 
@@ -25,8 +25,8 @@ def is_gpu(resource_name: str) -> bool:
 def set_command(pod: PodDraft) -> None:
     start = " ".join(["ray start --head" if pod.is_head else "ray start", *_flags(_params(pod))])
     add_env(pod.ray, "KUBERAY_GEN_RAY_START_CMD", start)
-    if pod.cluster.flag(labels.OVERWRITE_COMMAND):
-        pod.annotations[labels.OVERWRITE_COMMAND] = "true"
+    if OVERWRITE_COMMAND.read(pod.cluster.subject):
+        pod.annotations[OVERWRITE_COMMAND.key] = "true"
     if pod.cluster.has_own_command(pod.group):
         return
     own = " ".join((*pod.group.ray.command, *pod.group.ray.args)).strip()

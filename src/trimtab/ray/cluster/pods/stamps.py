@@ -4,7 +4,7 @@ from itertools import islice
 
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.plan import Patch
-from trimtab.ray import labels
+from trimtab.ray.cluster.annotations import TEMPLATE_HASH
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.spec import Cluster, Group
@@ -17,7 +17,7 @@ UNKNOWN = "edited-before-adoption"
 
 
 def is_outdated(pod: Pod, group: Group) -> bool:
-    return pod.metadata.annotations.get(labels.TEMPLATE_HASH, group.fingerprint) != group.fingerprint
+    return pod.metadata.annotations.get(TEMPLATE_HASH, group.fingerprint) != group.fingerprint
 
 
 def predates_spec(head: Pod, cluster: Cluster) -> bool:
@@ -55,8 +55,8 @@ def adopt(ctx: ClusterContext) -> None:
 
 def _missing_stamps(ctx: ClusterContext, pod: Pod, group: Group) -> dict[str, str]:
     stamps, present = {}, pod.metadata.annotations
-    if labels.TEMPLATE_HASH not in present:
-        stamps[labels.TEMPLATE_HASH] = UNKNOWN if _has_another_image(pod, group) else group.fingerprint
+    if TEMPLATE_HASH not in present:
+        stamps[TEMPLATE_HASH] = UNKNOWN if _has_another_image(pod, group) else group.fingerprint
     if pod is ctx.head and (present.get(HASH_FORM) != OUR_FORM or RECREATE_HASH not in present):
         workers = ctx.inventory.workers
         edited = _has_another_image(pod, group) or any(

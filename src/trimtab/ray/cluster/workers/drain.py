@@ -18,7 +18,7 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
 from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT
 from trimtab.ray.cluster.context import ClusterContext, Replica
-from trimtab.ray.cluster.workers.drain_record import ANNOTATION, Order, order_on, restarts
+from trimtab.ray.cluster.workers.drain_record import DRAIN, DrainRecord, restarts
 from trimtab.ray.cluster.workers.drain_requests import Liaison
 
 DRAINING = "WorkersDraining"
@@ -26,7 +26,7 @@ TOPIC = "drain"
 
 
 def is_draining(replica: Replica) -> bool:
-    return any(map(order_on, replica))
+    return any(map(DRAIN.read, replica))
 
 
 def runs_ray(pod: Pod) -> bool:
@@ -39,11 +39,11 @@ class Drains:
 
     def __init__(self, ctx: ClusterContext) -> None:
         self._work, self._now = ctx, ctx.observed.now
-        self._timeout = DRAIN_TIMEOUT.of(ctx.cluster)
+        self._timeout = DRAIN_TIMEOUT.read(ctx.cluster.subject)
         head = ctx.head
         reachable = head is not None and runs_ray(head) and not ctx.inventory.is_lost(head)
         self._ray = Liaison(ctx, head) if head and reachable else None
-        self._waiting: list[tuple[Pod, Order]] = []
+        self._waiting: list[tuple[Pod, DrainRecord]] = []
         self._untold: list[tuple[Pod, str]] = []
 
     def retire(self, replica: Replica, why: str) -> None:
@@ -57,7 +57,7 @@ class Drains:
 
     def carry_on(self, replica: Replica) -> None:
         """For one that has an order already, whether or not the reason for it still holds."""
-        order = next(filter(None, map(order_on, replica)))
+        order = next(filter(None, map(DRAIN.read, replica)))
         self._drain(replica, order.why, order.firm)
 
     def report(self) -> None:
@@ -95,13 +95,13 @@ class Drains:
             self._remove(replica, why)
 
     def _may_be_working(self, pod: Pod) -> bool:
-        order = order_on(pod)
+        order = DRAIN.read(pod)
         if not runs_ray(pod) or order is None:
             return runs_ray(pod)
         return restarts(pod) == order.restarts and not (self._ray and self._ray.has_left(pod, order))
 
     def _follow(self, ray: Liaison, replica: Replica, live: Sequence[Pod], why: str, firm: bool) -> None:
-        orders = [(pod, order) for pod in live if (order := order_on(pod)) and (order.firm or not firm)]
+        orders = [(pod, order) for pod in live if (order := DRAIN.read(pod)) and (order.firm or not firm)]
         if len(orders) < len(live):
             self._record(replica, live, why, firm)
             return
@@ -124,8 +124,10 @@ class Drains:
                 return
         job = f"trimtab-drain-{fingerprint(f'{observed.seed:x}', self._now)}"
         for pod in live:
-            earlier = order_on(pod)
-            order = earlier or Order(job, self._now, self._now + self._timeout, restarts(pod), firm, why)
+            earlier = DRAIN.read(pod)
+            order = earlier or DrainRecord(
+                job, self._now, self._now + self._timeout, restarts(pod), firm, why
+            )
             if firm and not order.firm:
                 order = msgspec.structs.replace(order, firm=True, why=why)
             if order != earlier:
@@ -136,7 +138,7 @@ class Drains:
         if self._now < deadline:
             self._work.wake(deadline)
         else:
-            self._work.removals += (_mark(pod, None) for pod in replica if order_on(pod))
+            self._work.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
 
     def _go_without(self, replica: Replica, why: str, firm: bool, error: str) -> None:
         if firm:
@@ -149,14 +151,14 @@ class Drains:
             self._work.remove(pod, why)
 
 
-def _mark(pod: Pod, order: Order | None) -> Patch:
+def _mark(pod: Pod, order: DrainRecord | None) -> Patch:
     why = "its order to drain lapsed"
     if order is not None:
         why = f"Ray is to drain it by {timestamp(order.deadline)}, as {order.why}"
     return Patch(
         resource=POD,
         target=pod,
-        changes={"metadata": {"annotations": {ANNOTATION: str(order) if order else None}}},
+        changes={"metadata": {"annotations": DRAIN.encode(pod, order)}},
         if_unchanged=True,
         noun="WorkerPod",
         retry_key=TOPIC,

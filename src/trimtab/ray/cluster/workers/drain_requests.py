@@ -10,7 +10,7 @@ from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request
 from trimtab.ray.cluster import access
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.spec import DASHBOARD_PORT
-from trimtab.ray.cluster.workers.drain_record import Order, order_on
+from trimtab.ray.cluster.workers.drain_record import DRAIN, DrainRecord
 from trimtab.ray.dashboard import nodes
 
 POLL_SECONDS = (1.0, 15.0)
@@ -51,27 +51,27 @@ class Liaison:
             return None
         return Survey(error=next((_complaint(answer) for answer in known if answer.failing_since), ""))
 
-    def has_left(self, pod: Pod, order: Order) -> bool:
+    def has_left(self, pod: Pod, order: DrainRecord) -> bool:
         roll = self._roll_call
         if roll is None or roll.outcome is not Outcome.ANSWERED or roll.at < order.since:
             return False
         # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
         return self._head_ip in roll.value and pod.status.pod_ip not in roll.value
 
-    def deliver(self, order: Order) -> str:
+    def deliver(self, order: DrainRecord) -> str:
         """Sees that Ray gets the order. Returns what has gone wrong with that, if anything."""
         if order.job not in self._deliveries:
             self._deliveries[order.job] = self._deliver(order) or _lasting_failure(self._roll_call)
         return self._deliveries[order.job]
 
-    def job_has_failed(self, order: Order) -> bool:
+    def job_has_failed(self, order: DrainRecord) -> bool:
         job = self._job(order)
         return job is not None and bool(job.value)
 
-    def _job(self, order: Order) -> Result | None:
+    def _job(self, order: DrainRecord) -> Result | None:
         return self._get(nodes.JOBS_PATH + order.job, nodes.job_has_failed, order.since)
 
-    def _deliver(self, order: Order) -> str:
+    def _deliver(self, order: DrainRecord) -> str:
         job = self._job(order)
         if job is None or job.http_status != 404:
             return f"the Ray job {order.job} failed" if self.job_has_failed(order) else ""
@@ -82,9 +82,9 @@ class Liaison:
         return _lasting_failure(self._ask(submit))
 
     @cached_property
-    def _orders(self) -> list[tuple[Pod, Order]]:
+    def _orders(self) -> list[tuple[Pod, DrainRecord]]:
         workers = (pod for members in self._work.inventory.workers.values() for pod in members)
-        return [(pod, order) for pod in workers if (order := order_on(pod))]
+        return [(pod, order) for pod in workers if (order := DRAIN.read(pod))]
 
     @cached_property
     def _roll_call(self) -> Result | None:

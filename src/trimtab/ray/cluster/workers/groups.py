@@ -14,7 +14,7 @@ from trimtab.planning.plan import CountRepair
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster import takeover, updates
-from trimtab.ray.cluster.annotations import ROLLING
+from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_topic, delete_topic
 from trimtab.ray.cluster.head.lineage import generation_of
 from trimtab.ray.cluster.pods import dead_pods
@@ -63,7 +63,7 @@ def _remove_unwanted(ctx: ClusterContext, drains: Drains) -> None:
 
 def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list[Pod]) -> None:
     # A pod is stamped only while its group is in the spec, so this group left it before we came.
-    inherited = [pod for pod in members if labels.TEMPLATE_HASH not in pod.metadata.annotations]
+    inherited = [pod for pod in members if TEMPLATE_HASH not in pod.metadata.annotations]
     if any(map(ctx.inventory.is_alive, inherited)) and takeover.are_held(ctx.cluster):
         names = some([pod.name for pod in inherited])
         takeover.report(ctx, f"Group {group} has left the spec, and KubeRay has left its pod {names}.")
@@ -113,7 +113,7 @@ def _scale_down(
 def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: Sequence[Replica]) -> None:
     """Replicas that must make way for another. Each keeps its place until it has gone."""
     due: list[Replica] = []
-    if ROLLING.of(ctx.cluster) and not ctx.pods_must_wait:
+    if ROLLING.read(ctx.cluster.subject) and not ctx.pods_must_wait:
         due = rolling.next_to_replace(ctx, group, replicas)
     actions = len(ctx.removals)
     for replica in due:
@@ -193,7 +193,7 @@ def _is_being_made(ctx: ClusterContext, group: WorkerGroup, replica: Replica) ->
     """Whether its missing hosts can still be added, after a refusal or a crash cut their creation short."""
     if len(replica) > group.hosts or labels.REPLICA_NAME not in replica[0].metadata.labels:
         return False
-    if any(pod.metadata.annotations.get(labels.TEMPLATE_HASH) != group.fingerprint for pod in replica):
+    if any(pod.metadata.annotations.get(TEMPLATE_HASH) != group.fingerprint for pod in replica):
         return False
     listed = group.spec.scale_strategy.workers_to_delete
     if any(name in listed for name, _ in hosts_to_add(ctx, group, replica)):

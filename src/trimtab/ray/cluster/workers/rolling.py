@@ -40,7 +40,7 @@ def next_to_replace(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[
     working = [each for each in old if _works(ctx, group, each)]
     proven = sum(_works(ctx, group, each) and _has_settled(ctx, group, each) for each in new)
     # One replica tries the new template, so that a bad one costs no more than that.
-    limit = MAX_UNAVAILABLE.of(ctx.cluster).of(group.replicas) if proven else 1
+    limit = MAX_UNAVAILABLE.read(ctx.cluster.subject).of(group.replicas) if proven else 1
     allowance = limit - (group.replicas - len(working) - proven)
     return [*broken, *working[: max(allowance, 0)]][:MAX_PODS_PER_PASS]
 

@@ -2,13 +2,13 @@
 
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.features.gang.members import hand_over
+from trimtab.ray.cluster.features.gang.members import assign_scheduler
 
 QUEUE = "kai.scheduler/queue"
 
 
 def shape(pod: PodDraft) -> None:
-    hand_over(pod, "kai-scheduler", {QUEUE: QUEUE})
+    assign_scheduler(pod, "kai-scheduler", {QUEUE: QUEUE})
 
 
 FEATURE = Feature(shape=shape)

@@ -17,7 +17,7 @@ def is_gang(cluster: Cluster) -> bool:
     return GANG_LABEL in cluster.subject.metadata.labels
 
 
-def hand_over(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, str]) -> None:
+def assign_scheduler(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, str]) -> None:
     """`copied_labels` maps keys on the cluster to keys on the pod."""
     pod.spec["schedulerName"] = scheduler
     for source, target in copied_labels.items():

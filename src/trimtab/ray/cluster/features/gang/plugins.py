@@ -7,14 +7,14 @@ from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.features.gang.members import GANG_LABEL, hand_over, is_gang, minimum
+from trimtab.ray.cluster.features.gang.members import GANG_LABEL, assign_scheduler, is_gang, minimum
 from trimtab.ray.cluster.spec import Cluster
 
 POD_GROUP = Resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups", View)
 
 
 def shape(pod: PodDraft) -> None:
-    hand_over(pod, "scheduler-plugins-scheduler", {})
+    assign_scheduler(pod, "scheduler-plugins-scheduler", {})
     if is_gang(pod.cluster):
         pod.labels["scheduling.x-k8s.io/pod-group"] = pod.cluster.name
 

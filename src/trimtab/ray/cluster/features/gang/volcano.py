@@ -9,7 +9,7 @@ from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.features.gang.members import hand_over, minimum
+from trimtab.ray.cluster.features.gang.members import assign_scheduler, minimum
 from trimtab.ray.cluster.spec import Cluster
 
 POD_GROUP = Resource("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups", View)
@@ -20,7 +20,7 @@ HIGHEST_TIER = "volcano.sh/network-topology-highest-tier-allowed"
 
 
 def shape(pod: PodDraft) -> None:
-    hand_over(pod, "volcano", {QUEUE: QUEUE, PRIORITY_CLASS: PRIORITY_CLASS})
+    assign_scheduler(pod, "volcano", {QUEUE: QUEUE, PRIORITY_CLASS: PRIORITY_CLASS})
     pod.annotations["scheduling.k8s.io/group-name"] = _group_name(pod.cluster)
     pod.annotations["volcano.sh/task-spec"] = pod.group.name
 

@@ -5,7 +5,7 @@ import msgspec
 from trimtab.model.meta import Json
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.features.gang.members import demand, hand_over, is_gang
+from trimtab.ray.cluster.features.gang.members import assign_scheduler, demand, is_gang
 from trimtab.ray.cluster.spec import Cluster, Group
 
 TASK_GROUPS, TASK_GROUP_NAME = "yunikorn.apache.org/task-groups", "yunikorn.apache.org/task-group-name"
@@ -15,7 +15,7 @@ _PLACEMENT = ("nodeSelector", "affinity", "tolerations")
 
 
 def shape(pod: PodDraft) -> None:
-    hand_over(pod, "yunikorn", _COPIED_LABELS)
+    assign_scheduler(pod, "yunikorn", _COPIED_LABELS)
     if is_gang(pod.cluster):
         given = pod.cluster.subject.metadata.annotations.get(TASK_GROUPS)
         pod.annotations[TASK_GROUPS] = given or task_groups(pod.cluster)
