@@ -1,7 +1,7 @@
 """The real engine and rollout planners, beside stand-ins for Numaflow, its pods and its messages.
 
 An image's name says how it behaves: `crash` and `stable` crash-loop, `slow` is never ready, `stuck` is ready
-and takes no message from its buffer.
+and takes no message from its buffer. An image in `World.broken_images` crash-loops whatever its name.
 """
 
 import asyncio
@@ -47,6 +47,7 @@ class World:
         self.referee = RolloutReferee(self)
         self.writes, self._armed, self._crash_at = 0, False, crash_at
         self._kinds = numaflow_kinds(settings or Settings(HOME))
+        self.broken_images = set()
         self._dirty = True
         self.storage.listen(EVERYTHING, lambda _: setattr(self, "_dirty", True))
         later(0, self._tick)
@@ -197,7 +198,7 @@ class World:
             "state": {"running": {"startedAt": born}},
             "imageID": f"{image}@sha256:{'ab' * 32}",
         }
-        numa, crashes = dict(well), "crash" in image or "stable" in image
+        numa, crashes = dict(well), "crash" in image or "stable" in image or image in self.broken_images
         if crashes:
             state = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}
             last = {"lastState": {"terminated": {"exitCode": 0, "reason": "Completed"}}}

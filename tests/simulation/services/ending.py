@@ -9,6 +9,7 @@ from tests.simulation.services import steps
 from tests.simulation.services.manifests import (
     ACTIVE,
     FAILING,
+    PENDING,
     REFUSED,
     SLOW,
     declared_by,
@@ -30,13 +31,29 @@ async def explains_then_rests(world):
     world.traps.clear()
     world.mishaps.clear()
     if _faults(world.service):
-        await world.wait_until(lambda: is_explained(world.service), RECOVERY)
-        if not is_explained(world.service):
-            raise BrokenPromise(
-                "explains itself", f"{verdict_of(world.service)} for {_faults(world.service)}"
-            )
+        await _explains_itself(world)
     await settles(world, shortfall, _do_the_users_part)
     await _restart_changes_nothing(world)
+
+
+async def _explains_itself(world):
+    """Status names a mistake in the spec, and still does once the progress deadline has passed.
+
+    An outage may use up the deadline before the mistake can show. The user then tries again.
+    """
+    limit, deadline = now() + RECOVERY, world.setup.deadline
+    while now() < limit:
+        await world.wait_until(
+            lambda: is_explained(world.service) or _timed_out(world.service), limit - now()
+        )
+        if deadline and is_explained(world.service):
+            await world.wait_until(lambda: not holder_of(world.service, PENDING), 2 * deadline)
+        if is_explained(world.service):
+            return
+        if _timed_out(world.service):
+            steps.retry().take(world)
+        await world.wait(5)
+    raise BrokenPromise("explains itself", f"{verdict_of(world.service)} for {_faults(world.service)}")
 
 
 def is_explained(service):
@@ -44,7 +61,11 @@ def is_explained(service):
     if verdict.get("observedGeneration") != service["metadata"]["generation"]:
         return False
     words = _faults(service).get(verdict["reason"])
-    return verdict["reason"] == "ProgressDeadlineExceeded" or (bool(words) and words in verdict["message"])
+    return bool(words) and words in verdict["message"]
+
+
+def _timed_out(service):
+    return verdict_of(service).get("reason") == "ProgressDeadlineExceeded"
 
 
 def shortfall(world):

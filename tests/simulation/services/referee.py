@@ -31,8 +31,10 @@ class ServiceReferee(Referee):
     def __init__(self, world):
         super().__init__(world)
         self._traffic_left_at, self._configs_had, self._token = {}, defaultdict(list), None
-        self._hurried = set()
-        """Clusters whose trial saw one side without endpoints. Then all traffic moves at once."""
+        self._rescuer = None
+        """The active cluster, from taking all the traffic back at once until Ray has the capacity for it."""
+        self._excused_capacity = {}
+        """What a cluster on trial may keep beyond the surge, after a step beside one without endpoints."""
         self._storage.listen("rayservices", self._service_changed)
         self._storage.listen("rayclusters", self._cluster_changed)
         for plural in ("services", "httproutes"):
@@ -46,17 +48,17 @@ class ServiceReferee(Referee):
             return
         if old["spec"] != new["spec"]:
             self._object("never writes the spec", f"{change.author} did")
+        active, pending = (holder_of(old, role) for role in ROLES)
         gaining = [name for name, share in shares_of(new).items() if share > shares_of(old).get(name, 0)]
-        losing = [name for name, share in shares_of(old).items() if share > shares_of(new).get(name, 0)]
-        outgrown = [holder_of(old, other) for role, other in permutations(ROLES) if _grows(old, new, role)]
-        if holder_of(old, ACTIVE) and any(self._seemed_dark(name, change) for name in losing + outgrown):
-            self._hurried.add(holder_of(old, PENDING))
-        for name in gaining:
-            is_rescue = holder_of(old, PENDING) in self._hurried and name == holder_of(old, ACTIVE)
-            if not is_rescue:
-                self._serves(name, change, declared_by(new) if name == holder_of(old, PENDING) else None)
-        if self._world.setup.surge and self._is_gradual(old) and self._is_gradual(new):
-            self._step_is_small(old, new)
+        if active in gaining and pending and self._seemed_dark(pending, change):
+            self._rescuer = active
+        elif gaining:
+            self._rescuer = None
+            for name in gaining:
+                self._serves(name, change, declared_by(new) if name == pending else None)
+        if self._world.setup.surge and _is_upgrading(old) and _is_upgrading(new):
+            self._traffic_step_is_small(change)
+            self._capacity_step_is_small(change)
 
     def _serves(self, name, change, versions):
         """As far as an operator could know. `versions` may be None, for whichever it has."""
@@ -69,15 +71,23 @@ class ServiceReferee(Referee):
         elif not any(endpoints_among(pods, name) for pods in self._views("pods", change)):
             self._object("traffic turns only to what serves", f"{name} has no endpoints")
 
-    def _step_is_small(self, old, new):
-        setup, roles = self._world.setup, [role_of(new, role) for role in ROLES]
-        moved = roles[0]["trafficRoutedPercent"] - role_of(old, ACTIVE)["trafficRoutedPercent"]
-        if abs(moved) > setup.step or sum(each["targetCapacity"] for each in roles) > 100 + setup.surge:
-            self._object("steps are small", f"{moved}% moved, and {shares_of(new)} is the result")
+    def _traffic_step_is_small(self, change):
+        """One step may be of any size if the cluster that it takes from has no endpoints."""
+        for name, share in shares_of(change.old).items():
+            moved = share - shares_of(change.new).get(name, 0)
+            if moved > self._world.setup.step and not self._seemed_dark(name, change):
+                self._object("steps are small", f"{moved}% moved, and {shares_of(change.new)} is the result")
 
-    def _is_gradual(self, service):
-        pending = holder_of(service, PENDING)
-        return bool(holder_of(service, ACTIVE) and pending) and pending not in self._hurried
+    def _capacity_step_is_small(self, change):
+        """One step may pass the surge if the cluster that does not grow has no endpoints."""
+        old, new, pending = change.old, change.new, holder_of(change.new, PENDING)
+        total, excused = sum(_capacity(new, role) for role in ROLES), self._excused_capacity.get(pending, 0)
+        self._excused_capacity[pending] = min(excused, _capacity(new, PENDING))
+        for role, other in permutations(ROLES):
+            if _capacity(new, role) > _capacity(old, role) and total > 100 + self._world.setup.surge:
+                if not self._seemed_dark(holder_of(old, other), change):
+                    self._object("steps are small", f"status gives the clusters {total}% capacity")
+                self._excused_capacity[pending] = _capacity(new, PENDING)
 
     def _seemed_dark(self, name, change):
         return not all(endpoints_among(pods, name) for pods in self._views("pods", change))
@@ -109,7 +119,8 @@ class ServiceReferee(Referee):
             self._object("a retired cluster gets no traffic", f"{name} gets {share}%")
         if change.plural == "services" and any(not self._seemed_dark(each, change) for each in before):
             self._serves(name, change, None)
-        if instance and self._is_gradual(service) and share > _percent(instance.capacity):
+        is_bound = _is_upgrading(service) and name != self._rescuer
+        if instance and is_bound and share > _percent(instance.capacity):
             self._object("traffic never exceeds capacity", f"{name} gets {share}% of {instance.capacity}%")
         self._token_stays(name)
 
@@ -137,7 +148,9 @@ class ServiceReferee(Referee):
         if share and versions not in self._configs_had[name] and not self._was_meant_for(name, versions):
             self._object("the good version stays", f"{name} is given {versions}, which is for another image")
         self._configs_had[name].append(versions)
-        if self._world.setup.surge and not is_ending(service) and self._is_gradual(service):
+        if name == self._rescuer and capacity == 100:
+            self._rescuer = None
+        if self._world.setup.surge and not is_ending(service) and _is_upgrading(service):
             self._capacity_suffices(name, capacity, share)
 
     def _was_meant_for(self, name, versions):
@@ -151,9 +164,10 @@ class ServiceReferee(Referee):
         holders = [holder_of(self._world.service, role) for role in ROLES]
         others = filter(None, (self._world.serve_in(each) for each in holders if each != name))
         total = capacity + sum(_percent(each.capacity) for each in others)
-        if share > capacity:
+        is_excused = capacity <= self._excused_capacity.get(name, -1)
+        if share > capacity and name != self._rescuer:
             self._object("traffic never exceeds capacity", f"{name} has {share}%, and shrinks to {capacity}%")
-        elif name == holders[1] and total > 100 + self._world.setup.surge:
+        elif name == holders[1] and total > 100 + self._world.setup.surge and not is_excused:
             self._object("steps are small", f"the clusters have {total}% capacity")
 
     # Deletions.
@@ -186,10 +200,12 @@ class ServiceReferee(Referee):
         return container.listens and pod is not None and is_live(pod)
 
 
-def _grows(old, new, role):
-    """In capacity, during one trial."""
-    before, after = (_percent(role_of(each, role).get("targetCapacity")) for each in (old, new))
-    return after > before and all(holder_of(old, each) == holder_of(new, each) for each in ROLES)
+def _is_upgrading(service):
+    return all(holder_of(service, role) for role in ROLES)
+
+
+def _capacity(service, role):
+    return _percent(role_of(service, role).get("targetCapacity"))
 
 
 def _percent(capacity):

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
 from trimtab.planning.plan import Patch
-from trimtab.ray.service import clusters, planner, retirement, upgrade
+from trimtab.ray.service import clusters, deadline, planner, retirement, roles, upgrade
 from trimtab.ray.service.serve_cluster import ServeCluster
 
 
@@ -57,6 +57,25 @@ def waiting_for_the_routes(patch):
 
 def waiting_for_requests_in_flight(patch):
     patch(retirement, "_is_drained", always(True))
+
+
+def _ignore_in_the_pace(patch, limit):
+    def next_step(original, gaining, losing, pace, now):
+        return original(gaining, losing, structs.replace(pace, **{limit: 100}), now)
+
+    wrap(patch, roles, "next_step", next_step)
+
+
+def limiting_each_step_of_traffic(patch):
+    _ignore_in_the_pace(patch, "step_size_percent")
+
+
+def limiting_the_surge(patch):
+    _ignore_in_the_pace(patch, "max_surge_percent")
+
+
+def keeping_the_reason_past_the_deadline(patch):
+    wrap(patch, deadline, "Cause", lambda original, _, *rest: original("ProgressDeadlineExceeded", *rest))
 
 
 def keeping_the_token(patch):

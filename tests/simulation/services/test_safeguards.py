@@ -7,15 +7,24 @@ from tests.simulation.jobs.steps import lose_rays_reply, restart_ray
 from tests.simulation.referee import BrokenPromise
 from tests.simulation.services import safeguards
 from tests.simulation.services.ending import shortfall
-from tests.simulation.services.histories import after
-from tests.simulation.services.manifests import FAILING, UNREADABLE, ServiceSetup
-from tests.simulation.services.steps import hold_service_watch, set_config, set_image, stream, wait_for
-from tests.simulation.steps import delay_write, restart, wait
+from tests.simulation.services.histories import after, play
+from tests.simulation.services.manifests import ACTIVE, FAILING, UNREADABLE, ServiceSetup
+from tests.simulation.services.steps import (
+    befall,
+    hold_service_watch,
+    set_config,
+    set_image,
+    stream,
+    wait_for,
+)
+from tests.simulation.steps import delay_write, delete_head, restart, wait
 from tests.simulation.stories import story
 
 PLAIN, GRADUAL = ServiceSetup(workers=0), ServiceSetup(workers=0, surge=50)
 WITH_STANDBY = {"workers": 0, "operators": 2, "lease": True}
 SERVING, UPGRADE, LEADER_QUITS = wait_for("up to date"), set_image("-py311"), restart(0, 80, True)
+ON_WORKERS = ServiceSetup(surge=30, step=25, head_serves=False)
+OLD_CLUSTER_RECOVERS = [UPGRADE, befall(ACTIVE, delete_head(True)), wait(75)]
 
 # The safeguard, the promise that breaks without it, and a short history that shows how.
 COUNTEREXAMPLES = {
@@ -95,6 +104,18 @@ COUNTEREXAMPLES = {
         PLAIN,
         [stream(50), UPGRADE, wait(70)],
     ),
+    "traffic moves after the old cluster has recovered": (
+        safeguards.limiting_each_step_of_traffic,
+        "steps are small",
+        ON_WORKERS,
+        OLD_CLUSTER_RECOVERS,
+    ),
+    "capacity grows after the old cluster has recovered": (
+        safeguards.limiting_the_surge,
+        "steps are small",
+        ON_WORKERS,
+        OLD_CLUSTER_RECOVERS,
+    ),
     "an upgrade with a generated token": pytest.param(
         safeguards.keeping_the_token,
         "the token stays",
@@ -122,3 +143,12 @@ def test_a_history_passes_with_the_safeguard_and_fails_without(take_out, promise
     with pytest.raises(BrokenPromise) as caught:
         reaches_the_goal(setup=setup, steps=steps)
     assert caught.value.promise == promise
+
+
+def test_the_deadline_is_no_explanation_of_a_mistake_in_the_spec(monkeypatch):
+    history = ServiceSetup(workers=0, deadline=30), [SERVING, UPGRADE, set_config(FAILING), wait(45)]
+    play(*history)
+
+    safeguards.keeping_the_reason_past_the_deadline(monkeypatch.setattr)
+    with pytest.raises(BrokenPromise, match="explains itself"):
+        play(*history)
