@@ -4,7 +4,8 @@ CHART := deploy/chart
 # Without bytecode, each of the many operators that the tests start costs seconds of CPU.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-offline test-sandbox test-slow lint bench fleet deploy constraints
+.PHONY: demo test test-offline test-sandbox test-claims test-claims-simulated test-claims-real test-slow
+.PHONY: lint bench fleet deploy constraints
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -14,10 +15,21 @@ test: .venv/installed
 	@$(MAKE) --no-print-directory --jobs=2 test-offline test-sandbox
 
 test-offline: lint
-	$(BIN)/pytest --quiet -m "not slow" tests/unit tests/simulation
+	$(BIN)/pytest --quiet -m "not slow" tests/unit tests/release tests/simulation
 
 test-sandbox: .venv/installed
 	$(BIN)/pytest --quiet -m "not slow" tests/control_plane tests/real
+
+# One real test for each row of the README's "What it heals", beside seeded histories of every kind.
+test-claims: .venv/installed
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-claims-simulated test-claims-real
+
+# At the lowest priority, because Ray gives up on a start that takes over 30 s.
+test-claims-simulated: .venv/installed
+	nice -n 19 $(BIN)/pytest --quiet --durations=0 --durations-min=5 -m claim tests/simulation
+
+test-claims-real: .venv/installed
+	$(BIN)/pytest --quiet --durations=0 --durations-min=5 -m claim tests/control_plane tests/real
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow

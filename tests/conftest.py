@@ -10,6 +10,8 @@ from tests.support.kube import Kube  # noqa: E402
 from tests.support.operator import NAMESPACE, Operator  # noqa: E402
 from trimtab.install.family import Family  # noqa: E402
 
+pytest_plugins = ["tests.support.claims"]
+
 
 @pytest.fixture
 def kube(sandbox):

@@ -20,7 +20,7 @@ QUICK = (
     ("flags", "renew_deadline", "frozen_for"),
     [
         (QUICK, 2, 5),
-        pytest.param((), 10, 25, marks=pytest.mark.slow),
+        pytest.param((), 10, 25, marks=pytest.mark.claim("The API server stalls")),
         pytest.param((), 10, 180, marks=pytest.mark.slow),
     ],
 )

@@ -26,7 +26,7 @@ def seconds_to_first_pod(audit, since):
     return min(call.at for call in audit.matching("create", "pods") if call.code == 201) - since
 
 
-@pytest.mark.slow
+@pytest.mark.claim("A quota refuses pods")
 def test_a_full_quota_is_probed_gently_and_used_as_soon_as_it_rises(sandbox, kube, operator):
     make_quota(kube, pods="8")
     audit = Audit(sandbox)

@@ -16,6 +16,7 @@ import pytest
 from tests.support.kube import Kube
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.operator import TRIMTAB, Operator
+from tests.support.programs import pods_that_run_tasks
 from tests.support.waiting import eventually
 from trimtab.planning import conditions
 from trimtab.planning.cause import ADVICE_MARK
@@ -221,6 +222,28 @@ class TestEveryFault:
         ward.watch(60)
         # Under restartPolicy Never each successor is a new pod, which the message rightly names.
         assert {name: seen for name, seen in ward.messages.items() if len(seen) > 1 and name != "never"} == {}
+
+
+@pytest.mark.claim("A container crash-loops")
+def test_a_crashing_worker_is_named_with_its_error_and_runs_tasks_once_that_is_mended(kube, operator):
+    kube.create(ray_cluster(groups=[group(replicas=1, rayStartParams={"num-cpu": "1"})]))
+    (worker,) = eventually(kube.workers)
+    eventually(lambda: kube.get("pods", worker)["status"]["containerStatuses"][0]["restartCount"], 180)
+
+    def names_the_cause():
+        message = kube.wait_reason("CrashLoop")
+        assert f"Container ray of pod {worker}" in message
+        return "No such option: --num-cpu" in message
+
+    eventually(names_the_cause)
+    assert kube.condition()["status"] == "False"
+    assert pods_that_run_tasks(kube) == {kube.head()}
+
+    kube.edit("workerGroupSpecs/0/rayStartParams", {"num-cpus": "1"})
+    eventually(lambda: kube.condition()["observedGeneration"] == 2)
+    kube.delete("pods", worker)
+    kube.wait_ready()
+    assert pods_that_run_tasks(kube) == {kube.head(), *kube.workers()} != {kube.head()}
 
 
 def test_a_tag_that_moves_between_two_pulls_is_a_warning(sandbox, kube, operator):

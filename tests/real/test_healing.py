@@ -38,18 +38,31 @@ def ready_at(pod):
     return datetime.fromisoformat(ready["lastTransitionTime"]).timestamp()
 
 
-def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(sandbox, kube, operator):
+def created_at(pod):
+    return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]).timestamp()
+
+
+# Timers decide when a successor is created. When it is ready also depends on how busy the machine is.
+@pytest.mark.parametrize(
+    "healed_at", [pytest.param(created_at, marks=pytest.mark.claim("A node dies")), ready_at]
+)
+def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(
+    sandbox, kube, operator, healed_at
+):
     before = start_with_a_head_and_a_worker_on_node3(kube)
     sandbox.cut("node3")
     cut_at = time.time()
     try:
         head = eventually(lambda: ready_successor(kube, "head-hit", "head", before), 180, every=1)
         worker = eventually(lambda: ready_successor(kube, "worker-hit", "worker", before), 180, every=1)
-        kube.wait_ready("head-hit")
+        for cluster in ("head-hit", "worker-hit"):
+            kube.wait_ready(cluster)
+            assert pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster))
     finally:
         sandbox.mend("node3")
-    print(f"ready successors: head {ready_at(head) - cut_at:.0f} s, worker {ready_at(worker) - cut_at:.0f} s")
-    assert max(ready_at(head), ready_at(worker)) - cut_at < 90
+    for role, pod in (("head", head), ("worker", worker)):
+        print(f"{role}: created at {created_at(pod) - cut_at:.0f} s, ready at {ready_at(pod) - cut_at:.0f} s")
+        assert healed_at(pod) - cut_at < 90
 
     eventually(lambda: len(kube.list("pods")) == 4, 120)
     for cluster in ("head-hit", "worker-hit"):
@@ -104,6 +117,7 @@ def test_a_stopped_kubelet_costs_no_pod_until_kubernetes_itself_evicts(sandbox, 
         sandbox.start_kubelet("node3")
 
 
+@pytest.mark.claim("Two heads")
 def test_a_second_running_head_is_removed_and_the_one_in_use_keeps_its_workers(kube, start_operator):
     first = start_operator()
     before = start(kube, "demo", "node1", "node2")

@@ -164,7 +164,12 @@ def restart_head(kube, cluster):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("mode", "blow"), [("K8sJobMode", delete_head), ("HTTPMode", restart_head), ("SidecarMode", delete_head)]
+    ("mode", "blow"),
+    [
+        pytest.param("K8sJobMode", delete_head, marks=pytest.mark.claim("A job's head is lost")),
+        ("HTTPMode", restart_head),
+        ("SidecarMode", delete_head),
+    ],
 )
 def test_a_lost_head_fails_the_attempt_even_if_the_operator_is_away(kube, start_operator, mode, blow):
     operator, tally = start_operator("--enable-leader-election=false"), Tally(kube)

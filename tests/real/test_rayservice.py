@@ -54,6 +54,7 @@ def test_no_request_fails_through_an_update_and_an_upgrade_whose_operator_keeps_
     greeter.wait("UpToDate", "UpToDate")
 
 
+@pytest.mark.claim("An upgrade is bad")
 def test_bad_changes_leave_it_serving_and_say_why(kube, operator):
     greeter = Greeter(kube)
     good = greeter.start()

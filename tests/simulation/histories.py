@@ -14,6 +14,8 @@ from tests.simulation.world import Setup, running
 
 SHARDS, SHARD_SIZE = range(1, 11), 1000
 """The long run. Each shard is a seed and a test of its own, so they can be spread over processes."""
+CLAIM_SEED = 100
+"""For `make test-claims`. No other run uses it, so its histories add to theirs."""
 MOMENTS, SECONDS, MINUTES = (0.004, 0.02, 0.3), (1, 3, 8, 20), (55, 70, 90, 400)
 _MUTATOR = "hypothesis.internal.conjecture.engine.ConjectureRunner.generate_mutations_from"
 

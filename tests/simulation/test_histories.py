@@ -7,7 +7,7 @@ safeguard that fixes it to `safeguards.py`, and the history to `test_safeguards.
 import pytest
 
 from tests.simulation.disruptions import keep_workers_busy, set_image, set_strategy
-from tests.simulation.histories import SHARD_SIZE, SHARDS, play, search
+from tests.simulation.histories import CLAIM_SEED, SHARD_SIZE, SHARDS, play, search
 from tests.simulation.manifests import is_draining, is_head
 from tests.simulation.model.storage import name_of
 from tests.simulation.steps import delay_write, delete_head, scale, wait
@@ -16,6 +16,11 @@ from tests.simulation.world import Setup
 
 def test_a_hundred_histories():
     search(100, random_seed=0)
+
+
+@pytest.mark.claim
+def test_three_hundred_histories():
+    search(300, random_seed=CLAIM_SEED)
 
 
 @pytest.mark.slow

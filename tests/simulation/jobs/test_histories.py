@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation.histories import search
+from tests.simulation.histories import CLAIM_SEED, search
 from tests.simulation.jobs.histories import CRON_HISTORIES, JOB_HISTORIES, play
 
 
@@ -12,6 +12,16 @@ def test_a_few_histories_of_a_job():
 
 def test_a_few_histories_of_a_cron_job():
     search(3, random_seed=0, play=play, histories=CRON_HISTORIES)
+
+
+@pytest.mark.claim
+def test_three_hundred_histories_of_a_job():
+    search(300, random_seed=CLAIM_SEED, play=play, histories=JOB_HISTORIES)
+
+
+@pytest.mark.claim
+def test_two_hundred_histories_of_a_cron_job():
+    search(200, random_seed=CLAIM_SEED, play=play, histories=CRON_HISTORIES)
 
 
 @pytest.mark.slow

@@ -12,7 +12,11 @@ from tests.support.rollouts import isb_service, mono_vertex, pipeline
 QUICK = "0,40,6,1"
 GOOD, BAD = ("sink:1.0.0", "sink:2.0.0", "sink:3.0.0"), ("crash:2.0.0", "slow:2.0.0")
 WATCHED = ("pods", "monovertices", "pipelines", "vertices", "interstepbufferservices", "isbservicerollouts")
-QUICK_SEEDS, SLOW_SEEDS = range(2), range(2, 150)
+SEEDS = [
+    *range(2),
+    *(pytest.param(seed, marks=pytest.mark.claim) for seed in range(2, 72)),
+    *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(72, 150)),
+]
 
 
 class History:
@@ -67,9 +71,7 @@ class History:
         self.world.everyone[-1].connection.hold_watch(plural, seconds)
 
 
-@pytest.mark.parametrize(
-    "seed", [*QUICK_SEEDS, *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW_SEEDS)]
-)
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("setup", ["mono-vertex", "progressive", "pause-and-drain"])
 @story
 async def test_any_history_ends_well(world, setup, seed):

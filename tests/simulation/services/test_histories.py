@@ -2,12 +2,18 @@
 
 import pytest
 
-from tests.simulation.histories import search
+from tests.simulation.histories import CLAIM_SEED, search
 from tests.simulation.services.histories import HISTORIES, play
 
 
 def test_a_few_histories():
     search(2, random_seed=0, play=play, histories=HISTORIES)
+
+
+@pytest.mark.claim
+@pytest.mark.parametrize("shard", [CLAIM_SEED, CLAIM_SEED + 1])
+def test_two_hundred_histories(shard):
+    search(100, random_seed=shard, play=play, histories=HISTORIES)
 
 
 @pytest.mark.slow
