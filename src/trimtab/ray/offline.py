@@ -14,7 +14,7 @@ from trimtab.planning.plan import Create
 from trimtab.ray.cluster import planner, validation
 from trimtab.ray.cronjob.planner import job_manifest
 from trimtab.ray.cronjob.spec import CronJob
-from trimtab.ray.job import running
+from trimtab.ray.job import starting
 from trimtab.ray.job import validation as job_validation
 from trimtab.ray.job.spec import Job
 from trimtab.ray.service import clusters, config
@@ -41,7 +41,7 @@ def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
         job = Job.read(structs.replace(subject, status=Raw(begun)), settings)
         if problems := job_validation.problems(job):
             raise InvalidSpec(problems)
-        yield from [] if job.selected_cluster else [running.cluster_manifest(job)]
+        yield from [] if job.selected_cluster else [starting.cluster_manifest(job)]
     elif kind == "RayCronJob":
         yield job_manifest(CronJob.read(subject, settings), 0)
     else:

@@ -20,11 +20,11 @@ from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.workers import drain_record
 from trimtab.ray.job.spec import Phase, phase_in
-from trimtab.ray.service import memory
+from trimtab.ray.service import state
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.settings import Settings
 
-OUR_RECORDS = (memory.ANNOTATION, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, HASH)
+OUR_RECORDS = (state.ANNOTATION, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, HASH)
 
 _KUBERAYS_CONDITIONS = {
     "RayCluster": (

@@ -22,7 +22,7 @@ from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
-from trimtab.ray.job import cleanup, lifecycle, running, status, stopping, validation
+from trimtab.ray.job import cleanup, lifecycle, starting, status, stopping, validation
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job, Phase, phase_in
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
@@ -82,11 +82,11 @@ def _work(ctx: JobContext) -> list[Stage]:
         case Phase.INITIALIZING:
             if ctx.host is None:
                 _validate(ctx.job)
-            return running.make_cluster(ctx)
+            return starting.make_cluster(ctx)
         case Phase.WAITING:
-            return [list(running.keep_companions(ctx))]
+            return [list(starting.keep_companions(ctx))]
         case Phase.RUNNING:
-            return [list(running.keep_companions(ctx)), *running.submit(ctx)]
+            return [list(starting.keep_companions(ctx)), *starting.submit(ctx)]
         case Phase.COMPLETE:
             return [list(cleanup.due(ctx))]
         case Phase.FAILED:

@@ -9,7 +9,7 @@ from trimtab.planning.observed import PAUSE, Observed
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, Condition
 from trimtab.ray import embedded
-from trimtab.ray.job import waiting
+from trimtab.ray.job import diagnosis
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.lifecycle import Transition
 from trimtab.ray.job.spec import ENDED_IN_RAY, Phase, phase_in
@@ -27,7 +27,7 @@ def current(ctx: JobContext) -> Json:
     status, phase = _with_news(ctx), ctx.job.phase
     if phase in (Phase.COMPLETE, Phase.FAILED):
         return _finish(ctx.observed, status, _final_verdict(ctx.observed, status))
-    cause = waiting.obstacle(ctx)
+    cause = diagnosis.obstacle(ctx)
     if phase is Phase.RUNNING and cause and cause.transient and not _is_informed(ctx):
         return status  # A new leader has no answers yet, and its predecessor's word is the latest.
     if phase is not Phase.RETRYING:  # There it still tells why the attempt failed.

@@ -7,7 +7,7 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard import jobs
-from trimtab.ray.job import waiting
+from trimtab.ray.job import diagnosis as waiting
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, Submitter
 from trimtab.ray.log_errors import READER

@@ -10,10 +10,10 @@ from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service import clusters, config
 from trimtab.ray.service.config import Config
-from trimtab.ray.service.memory import Delivery, Memory
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
 from trimtab.ray.service.spec import Service
+from trimtab.ray.service.state import Delivery, Memory
 
 
 @dataclass

@@ -9,8 +9,8 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
 from trimtab.ray.service import upgrade
 from trimtab.ray.service.context import ServiceContext
-from trimtab.ray.service.memory import Memory
 from trimtab.ray.service.serve_cluster import ServeCluster
+from trimtab.ray.service.state import Memory
 
 
 def judge(ctx: ServiceContext) -> Memory:

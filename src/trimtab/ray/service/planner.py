@@ -28,21 +28,21 @@ from trimtab.ray.service import (
     clusters,
     deadline,
     gateway,
-    memory,
     retirement,
     services,
     shutdown,
+    state,
     status,
     upgrade,
 )
 from trimtab.ray.service.clusters import TOKEN
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
-from trimtab.ray.service.memory import Delivery
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
 from trimtab.ray.service.services import ENDPOINT_SLICE
 from trimtab.ray.service.spec import Service, excludes_head
+from trimtab.ray.service.state import Delivery
 from trimtab.ray.service.upgrade import Move
 from trimtab.ray.settings import Settings
 
@@ -62,7 +62,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if shutdown.FINALIZER not in subject.metadata.finalizers and not observed.paused:
         return Plan([[set_finalizer(RAY_SERVICE, subject, shutdown.FINALIZER, True)]])
     roles = Roles.stored(stored).normal(service.increments is not None)
-    ctx = ServiceContext(service, roles, memory.recall(subject), observed=observed)
+    ctx = ServiceContext(service, roles, state.recall(subject), observed=observed)
     return (
         shutdown.plan_suspension(observed, service.spec.suspend) or shutdown.plan_timeout(ctx) or _plan(ctx)
     )
@@ -75,7 +75,7 @@ def _plan(ctx: ServiceContext) -> Plan:
     head_labels = [patch for site in ctx.sites for patch in site.head_label(excluded)]
     deliveries = {site.name: site.delivery for site in ctx.sites if site.delivery.at}
     remembered = structs.replace(deadline.judge(ctx), deliveries=_with_absentees(ctx, deliveries))
-    notes = memory.keep(subject, remembered)
+    notes = state.keep(subject, remembered)
     move = None if notes else upgrade.next_move(ctx)
     stages = [head_labels, *(_record(ctx, move) if move else _follow_roles(ctx, notes))]
     stored, wanted = subject.stored_status(), status.build(ctx, ctx.roles)
@@ -88,13 +88,13 @@ def _plan(ctx: ServiceContext) -> Plan:
 def _plan_invalid(observed: Observed, settings: Settings, error: InvalidSpec) -> Plan:
     """Nothing moves, but what serves is kept serving: a head that restarts needs its config again."""
     subject = observed.subject
-    role, known = Roles.stored(subject.stored_status()).active, memory.recall(subject)
+    role, known = Roles.stored(subject.stored_status()).active, state.recall(subject)
     upkeep: list[Action] = []
     requests: list[Request] = []
     if (host := ClusterView.named(role.cluster, observed, settings)) and role.cluster in known.deliveries:
         site = ServeCluster(host, None, False, role.capacity, known.deliveries[role.cluster], requests)
         upkeep += site.head_label(excludes_head(subject))
-        upkeep += memory.keep(
+        upkeep += state.keep(
             subject, structs.replace(known, deliveries=known.deliveries | {site.name: site.delivery})
         )
     cause = Cause(Reason.VALIDATION_FAILED, f"{error}.", "Correct the spec; until then no edit is applied.")

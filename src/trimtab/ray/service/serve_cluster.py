@@ -17,7 +17,7 @@ from trimtab.ray.dashboard import nodes, serve
 from trimtab.ray.dashboard.serve import Report
 from trimtab.ray.embedded import ClusterView, Dashboard
 from trimtab.ray.service.config import Config
-from trimtab.ray.service.memory import MAX_CONFIG_BYTES, Delivery
+from trimtab.ray.service.state import MAX_CONFIG_BYTES, Delivery
 
 POLL_SECONDS, CALM_POLL_SECONDS = 1, 5
 PROXY_POLL_SECONDS = 2
