@@ -17,6 +17,7 @@ from tests.simulation.model.apiserver import merged
 from tests.simulation.model.storage import key_of, uid_of
 from tests.simulation.services.manifests import ServiceSetup, ray_service
 from tests.simulation.services.world import ServiceWorld
+from tests.simulation.world import Setup, World
 
 RICH_TEMPLATE = {
     "metadata": {"labels": {"team": "ml"}, "annotations": {"note": "naïve <&> ☃"}},
@@ -39,7 +40,7 @@ RICH_TEMPLATE = {
     },
 }
 _GROUP = worker_group("a", 1, template("2.55.0"))
-_PARAMETERS = {"rayStartParams": {"num-cpus": "0"}, "resources": {"disk": "2"}, "labels": {"zone": "b"}}
+_PARAMETERS = {"rayStartParams": {"block": "true"}, "resources": {"disk": "2"}, "labels": {"zone": "b"}}
 
 SPECS = {
     "plain": {},
@@ -92,10 +93,6 @@ async def _take_over(world):
     await _settle(world)
 
 
-def _scenario(begin, **arguments):
-    return Scenario(ServiceWorld, ServiceSetup(), partial(begin, **arguments))
-
-
 _CLUSTERS = {name: {"spec": spec} for name, spec in SPECS.items()} | {
     "budgets": _BUDGETS,
     "long-name": {"metadata": {"name": "a-name-that-is-as-long-as-a-cluster-may-have-01234567"}},
@@ -107,10 +104,15 @@ _CLUSTERS = {name: {"spec": spec} for name, spec in SPECS.items()} | {
 }
 
 SCENARIOS = {
-    **{f"cluster-spec-{name}": _scenario(_run_cluster, changes=each) for name, each in _CLUSTERS.items()},
     **{
-        f"service-spec-{name}": _scenario(_run_service, spec=SPECS[name])
+        f"cluster-spec-{name}": Scenario(World, Setup(), partial(_run_cluster, changes=each))
+        for name, each in _CLUSTERS.items()
+    },
+    **{
+        f"service-spec-{name}": Scenario(
+            ServiceWorld, ServiceSetup(), partial(_run_service, spec=SPECS[name])
+        )
         for name in ("rich-templates", "multi-host", "autoscaler", "token", "redis")
     },
-    "cluster-taken-over": _scenario(_take_over),
+    "cluster-taken-over": Scenario(World, Setup(), _take_over),
 }

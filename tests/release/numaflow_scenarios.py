@@ -44,6 +44,7 @@ async def keep_failure_until_reverted(world):
     await world.wait(60)
     assert (world.pods("mv-0"), world.pods("mv-1")) == (4, 0)
     assert "Handshake request not received" in world.status("mv")["message"]
+    assert world.condition("mv", "UpToDate")["reason"] == "SdkMismatch"
     world.change(mono_vertex())
     await world.wait(20)
     assert world.states("monovertices") == {"mv-0": "promoted"}

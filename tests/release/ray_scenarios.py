@@ -11,13 +11,22 @@ from tests.simulation.jobs.manifests import (
     MODES,
     CronSetup,
     JobSetup,
+    moment,
     phase_of,
     ray_cron_job,
     status_of,
     tick_of,
 )
 from tests.simulation.jobs.world import JobWorld
-from tests.simulation.manifests import NAME, NAMESPACE, image_of, is_draining, is_head, ray_cluster
+from tests.simulation.manifests import (
+    NAME,
+    NAMESPACE,
+    image_of,
+    is_draining,
+    is_head,
+    ray_cluster,
+    worker_group,
+)
 from tests.simulation.model.apiserver import merged
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import annotations_of, condition, is_ready, key_of, name_of, uid_of
@@ -36,6 +45,7 @@ from tests.simulation.services.serve import IMPORT_ERROR
 from tests.simulation.services.world import ServiceWorld
 from tests.simulation.world import Setup, World
 
+MIRRORED = "mirror/ray:2.55.0"
 MISSING_MODULE = "No module named 'torch'"
 
 
@@ -104,14 +114,15 @@ async def begin_rolling_update(world):
     await start_cluster(world, {"trimtab/update-strategy": "Rolling"}, workers=3)
     for pod in workers_of(world):
         container_of(world, pod).busy_until = 100
-    groups = ray_cluster(ray_version="2.55.0-py311", a=3)["spec"]["workerGroupSpecs"]
+    # With the tag unchanged, only the stamps tell which pods are outdated.
+    groups = [worker_group("a", 3, {"spec": {"containers": [{"name": "ray", "image": MIRRORED}]}})]
     edit(world, "rayclusters", NAME, spec={"workerGroupSpecs": groups})
     await world.wait(20)
 
 
 async def end_rolling_update(world):
     await world.wait(120)
-    assert list(map(image_of, workers_of(world))) == ["rayproject/ray:2.55.0-py311"] * 3
+    assert list(map(image_of, workers_of(world))) == [MIRRORED] * 3
     assert condition(world.cluster, "PodsUpToDate")["status"] == "True"
 
 
@@ -150,7 +161,8 @@ async def begin_crash_loop(world):
 
 
 async def keep_cause_until_mended(world):
-    crash(world, 5, "starting\n")
+    """An error that only follows from the first one must not take its place."""
+    crash(world, 5, "Some Ray subprocesses exited unexpectedly\n")
     await world.wait(60)
     assert condition(world.cluster, "Ready")["reason"] == "CrashLoop"
     assert MISSING_MODULE in condition(world.cluster, "Ready")["message"]
@@ -240,7 +252,8 @@ def is_half_way(world):
 
 
 def is_retiring(world):
-    return any("trimtab/delete-after" in annotations_of(each) for each in world.storage.all("rayclusters"))
+    due = (annotations_of(each).get("trimtab/delete-after") for each in world.storage.all("rayclusters"))
+    return any(each and moment(each) - now() < 5 for each in due)
 
 
 def has_given_up(world):
@@ -254,6 +267,11 @@ async def end_upgrade(world):
     assert (holder_of(world.service, ACTIVE), traffic(world.storage)) == (new, {new: 100})
     assert world.serve_in(new).versions["back"] == "v2"
     assert condition(world.service, "UpToDate")["status"] == "True"
+
+
+async def delete_old_cluster_on_time(world):
+    await until(world, lambda: len(world.storage.all("rayclusters")) == 1, patience=15)
+    await end_upgrade(world)
 
 
 async def keep_failure(world):
@@ -303,7 +321,7 @@ SCENARIOS = {
     "service-serving": Scenario(ServiceWorld, ServiceSetup(), start_service, keep_serving),
     "service-new-cluster": _upgrade(is_deploying, deadline=300),
     "service-incremental": _upgrade(is_half_way, surge=50),
-    "service-retiring": _upgrade(is_retiring),
+    "service-retiring": _upgrade(is_retiring, delete_old_cluster_on_time),
     "service-failed-upgrade": _upgrade(has_given_up, keep_failure, FAILING, deadline=30),
     "service-suspended": Scenario(ServiceWorld, ServiceSetup(), suspend_service),
 }
