@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from trimtab.engine.leadership.election import Leadership
-from trimtab.engine.reconcile import backoff
+from trimtab.engine.reconcile import retry_state
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import Writer
 from trimtab.health import loss
@@ -18,7 +18,7 @@ from trimtab.kube.store import Store
 from trimtab.model.meta import View
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch, Recheck
-from trimtab.ray.cluster import inventory, teardown
+from trimtab.ray.cluster import teardown
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.head import one_head
 from trimtab.ray.cluster.head.lineage import Lineage
@@ -172,7 +172,7 @@ def burial_of_deleted_objects(patch):
 @safeguard
 def read_back_of_unanswered_writes(patch):
     async def forget(writer, account):
-        account.unsure.clear()
+        account.unconfirmed.clear()
 
     patch(Writer, "read_back", forget)
 
@@ -219,7 +219,7 @@ def waiting_for_the_lease_to_expire(patch):
 
 @safeguard
 def backoff_after_refusal(patch):
-    patch(backoff, "FAILURE_DELAYS", (1.0, 1.0))
+    patch(retry_state, "FAILURE_DELAYS", (1.0, 1.0))
 
 
 # Lost nodes.
@@ -227,7 +227,7 @@ def backoff_after_refusal(patch):
 
 @safeguard
 def asking_ray_first(patch):
-    patch(Inquiry, "testimony", always(loss.Testimony.DEAD))
+    patch(Inquiry, "testimony", always(loss.Liveness.DEAD))
 
 
 @safeguard
@@ -237,7 +237,12 @@ def mass_silence_hold(patch):
 
 @safeguard
 def node_loss_grace(patch):
-    patch(inventory, "grace_for", always(0))
+    wrap(
+        patch,
+        loss.NodeJudge,
+        "__init__",
+        lambda original, judge, nodes, now, grace: original(judge, nodes, now, 0),
+    )
 
 
 @safeguard

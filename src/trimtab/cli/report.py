@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from trimtab.cli.survey import Survey
 from trimtab.health import logs
-from trimtab.health.diagnosis import PODS_STARTING
 from trimtab.health.images import IMAGE_DRIFT
 from trimtab.model.core import Custom, Event
 from trimtab.model.meta import Json, View
@@ -18,6 +17,7 @@ from trimtab.planning import conditions
 from trimtab.planning.cause import ADVICE_MARK
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Plan
+from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import PodId
 from trimtab.planning.status import READY
 from trimtab.ray.cluster.takeover import LEFT_UNDONE
@@ -79,8 +79,12 @@ async def compile_report(survey: Survey, log_lines: int) -> Report:
     in_status, seen_now = verdict_in(stored), verdict_in(plan.status or {})
     current = is_current(subject)
     # The operator alone knows which of its writes were refused, and it may see more than the caller.
-    partial = bool(survey.unread) or any(plan.stages) or (seen_now and seen_now.reason == PODS_STARTING)
-    trusted = current and partial and in_status and not in_status.ready and in_status.reason != PODS_STARTING
+    partial = (
+        bool(survey.unread) or any(plan.stages) or (seen_now and seen_now.reason == Reason.PODS_STARTING)
+    )
+    trusted = (
+        current and partial and in_status and not in_status.ready and in_status.reason != Reason.PODS_STARTING
+    )
     # An implied verdict has no reason of its own, so one that was seen for the same trouble is better.
     if in_status and seen_now and not conditions.find(stored, READY):
         in_status = seen_now if seen_now.summary == in_status.summary else in_status

@@ -37,7 +37,7 @@ class Metrics:
             buckets=(1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600),
             registry=registry,
         )
-        self.rivals = Gauge(
+        self.competitors = Gauge(
             "trimtab_rivals", "Other operators for which this one stands back.", ["lease"], registry=registry
         )
         self.nodes_unreadable = Gauge(
@@ -45,8 +45,8 @@ class Metrics:
             "1 if dead nodes cannot be noticed, for lack of the right.",
             registry=registry,
         )
-        self.census = ObjectCollector()
-        registry.register(self.census)
+        self.objects = ObjectCollector()
+        registry.register(self.objects)
         self._request_seconds = Histogram(
             "trimtab_api_request_seconds",
             "Requests to the API server, watches apart. Code 0 means no answer.",

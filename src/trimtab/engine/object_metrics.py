@@ -9,12 +9,11 @@ from prometheus_client.registry import Collector
 
 from trimtab.kube.store import Store
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Key
-from trimtab.planning import conditions
+from trimtab.model.meta import Key
+from trimtab.model.schema import StoredCondition
 from trimtab.planning.kind import Gauge, Kind
-from trimtab.planning.status import READY
-
-_ON_THE_WAY = ("PodsStarting", "Progressing")
+from trimtab.planning.reasons import Category, Reason
+from trimtab.planning.status import READY, UP_TO_DATE, Status, read
 
 log = structlog.get_logger()
 
@@ -35,19 +34,22 @@ class Outages:
         ):
             self._open.pop(old.uid if old else "", None)
             return
-        now = _ready(new)
-        if now.get("status") == "True":
+        ready = read(new, Status).condition(READY)
+        if ready is None:
+            return
+        if ready.status == "True":
             if outage := self._open.pop(new.uid, None):
                 self._on_healed(outage[1], self._clock() - outage[0])
-        elif new.uid in self._open:
-            since, cause = self._open[new.uid]
-            self._open[new.uid] = since, now.get("reason", cause) if cause in _ON_THE_WAY else cause
-        elif _was_ready(old, now.get("observedGeneration")):
-            self._open[new.uid] = self._clock(), now.get("reason", "")
+        elif outage := self._open.get(new.uid):
+            # An outage is counted under its first fault. A wait stands in only until there is one.
+            if _is_wait(outage[1]) and not _is_wait(ready.reason):
+                self._open[new.uid] = outage[0], ready.reason
+        elif (was := read(old, Status).condition(READY)) and _ends_readiness(was, ready):
+            self._open[new.uid] = self._clock(), ready.reason
 
 
 class ObjectCollector(Collector):
-    """Read from the cache at each scrape. Only an object's manager reports it, so sums are right."""
+    """Reads gauges from the cache at each scrape. Only an object's manager reports it, so sums are right."""
 
     def __init__(self) -> None:
         self.kinds: list[tuple[Kind, Store[Custom], Callable[[Key], bool]]] = []
@@ -63,26 +65,24 @@ class ObjectCollector(Collector):
                 except Exception as error:  # One object's status must not cost the whole scrape.
                     log.warning("cannot report on an object", object=str(subject.key), error=repr(error))
         for (name, help), found in samples.items():
-            family = GaugeMetricFamily(name, help)
+            children = GaugeMetricFamily(name, help)
             for labels, value in found:
-                family.add_sample(name, labels, value)
-            yield family
+                children.add_sample(name, labels, value)
+            yield children
 
 
 def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
-    for type in (READY, "UpToDate"):
-        condition = conditions.find(subject.stored_status(), type) or {}
-        if condition.get("status") == "False":
-            labels = {"kind": kind.resource.kind, "condition": type, "reason": condition.get("reason", "")}
+    for each in read(subject, Status).conditions:
+        if each.type in (READY, UP_TO_DATE) and each.status == "False":
+            labels = {"kind": kind.resource.kind, "condition": each.type, "reason": each.reason}
             yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
     for gauge in kind.gauges(subject):
         yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
 
 
-def _was_ready(subject: Custom, generation: object) -> bool:
-    ready = _ready(subject)
-    return ready.get("status") == "True" and ready.get("observedGeneration") == generation
+def _is_wait(reason: str) -> bool:
+    return Reason(reason).category is Category.WAIT
 
 
-def _ready(subject: Custom) -> Json:
-    return conditions.find(subject.stored_status(), READY) or {}
+def _ends_readiness(before: StoredCondition, now: StoredCondition) -> bool:
+    return before.status == "True" and before.observed_generation == now.observed_generation

@@ -71,57 +71,61 @@ class Operator:
         self._api = replace(api, throttle=Throttle(options.qps, options.burst), guard=self.leadership.guard)
         self._events = events.EventSink(options.identity, clock, rng)
         writer = Writer(self._api, self.caches)
-        self.kinds, self._rivals = kinds, None
+        self.kinds, self._competitors = kinds, None
         if options.lease is not None and options.avoid_competitors:
-            rivals = self._rivals = Competitors(
+            competitors = self._competitors = Competitors(
                 replace(api, timeout=120), options.lease, options.namespaces, clock, rng
             )
-            rivals.leases.listen(self.leadership.notice)
-            self.metrics.rivals.labels(options.lease.name).set_function(lambda: len(rivals.prevailing))
+            competitors.leases.listen(self.leadership.notice)
+            self.metrics.competitors.labels(options.lease.name).set_function(
+                lambda: len(competitors.prevailing)
+            )
         if any(kind.places_pods for kind in kinds):
             self.metrics.nodes_unreadable.set_function(lambda: NODE in self.caches.unavailable)
-        services = Services(self.caches, writer, dialer, self._events, self.metrics, clock, rng, self._rivals)
+        services = Services(
+            self.caches, writer, dialer, self._events, self.metrics, clock, rng, self._competitors
+        )
         self._reconcilers = [Reconciler(kind, services) for kind in kinds]
         self._concurrency = options.concurrency
 
     async def run(self) -> None:
         """Runs until cancelled, and then gives up the lease."""
         async with asyncio.TaskGroup() as tasks:
-            await self._look(tasks)
-            for limit in self._blind_spots():
+            await self._fill_caches(tasks)
+            for limit in self._missing_rights():
                 log.warning(limit)
             await self.leadership.run(self._term)
 
     async def dry_run(self, patience: float = 120) -> list[tuple[Kind, Custom, Plan]]:
-        """Every object's first plan. It takes no lease and writes nothing."""
+        """Makes every object's first plan. It takes no lease and writes nothing."""
         planned = []
         with suppress(TimeoutError):
             async with asyncio.timeout(patience) as limit, asyncio.TaskGroup() as tasks:
-                self.caches.on_availability(lambda: self._give_up_if_blind(limit))
-                await self._look(tasks)
+                self.caches.on_availability(lambda: self._give_up_if_unreadable(limit))
+                await self._fill_caches(tasks)
                 planned = [each for reconciler in self._reconcilers for each in reconciler.dry_run()]
                 limit.reschedule(0)
         return planned
 
     def problems(self) -> list[str]:
         """What keeps it from managing all that it should."""
-        return [*self.caches.problems(), *map(str, self._rivals.prevailing if self._rivals else ())]
+        return [*self.caches.problems(), *map(str, self._competitors.prevailing if self._competitors else ())]
 
-    async def _look(self, tasks: asyncio.TaskGroup) -> None:
+    async def _fill_caches(self, tasks: asyncio.TaskGroup) -> None:
         tasks.create_task(self.caches.run())
-        if self._rivals is not None:
-            tasks.create_task(self._rivals.run())
-            await self._rivals.reflector.settled.wait()
+        if self._competitors is not None:
+            tasks.create_task(self._competitors.run())
+            await self._competitors.reflector.settled.wait()
         await self.caches.filled()
 
-    def _give_up_if_blind(self, limit: asyncio.Timeout) -> None:
+    def _give_up_if_unreadable(self, limit: asyncio.Timeout) -> None:
         if self.caches.lacks_essentials and not limit.expired():
             limit.reschedule(0)
 
-    def _blind_spots(self) -> Iterator[str]:
+    def _missing_rights(self) -> Iterator[str]:
         if NODE in self.caches.unavailable:
             yield "Nodes may not be read, so a dead node's pods are replaced once Kubernetes evicts them."
-        if self._rivals is not None and self._rivals.reflector.absence:
+        if self._competitors is not None and self._competitors.reflector.absence:
             yield "Leases may not be listed cluster-wide, so an operator in another namespace goes unnoticed."
 
     async def _term(self) -> None:

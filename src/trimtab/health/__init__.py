@@ -1,1 +1,1 @@
-"""Pure judgements that every kind shares: is this pod lost, and why is it not ready."""
+"""What every kind shares about pods: whether one is lost (`loss`), and why one is not ready (`diagnosis`)."""

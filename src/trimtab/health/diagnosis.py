@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trimtab.health import obstacles, runs
-from trimtab.health.evidence import Inquiry, named_in, subject
+from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.logs import LogReader
 from trimtab.health.symptoms import NEVER, Sign, Symptom, runs_once
 from trimtab.model.pod import ContainerStatus, Pod
@@ -19,16 +19,15 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Read
 from trimtab.planning.status import READY, Condition
 
-PODS_STARTING = "PodsStarting"
 MOST_SUSPECTS = 3
-"""How many pods, beside the lead, may cost a read in one pass."""
+"""For how many pods, apart from the lead, one pass may read logs and events."""
 
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
     cause: Cause | None = None
     warnings: Sequence[Condition] = ()
-    """Trouble worth a condition of its own, even while every pod is ready."""
+    """Problems that get a condition of its own, even while every pod is ready."""
     requests: Sequence[Read] = ()
     wake_at: float | None = None
 
@@ -49,18 +48,20 @@ def conclude(
     """
     if not symptoms:
         return Diagnosis()
-    inquiry = Inquiry(observed, reader, condition)
-    due = [symptom for symptom in symptoms if symptom.suspect_at <= inquiry.now]
-    for pod in _suspects(inquiry, due, lead, group_label):
-        if cause := _examine(inquiry, [symptom for symptom in due if symptom.pod is pod]):
+    ctx = DiagnosisContext(observed=observed, reader=reader, condition=condition)
+    due = [symptom for symptom in symptoms if symptom.suspect_at <= ctx.now]
+    for pod in _suspects(ctx, due, lead, group_label):
+        if cause := _examine(ctx, [symptom for symptom in due if symptom.pod is pod]):
             break
     else:
         cause = _progress(symptoms, lead)
-    return Diagnosis(cause, requests=inquiry.requests, wake_at=_next_deadline(symptoms, inquiry.now))
+    return Diagnosis(
+        cause, requests=list(dict.fromkeys(ctx.requests)), wake_at=_next_deadline(symptoms, ctx.now)
+    )
 
 
 def why_ended(observed: Observed, pod: Pod, reader: LogReader) -> Diagnosis:
-    """The cause is None only until the read that this asks for has any outcome."""
+    """Why a pod ended. The cause is None until the request for its log has a result, good or bad."""
     if pod.status.reason:  # The kubelet ended the whole pod, so its containers' exits mean nothing.
         return Diagnosis(_ended_from_outside(pod, pod.status.reason, pod.status.message))
     disruption = pod.condition("DisruptionTarget")
@@ -68,22 +69,24 @@ def why_ended(observed: Observed, pod: Pod, reader: LogReader) -> Diagnosis:
         return Diagnosis(_ended_from_outside(pod, disruption.reason, disruption.message))
     container = _first_to_fail(pod)
     if container is None or container.state.terminated is None:
-        return Diagnosis(Cause(Reason.POD_ENDED, f"{subject(pod)} ended, and its status does not say why."))
-    inquiry = Inquiry(observed, reader)
-    finding = runs.stopped(inquiry, pod, container, container.state.terminated)
-    return Diagnosis(finding.cause if finding else None, requests=inquiry.requests)
+        return Diagnosis(blame(Reason.POD_ENDED, pod, None, "ended, and its status does not say why"))
+    ctx = DiagnosisContext(observed=observed, reader=reader)
+    candidate = runs.stopped(ctx, pod, container, container.state.terminated)
+    return Diagnosis(candidate.cause if candidate else None, requests=ctx.requests)
 
 
-def _suspects(inquiry: Inquiry, due: Sequence[Symptom], lead: Pod | None, group_label: str) -> Iterator[Pod]:
+def _suspects(
+    ctx: DiagnosisContext, due: Sequence[Symptom], lead: Pod | None, group_label: str
+) -> Iterator[Pod]:
     """The pods to examine, in an order that does not change while their symptoms last."""
     if lead and any(symptom.pod is lead for symptom in due):
         yield lead
-    named = named_in(inquiry.stored)[0]
+    named = ctx.stored_cause.pod if ctx.stored_cause else ""
     best: dict[tuple[str | None, Sign], tuple[tuple[bool, bool, float, str], Pod]] = {}
     for symptom in due:
         meta = symptom.pod.metadata
         if symptom.pod is not lead:
-            rank = (symptom.fault_at > inquiry.now, meta.name != named, symptom.suspect_at, meta.name)
+            rank = (symptom.fault_at > ctx.now, meta.name != named, symptom.suspect_at, meta.name)
             like = (meta.labels.get(group_label), symptom.sign)
             if like not in best or rank < best[like][0]:
                 best[like] = (rank, symptom.pod)
@@ -91,49 +94,49 @@ def _suspects(inquiry: Inquiry, due: Sequence[Symptom], lead: Pod | None, group_
         yield pod
 
 
-def _examine(inquiry: Inquiry, symptoms: Sequence[Symptom]) -> Cause | None:
+def _examine(ctx: DiagnosisContext, symptoms: Sequence[Symptom]) -> Cause | None:
     """One pod's fault. A container that cannot start comes first, since others may crash for lack of it."""
     for symptom in symptoms:
-        if cause := _obstacle(inquiry, symptom):
+        if cause := _obstacle(ctx, symptom):
             return cause
-    findings = [finding for symptom in symptoms if (finding := _finding(inquiry, symptom))]
-    if not findings:
+    candidates = [candidate for symptom in symptoms if (candidate := _candidate(ctx, symptom))]
+    if not candidates:
         return None
-    best, earlier = max(findings, key=lambda finding: finding.weight), inquiry.earlier(symptoms[0].pod)
-    return runs.first_cause(earlier, best) if earlier and _borne_out(earlier, symptoms) else best.cause
+    best, earlier = max(candidates, key=lambda candidate: candidate.weight), ctx.earlier(symptoms[0].pod)
+    return runs.first_cause(earlier, best) if earlier and _still_shows(earlier, symptoms) else best.cause
 
 
-def _borne_out(earlier: Cause, symptoms: Sequence[Symptom]) -> bool:
-    """Names are reused and containers recover, so the one that it blames must still show the trouble."""
-    name = named_in(earlier)[1]
+def _still_shows(earlier: Cause, symptoms: Sequence[Symptom]) -> bool:
+    """Whether the container that a stored cause blames still has a symptom. It may have recovered since."""
+    name = earlier.container
     blamed = next((s.container for s in symptoms if s.container and s.container.name == name), None)
     if blamed is None:
         return False
     has_exited = blamed.restart_count > 0 or blamed.state.terminated is not None
-    return has_exited or earlier.reason not in (runs.OOM_KILLED, runs.CRASH_LOOP, runs.EXITED)
+    return has_exited or earlier.reason not in (Reason.OOM_KILLED, *runs.EXITS)
 
 
-def _obstacle(inquiry: Inquiry, symptom: Symptom) -> Cause | None:
+def _obstacle(ctx: DiagnosisContext, symptom: Symptom) -> Cause | None:
     match symptom.sign, symptom.container:
         case Sign.UNSCHEDULABLE, _:
             return obstacles.unschedulable(symptom.pod)
         case Sign.CREATING, _:
-            return obstacles.not_created(inquiry, symptom)
+            return obstacles.not_created(ctx, symptom)
         case Sign.PULL_FAILED, ContainerStatus() as container:
-            return obstacles.pull_failed(inquiry, symptom.pod, container)
+            return obstacles.pull_failed(ctx, symptom.pod, container)
         case Sign.MISCONFIGURED, ContainerStatus() as container:
             return obstacles.misconfigured(symptom.pod, container)
     return None
 
 
-def _finding(inquiry: Inquiry, symptom: Symptom) -> runs.Finding | None:
+def _candidate(ctx: DiagnosisContext, symptom: Symptom) -> runs.Candidate | None:
     match symptom.sign, symptom.container:
         case Sign.CRASHED, ContainerStatus() as container:
-            return runs.crashed(inquiry, symptom.pod, container)
+            return runs.crashed(ctx, symptom.pod, container)
         case Sign.UNREADY, ContainerStatus() as container:
-            return runs.unready(inquiry, symptom.pod, container)
+            return runs.unready(ctx, symptom.pod, container)
         case Sign.INITIALISING, ContainerStatus() as container:
-            return runs.initialising(inquiry, symptom, container)
+            return runs.initialising(ctx, symptom, container)
     return None
 
 
@@ -143,9 +146,11 @@ def _progress(symptoms: Sequence[Symptom], lead: Pod | None) -> Cause:
         return obstacles.gated(symptom.pod)
     ready = symptom.pod.condition("Ready")
     if ready and ready.reason == "ReadinessGatesNotReady":
-        summary = f"{subject(symptom.pod)} waits for a readiness gate: {clean(ready.message, 300)}."
-        return Cause(PODS_STARTING, summary, "Check the controller that owns the gate.", transient=True)
-    return Cause(PODS_STARTING, f"{subject(symptom.pod)} is not ready yet.", transient=True)
+        what = f"waits for a readiness gate: {clean(ready.message, 300)}"
+        return blame(
+            Reason.PODS_STARTING, symptom.pod, None, what, "Check the controller that owns the gate."
+        )
+    return blame(Reason.PODS_STARTING, symptom.pod, None, "is not ready yet")
 
 
 def _next_deadline(symptoms: Sequence[Symptom], now: float) -> float | None:
@@ -157,18 +162,20 @@ def _ended_from_outside(pod: Pod, reason: str, message: str) -> Cause:
     detail = clean(message, obstacles.DETAIL_LIMIT).rstrip(".") or "no reason is given"
     if reason == "Evicted":
         advice = "Raise the pod's request or limit for what ran short."
-        return Cause(Reason.EVICTED, f"{subject(pod)} was evicted: {detail}.", advice)
-    summary = f"{subject(pod)} was ended by Kubernetes ({clean(reason, 60)}): {detail}."
-    return Cause(Reason.POD_ENDED, summary, "If it happens again, check the node and the pod template.")
+        return blame(Reason.EVICTED, pod, None, f"was evicted: {detail}", advice)
+    what = f"was ended by Kubernetes ({clean(reason, 60)}): {detail}"
+    return blame(
+        Reason.POD_ENDED, pod, None, what, "If it happens again, check the node and the pod template."
+    )
 
 
 def _first_to_fail(pod: Pod) -> ContainerStatus | None:
-    """Sidecars are killed when a pod ends, so only running out of memory puts the blame on one."""
+    """The container to blame. Sidecars are killed when a pod ends, so only one out of memory counts."""
     stops = [
         (status, status.state.terminated)
         for status in pod.status.init_container_statuses + pod.status.container_statuses
         if status.state.terminated
     ]
-    culprits = [status for status, stop in stops if stop.reason == runs.OOM_KILLED]
-    culprits += [status for status, stop in stops if stop.exit_code and runs_once(pod, status.name)]
-    return culprits[0] if culprits else pod.main_container
+    blamed = [status for status, stop in stops if stop.reason == Reason.OOM_KILLED]
+    blamed += [status for status, stop in stops if stop.exit_code and runs_once(pod, status.name)]
+    return blamed[0] if blamed else pod.main_container

@@ -1,85 +1,70 @@
-"""What one pass can find out beyond pods' statuses: answers to its reads, and what it said before."""
+"""What a diagnosis can use beyond the pods' statuses: their logs, their events and the stored cause."""
 
-import re
 from collections.abc import Sequence
-from typing import cast
+from dataclasses import dataclass
+from functools import cached_property
 
 from trimtab.health.logs import Clue, LogReader
+from trimtab.model.backoff import poll_interval
 from trimtab.model.core import Event
 from trimtab.model.pod import ContainerStatus, Pod
-from trimtab.planning import conditions
-from trimtab.planning.cause import ADVICE_MARK, Cause
-from trimtab.planning.observed import Observed
-from trimtab.planning.requests import Outcome, PodId, Read, ReadEvents, ReadLog, Result
-from trimtab.planning.status import READY
+from trimtab.planning import status
+from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
+from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import PodId, ReadEvents, ReadLog, Result
 
 POLL_SECONDS = (3.0, 60.0)
 POLL_SHARE_OF_AGE = 1 / 15
 
 _UNFINISHED_RUN = -1
-"""Keeps an answer about a running container from being taken for the log of its crash."""
-_SUBJECT = re.compile(r"(?:(?:Init container|Container) (?P<container>\S+) of pod|Pod) (?P<pod>\S+) ")
+"""Keeps the log of a running container from being taken for the log of its crash."""
 
 
 def subject(pod: Pod, container: ContainerStatus | None = None) -> str:
-    """How every summary opens. `named_in` reads it back, which is what makes status a memory."""
+    """How a summary names a pod, or one of its containers."""
     if container is None:
         return f"Pod {pod.name}"
     is_init = any(each.name == container.name for each in pod.spec.init_containers)
     return f"{'Init container' if is_init else 'Container'} {container.name} of pod {pod.name}"
 
 
-def named_in(cause: Cause | None) -> tuple[str, str]:
-    """The pod and the container that a cause is about. Either may be empty."""
-    match = _SUBJECT.match(cause.summary) if cause else None
-    return (match["pod"], match["container"] or "") if match else ("", "")
+def blame(
+    reason: Reason, pod: Pod, container: ContainerStatus | None, what: str, advice: str = "", detail: str = ""
+) -> Cause:
+    """A cause about one pod or container. `what` completes a sentence that begins with its name."""
+    summary, name = f"{subject(pod, container)} {what}.", container.name if container else ""
+    return Cause(reason, summary, advice, pod=pod.name, container=name, detail=detail)
 
 
-class Inquiry:
-    """Looking an answer up is what asks for it, so a pass asks for exactly what it would use."""
+@dataclass(kw_only=True)
+class DiagnosisContext(Context):
+    reader: LogReader
+    condition: str = status.READY
+    """The condition in which earlier passes have reported on these pods."""
 
-    def __init__(self, observed: Observed, reader: LogReader, condition: str = READY) -> None:
-        """`condition` is the one in which earlier passes have told of these pods."""
-        self.now, self.reader, self._answers = observed.now, reader, observed.results
-        self.requests: list[Read] = []
-        ready = conditions.find(observed.subject.stored_status(), condition)
-        self.stored = None
-        if ready and ready.get("status") == "False":
-            summary, _, advice = ready.get("message", "").partition(ADVICE_MARK)
-            self.stored = Cause(ready.get("reason", ""), summary, advice)
+    @cached_property
+    def stored_cause(self) -> Cause | None:
+        stored = status.read(self.subject, status.Status)
+        return None if stored.holds(self.condition) else stored.cause(self.condition)
 
-    def earlier(self, pod: Pod, reasons: Sequence[str] = ()) -> Cause | None:
+    def earlier(self, pod: Pod, reasons: Sequence[Reason] = ()) -> Cause | None:
         """What status already says about this pod, if it is for one of these reasons (default: any)."""
-        if self.stored and named_in(self.stored)[0] == pod.name:
-            return self.stored if not reasons or self.stored.reason in reasons else None
-        return None
+        cause = self.stored_cause
+        return cause if cause and cause.pod == pod.name and (not reasons or cause.reason in reasons) else None
 
-    def crash_log(self, pod: Pod, container: ContainerStatus) -> Result | None:
+    def poll_crash_log(self, pod: Pod, container: ContainerStatus) -> Result | None:
         # A container can spend its whole back-off as `terminated`, and then has no previous log.
-        previous = container.state.terminated is None
-        return self._ask(
-            ReadLog(PodId.of(pod), container.name, previous, container.restart_count, self.reader)
-        )
+        previous, run = container.state.terminated is None, container.restart_count
+        return self.poll(ReadLog(PodId.of(pod), container.name, previous, run, self.reader))
 
-    def live_log(self, pod: Pod, container: ContainerStatus, since: float) -> Result | None:
-        every = self._interval(since)
-        return self._ask(ReadLog(PodId.of(pod), container.name, False, _UNFINISHED_RUN, self.reader, every))
+    def poll_live_log(self, pod: Pod, container: ContainerStatus, since: float) -> Clue | None:
+        every = poll_interval(self.now - since, POLL_SHARE_OF_AGE, POLL_SECONDS)
+        result = self.poll(ReadLog(PodId.of(pod), container.name, False, _UNFINISHED_RUN, self.reader, every))
+        return result.value if result else None
 
-    def events(self, pod: Pod, since: float) -> Sequence[Event] | None:
-        """The pod's warnings, or None while they are unknown."""
-        answer = self._ask(ReadEvents(PodId.of(pod), self._interval(since)))
-        return answer.value if answer and answer.outcome is Outcome.ANSWERED else None
-
-    def _interval(self, since: float) -> float:
-        """Most evidence comes early, so an old problem is polled seldom."""
-        shortest, longest = POLL_SECONDS
-        return min(max(shortest, (self.now - since) * POLL_SHARE_OF_AGE), longest)
-
-    def _ask(self, ask: Read) -> Result | None:
-        if ask not in self.requests:
-            self.requests.append(ask)
-        return self._answers.get(ask)
-
-
-def clue_in(answer: Result | None) -> Clue | None:
-    return cast("Clue | None", answer.value) if answer else None
+    def poll_events(self, pod: Pod, since: float) -> Sequence[Event] | None:
+        """The pod's Warning events, or None while they are unknown."""
+        every = poll_interval(self.now - since, POLL_SHARE_OF_AGE, POLL_SECONDS)
+        result = self.poll(ReadEvents(PodId.of(pod), every))
+        return result.value if result and result.ok else None

@@ -1,8 +1,8 @@
-"""Finds the telling line of a container's log.
+"""Finds the line that names the error in a container's log.
 
 Whoever may read an object's status need not be allowed to read its pods' logs, and logs hold secrets.
 So no line is ever copied: a recogniser rebuilds it from fixed words and a few narrow captures. That
-also drops the timestamps and process ids that would make each crash look like news.
+also drops the timestamps and process ids that would make each crash look like a new cause.
 """
 
 import re
@@ -17,6 +17,8 @@ QUOTE_LIMIT = 200
 
 
 class Clue(NamedTuple):
+    """What was recognised in a log. The first four fields are as in `Recogniser`."""
+
     quote: str
     advice: str = ""
     reason: str = ""
@@ -27,6 +29,8 @@ class Clue(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Recogniser:
+    """One known error, and how to report it."""
+
     pattern: str
     """Searched for in the cleaned log, with `^` and `$` matching at each line."""
     quote: str = r"\g<0>"
@@ -40,7 +44,7 @@ class Recogniser:
 
 @dataclass(frozen=True, slots=True)
 class LogReader:
-    """A digest for `ReadLog`: the last match of the first recogniser that matches at all."""
+    """A parser for `ReadLog`: the last match of the first recogniser that matches at all."""
 
     recognisers: tuple[Recogniser, ...]
 

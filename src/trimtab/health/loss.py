@@ -1,4 +1,4 @@
-"""Is this pod lost? Only proof, or a silence that nothing contradicts, says yes."""
+"""Decides whether a pod is lost: its node is known to be off, or neither the node nor the pod replies."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,18 @@ from trimtab.model.duration import parse_duration
 from trimtab.model.meta import Key
 from trimtab.model.pod import Pod
 from trimtab.model.template import Toleration
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import Recheck
 from trimtab.planning.reasons import Reason
 
-GRACE_ANNOTATION = "trimtab/node-loss-grace"
+NODE_LOSS_GRACE: Annotation[float | None] = Annotation(
+    "trimtab/node-loss-grace",
+    parse_duration,
+    None,
+    "RayCluster, RayJob, RayCronJob, RayService",
+    "How long an unreachable node may take to come back, such as `2m`. The default is `--node-loss-grace`.",
+)
 UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 
 MASS_SILENCE_SHARE = 0.55
@@ -25,7 +32,7 @@ RECOVERY_SECONDS = 60
 REVIEW_SECONDS = 10
 
 
-class Testimony(Enum):
+class Liveness(Enum):
     """What the workload itself says about a pod on a silent node."""
 
     ALIVE = auto()
@@ -35,7 +42,7 @@ class Testimony(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class NodeVerdict:
     lost: bool
     cause: Cause
     recheck: Recheck
@@ -59,39 +66,50 @@ class NodeJudge:
         node = self._nodes.get(pod.spec.node_name)
         return node is None or node.silent or node.out_of_service
 
-    def judge(self, pod: Pod, tolerations: Sequence[Toleration], testimony: Testimony) -> Verdict:
-        """For a suspect pod. `tolerations` are the user's own, without those that admission adds."""
+    def judge(self, pod: Pod, tolerations: Sequence[Toleration], liveness: Liveness) -> NodeVerdict:
+        """Whether a suspect pod is lost. `tolerations` are the template's, not those that admission adds."""
         name = pod.spec.node_name
         node = (self._nodes or {}).get(name)
         recheck = Recheck(NODE, Key("", name), node)
         if node is None or node.out_of_service:
-            fate = "no longer exists" if node is None else "is out of service"
-            cause = Cause(Reason.NODE_LOST, f"Pod {pod.name} was on node {name}, which {fate}.")
-            return Verdict(True, cause, recheck, proven=True)
+            state = "no longer exists" if node is None else "is out of service"
+            cause = Cause(
+                Reason.NODE_LOST,
+                f"Pod {pod.name} was on node {name}, which {state}.",
+                pod=pod.name,
+                node=name,
+            )
+            return NodeVerdict(True, cause, recheck, proven=True)
         where = f"Pod {pod.name} is on node {name}, which is unreachable."
-        if doubt := self._doubt(pod, node, _tolerated(tolerations), testimony):
+        if doubt := self._doubt(pod, node, _tolerated(tolerations), liveness):
             reason, detail, wake_at = doubt
             advice = f"If the machine is off, delete the Node or taint it {OUT_OF_SERVICE}."
-            return Verdict(False, Cause(reason, f"{where} {detail}", advice), recheck, wake_at=wake_at)
-        return Verdict(True, Cause(Reason.NODE_LOST, where), recheck)
+            cause = Cause(reason, f"{where} {detail}", advice, pod=pod.name, node=name)
+            return NodeVerdict(False, cause, recheck, wake_at=wake_at)
+        return NodeVerdict(True, Cause(Reason.NODE_LOST, where, pod=pod.name, node=name), recheck)
 
     def _doubt(
-        self, pod: Pod, node: Node, tolerated: float, testimony: Testimony
-    ) -> tuple[str, str, float | None] | None:
+        self, pod: Pod, node: Node, tolerated: float, liveness: Liveness
+    ) -> tuple[Reason, str, float | None] | None:
+        """Why the pod is kept for now, and when to look again. None if nothing speaks for it."""
         if self._is_mass_silence(node):
             detail = "So are most nodes, which points to the network or the control plane, so it is kept."
-            return "MostNodesUnreachable", detail, self._now + REVIEW_SECONDS
+            return Reason.MOST_NODES_UNREACHABLE, detail, self._now + REVIEW_SECONDS
         since = max(node.since, pod.created_at)
         if tolerated > self._grace and self._now < since + tolerated:
             forever = tolerated == math.inf
             detail = (
                 f"A toleration in its template keeps it {'for ever' if forever else f'for {tolerated:g} s'}."
             )
-            return "NodeUnreachableTolerated", detail, None if forever else since + tolerated
+            return Reason.NODE_UNREACHABLE_TOLERATED, detail, None if forever else since + tolerated
         if self._now < since + self._grace:
-            return "NodeUnreachable", f"It is given {self._grace:g} s to come back.", since + self._grace
-        if testimony is not Testimony.DEAD:
-            return "NodeUnreachable", _TESTIMONY_DETAILS[testimony], None
+            return (
+                Reason.NODE_UNREACHABLE,
+                f"It is given {self._grace:g} s to come back.",
+                since + self._grace,
+            )
+        if liveness is not Liveness.DEAD:
+            return Reason.NODE_UNREACHABLE, _LIVENESS_DETAILS[liveness], None
         return None
 
     def _is_mass_silence(self, node: Node) -> bool:
@@ -111,16 +129,11 @@ class NodeJudge:
         return [node for node in nodes if not node.silent and node.since > self._now - RECOVERY_SECONDS]
 
 
-_TESTIMONY_DETAILS = {
-    Testimony.ALIVE: "By the latest word it is still alive, and it is kept while that lasts.",
-    Testimony.PENDING: "It is kept while we find out whether it is alive.",
-    Testimony.UNOBTAINABLE: "The operator cannot reach any pod to ask, so it is kept until its eviction.",
+_LIVENESS_DETAILS = {
+    Liveness.ALIVE: "By the latest word it is still alive, and it is kept while that lasts.",
+    Liveness.PENDING: "It is kept while we find out whether it is alive.",
+    Liveness.UNOBTAINABLE: "The operator cannot reach any pod to ask, so it is kept until its eviction.",
 }
-
-
-def grace_for(annotations: Mapping[str, str], default: float) -> float:
-    """Raises ValueError for an annotation that is no duration."""
-    return parse_duration(annotations[GRACE_ANNOTATION]) if GRACE_ANNOTATION in annotations else default
 
 
 def _tolerated(tolerations: Sequence[Toleration]) -> float:

@@ -1,22 +1,19 @@
 """What goes wrong once a container has started: it exits, it is killed, or it never gets ready."""
 
 import re
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from trimtab.health.evidence import Inquiry, clue_in, named_in, subject
+from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.logs import Clue
 from trimtab.health.symptoms import INIT_PATIENCE, Symptom, runs_once, spec_of
 from trimtab.model.meta import seconds
 from trimtab.model.pod import ContainerStatus, Pod, Terminated
-from trimtab.planning.cause import Cause
+from trimtab.planning.cause import QUOTE_MARK, Cause
+from trimtab.planning.reasons import Reason
 
-OOM_KILLED = "OOMKilled"
-CRASH_LOOP = "CrashLoop"
-EXITED = "ContainerExited"
-PROBE_FAILING = "ProbeFailing"
-INIT_STUCK = "InitContainerStuck"
-QUOTE_MARK = " The error is: "
+EXITS = (Reason.CRASH_LOOP, Reason.CONTAINER_EXITED)
 
 _READ_THE_LOG = "Read its log with `trimtab explain`."
 _PROBE_ADVICE = f"{_READ_THE_LOG} If it is only slow, give the probe more time."
@@ -32,97 +29,102 @@ _PROBE_ERRORS = (
 
 
 class Weight(IntEnum):
-    """How much a finding says."""
+    """How much a cause tells the reader. The heaviest one is reported."""
 
     BARE = 0
     SECONDARY = 1
-    TELLING = 2
+    RECOGNISED = 2
     OOM = 3
 
 
-class Finding(NamedTuple):
+class Candidate(NamedTuple):
+    """One container's cause, which competes with those of the pod's other containers."""
+
     cause: Cause
     weight: Weight = Weight.BARE
 
 
-def crashed(inquiry: Inquiry, pod: Pod, container: ContainerStatus) -> Finding:
+def crashed(ctx: DiagnosisContext, pod: Pod, container: ContainerStatus) -> Candidate:
     stop = container.state.terminated or container.last_state.terminated or Terminated(exit_code=128)
-    finding = stopped(inquiry, pod, container, stop)
-    if finding is None:
-        return Finding(_exit(pod, container, stop, None))
-    if finding.weight is Weight.BARE and stop.exit_code in _TOLD_TO_STOP and _restarts(pod, container, stop):
-        failure = _probe_failure(inquiry, pod, container, seconds(stop.started_at), ("Liveness", "Startup"))
+    candidate = stopped(ctx, pod, container, stop)
+    if candidate is None:
+        return Candidate(_exit(pod, container, stop, None))
+    if (
+        candidate.weight is Weight.BARE
+        and stop.exit_code in _TOLD_TO_STOP
+        and _restarts(pod, container, stop)
+    ):
+        failure = _probe_failure(ctx, pod, container, seconds(stop.started_at), ("Liveness", "Startup"))
         if failure:
-            summary = f"{subject(pod, container)} is restarted while it fails {failure}."
-            return Finding(Cause(PROBE_FAILING, summary, _PROBE_ADVICE), Weight.SECONDARY)
-    return finding
+            what = f"is restarted while it fails {failure}"
+            cause = blame(Reason.PROBE_FAILING, pod, container, what, _PROBE_ADVICE, failure)
+            return Candidate(cause, Weight.SECONDARY)
+    return candidate
 
 
-def stopped(inquiry: Inquiry, pod: Pod, container: ContainerStatus, stop: Terminated) -> Finding | None:
+def stopped(
+    ctx: DiagnosisContext, pod: Pod, container: ContainerStatus, stop: Terminated
+) -> Candidate | None:
     """Why one run ended, or None while its log is being read."""
-    if stop.reason == OOM_KILLED:
-        summary = f"{subject(pod, container)} was killed for running out of memory."
-        advice = "Raise its memory limit, or make it use less."
-        return Finding(Cause(OOM_KILLED, summary, advice), Weight.OOM)
+    if stop.reason == Reason.OOM_KILLED:
+        what, advice = "was killed for running out of memory", "Raise its memory limit, or make it use less."
+        return Candidate(blame(Reason.OOM_KILLED, pod, container, what, advice), Weight.OOM)
     waiting = container.state.waiting
-    clue = inquiry.reader(stop.message or (waiting.message if waiting else ""))
+    clue = ctx.reader(stop.message or (waiting.message if waiting else ""))
     if clue is None and stop.reason != "StartError":  # What never started has no log.
-        if (answer := inquiry.crash_log(pod, container)) is None:
+        if (result := ctx.poll_crash_log(pod, container)) is None:
             return None
-        clue = clue_in(answer)
-    return Finding(_exit(pod, container, stop, clue), _weight(clue))
+        clue = result.value
+    return Candidate(_exit(pod, container, stop, clue), _weight(clue))
 
 
-def unready(inquiry: Inquiry, pod: Pod, container: ContainerStatus) -> Finding:
+def unready(ctx: DiagnosisContext, pod: Pod, container: ContainerStatus) -> Candidate:
     started_at = seconds(container.state.running.started_at if container.state.running else None)
-    failure = _probe_failure(inquiry, pod, container, started_at, ("Startup", "Readiness"))
+    failure = _probe_failure(ctx, pod, container, started_at, ("Startup", "Readiness"))
     probe = "readiness" if spec_of(pod, container.name).readiness_probe else "startup"
-    summary = f"{subject(pod, container)} runs but fails {failure or f'its {probe} probe'}."
-    return Finding(Cause(PROBE_FAILING, summary, _PROBE_ADVICE), Weight.SECONDARY if failure else Weight.BARE)
+    what = f"runs but fails {failure or f'its {probe} probe'}"
+    cause = blame(Reason.PROBE_FAILING, pod, container, what, _PROBE_ADVICE, failure)
+    return Candidate(cause, Weight.SECONDARY if failure else Weight.BARE)
 
 
-def initialising(inquiry: Inquiry, symptom: Symptom, container: ContainerStatus) -> Finding | None:
-    """None while it still has time, and its log proves no fault."""
-    clue = clue_in(inquiry.live_log(symptom.pod, container, since=symptom.suspect_at))
-    if inquiry.now < symptom.fault_at and not (clue and clue.reason):
+def initialising(ctx: DiagnosisContext, symptom: Symptom, container: ContainerStatus) -> Candidate | None:
+    """Why an init container does not finish. None while it still has time and its log proves no fault."""
+    clue = ctx.poll_live_log(symptom.pod, container, since=symptom.suspect_at)
+    if ctx.now < symptom.fault_at and not (clue and clue.reason):
         return None
-    summary = f"{subject(symptom.pod, container)} does not finish."
-    advice = f"{_READ_THE_LOG} If it is only slow, annotate the pod template with {INIT_PATIENCE}: 30m."
-    return Finding(quoting(Cause(INIT_STUCK, summary, advice), clue), _weight(clue))
+    advice = f"{_READ_THE_LOG} If it is only slow, annotate the pod template with {INIT_PATIENCE.key}: 30m."
+    cause = blame(Reason.INIT_CONTAINER_STUCK, symptom.pod, container, "does not finish", advice)
+    return Candidate(quoting(cause, clue), _weight(clue))
 
 
-def first_cause(earlier: Cause, finding: Finding) -> Cause:
+def first_cause(earlier: Cause, candidate: Candidate) -> Cause:
     """Choose between what status says about a pod and what it shows now.
 
     One fault brings on others: a probe kills what ran out of memory, and a sidecar dies with its
     neighbour. So a cause gives way only to one that says more, or to a new error from the same
-    container, which means that the old one is mended.
+    container, which means that the old error is fixed.
     """
     if (weight := _stored_weight(earlier)) is None:
-        return finding.cause
-    if weight is finding.weight is Weight.TELLING and named_in(earlier) == named_in(finding.cause):
-        return earlier if _quote_in(earlier) == _quote_in(finding.cause) else finding.cause
-    return finding.cause if finding.weight > weight else earlier
-
-
-def _quote_in(cause: Cause) -> str:
-    return cause.summary.partition(QUOTE_MARK)[2]
+        return candidate.cause
+    if weight is candidate.weight is Weight.RECOGNISED and earlier.container == candidate.cause.container:
+        return earlier if earlier.quote == candidate.cause.quote else candidate.cause
+    return candidate.cause if candidate.weight > weight else earlier
 
 
 def _stored_weight(cause: Cause) -> Weight | None:
-    if cause.reason == OOM_KILLED:
+    if cause.reason == Reason.OOM_KILLED:
         return Weight.OOM
-    if _quote_in(cause):
-        return Weight.TELLING
-    if cause.reason == PROBE_FAILING:
-        return Weight.BARE if cause.summary.endswith(" probe.") else Weight.SECONDARY
-    return Weight.BARE if cause.reason in (CRASH_LOOP, EXITED, INIT_STUCK) else None
+    if cause.quote:
+        return Weight.RECOGNISED
+    if cause.reason == Reason.PROBE_FAILING:
+        return Weight.SECONDARY if cause.detail else Weight.BARE
+    return Weight.BARE if cause.reason in (*EXITS, Reason.INIT_CONTAINER_STUCK) else None
 
 
 def _weight(clue: Clue | None) -> Weight:
     if clue is None:
         return Weight.BARE
-    return Weight.SECONDARY if clue.secondary else Weight.TELLING
+    return Weight.SECONDARY if clue.secondary else Weight.RECOGNISED
 
 
 def _restarts(pod: Pod, container: ContainerStatus, stop: Terminated) -> bool:
@@ -133,35 +135,38 @@ def _restarts(pod: Pod, container: ContainerStatus, stop: Terminated) -> bool:
 
 
 def _exit(pod: Pod, container: ContainerStatus, stop: Terminated, clue: Clue | None) -> Cause:
-    who, advice = subject(pod, container), _READ_THE_LOG
-    if stop.exit_code == 0 and not runs_once(pod, container.name):
-        advice = f"Its command must keep running. {advice}"
+    restarts, advice = _restarts(pod, container, stop), _READ_THE_LOG
+    what = (
+        f"exits with code {stop.exit_code} and is restarted"
+        if restarts
+        else f"exited with code {stop.exit_code}"
+    )
     if stop.reason == "StartError":
-        advice = "See the runtime's error with `trimtab explain`."
-        cause = Cause(
-            CRASH_LOOP if _restarts(pod, container, stop) else EXITED, f"{who} cannot start.", advice
-        )
-    elif _restarts(pod, container, stop):
-        cause = Cause(CRASH_LOOP, f"{who} exits with code {stop.exit_code} and is restarted.", advice)
-    else:
-        cause = Cause(EXITED, f"{who} exited with code {stop.exit_code}.", advice)
-    return quoting(cause, clue)
+        what, advice = "cannot start", "See the runtime's error with `trimtab explain`."
+    elif stop.exit_code == 0 and not runs_once(pod, container.name):
+        advice = f"Its command must keep running. {advice}"
+    reason = Reason.CRASH_LOOP if restarts else Reason.CONTAINER_EXITED
+    return quoting(blame(reason, pod, container, what, advice), clue)
 
 
 def quoting(cause: Cause, clue: Clue | None) -> Cause:
+    """Adds the error that was recognised in a log. Its reason and advice win, being more exact."""
     if clue is None:
         return cause
     summary = f'{cause.summary}{QUOTE_MARK}"{clue.quote}". {clue.remark}'.rstrip()
-    return Cause(clue.reason or cause.reason, summary, clue.advice or cause.advice)
+    reason = Reason(clue.reason or cause.reason)
+    return replace(
+        cause, reason=reason, summary=summary, advice=clue.advice or cause.advice, quote=clue.quote
+    )
 
 
 def _probe_failure(
-    inquiry: Inquiry, pod: Pod, container: ContainerStatus, since: float, probes: tuple[str, ...]
+    ctx: DiagnosisContext, pod: Pod, container: ContainerStatus, since: float, probes: tuple[str, ...]
 ) -> str:
-    """As in `its readiness probe with HTTP status 503`. Empty if no event since then tells of one."""
+    """How a probe failed, such as "its readiness probe with HTTP status 503". Empty if no event says."""
     readiness = pod.condition("Ready")
     unready_since = seconds(readiness.last_transition_time if readiness else None)
-    for event in reversed(inquiry.events(pod, unready_since) or ()):
+    for event in reversed(ctx.poll_events(pod, unready_since) or ()):
         match = _PROBE_EVENT.match(event.message)
         about_it = event.involved_object.field_path.endswith(f"{{{container.name}}}")
         if match and about_it and match[1] in probes and event.last_seen >= since:

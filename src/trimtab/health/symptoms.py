@@ -6,9 +6,15 @@ from typing import NamedTuple
 from trimtab.model.duration import parse_duration
 from trimtab.model.meta import seconds
 from trimtab.model.pod import Container, ContainerStatus, Pod
+from trimtab.planning.annotations import Annotation
 
-INIT_PATIENCE = "trimtab/init-patience"
-INIT_PATIENCE_SECONDS = 120.0
+INIT_PATIENCE = Annotation(
+    "trimtab/init-patience",
+    parse_duration,
+    120.0,
+    "Pod template",
+    "How long an init container may run before it is reported as stuck. The default is `2m`.",
+)
 CREATION_PATIENCE_SECONDS = 5.0
 PROBE_PATIENCE_SECONDS = 30.0
 """For a container that has no probe, and so should be ready as soon as it runs."""
@@ -38,7 +44,7 @@ class Sign(Enum):
     """A container runs and has not passed its probes."""
     INITIALISING = auto()
     CREATING = auto()
-    """The pod has a node and no container yet. Only its events can say whether that is trouble."""
+    """The pod has a node and no container yet. Only its events can say whether that is a fault."""
     GATED = auto()
     STARTING = auto()
 
@@ -48,13 +54,13 @@ class Symptom(NamedTuple):
     pod: Pod
     container: ContainerStatus | None = None
     suspect_at: float = NEVER
-    """From when it is worth a look, which may cost a read."""
+    """From this time on, its logs and events are read."""
     fault_at: float = NEVER
-    """From when it is a fault, whatever that look finds."""
+    """From this time on it is a fault, whatever those show."""
 
 
 def symptoms_of(pod: Pod, now: float) -> list[Symptom]:
-    """At least one for any pod that is not ready, in the order in which its containers start."""
+    """A pod's symptoms, in the order in which its containers start. An unready pod has at least one."""
     if not pod.spec.node_name:
         return [_unplaced(pod)]
     found = []
@@ -82,13 +88,6 @@ def runs_once(pod: Pod, name: str) -> bool:
     return False
 
 
-def init_patience(pod: Pod) -> float:
-    try:
-        return parse_duration(pod.metadata.annotations[INIT_PATIENCE])
-    except (KeyError, ValueError):
-        return INIT_PATIENCE_SECONDS
-
-
 def _fault(sign: Sign, pod: Pod, container: ContainerStatus | None = None) -> Symptom:
     return Symptom(sign, pod, container, 0, 0)
 
@@ -103,7 +102,7 @@ def _unplaced(pod: Pod) -> Symptom:
 
 
 def _unsettled(status: ContainerStatus, now: float) -> bool:
-    """A container with no probe is ready whenever it runs, even between two crashes."""
+    """Whether it crashed a moment ago. With no probe, a container is ready even between two crashes."""
     run, crash = status.state.running, status.last_state.terminated
     return run is not None and crash is not None and now < seconds(run.started_at) + SETTLE_SECONDS
 
@@ -127,7 +126,7 @@ def _of_container(pod: Pod, status: ContainerStatus, now: float) -> Symptom | No
 def _running(pod: Pod, status: ContainerStatus, started_at: float, now: float) -> Symptom:
     last = status.last_state.terminated
     if runs_once(pod, status.name):
-        sign, due_at = Sign.INITIALISING, started_at + init_patience(pod)
+        sign, due_at = Sign.INITIALISING, started_at + INIT_PATIENCE.read(pod)
         crashed = last is not None and last.exit_code != 0
     else:
         sign, due_at = Sign.UNREADY, _ready_by(pod, status, started_at)
@@ -138,7 +137,7 @@ def _running(pod: Pod, status: ContainerStatus, started_at: float, now: float) -
 
 
 def _ready_by(pod: Pod, status: ContainerStatus, started_at: float) -> float:
-    """Probes fail in every ordinary start, so they count only once their own allowance is spent."""
+    """When the container should be ready. Probes fail in every start, so their own delays are allowed for."""
     readiness = pod.condition("ContainersReady")
     if readiness and seconds(readiness.last_transition_time) > started_at + 1:
         return 0  # It was ready in this run, so the kubelet has already counted the failures.

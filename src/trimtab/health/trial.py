@@ -6,14 +6,24 @@ from msgspec import Struct
 
 from trimtab.model.core import Custom
 from trimtab.model.digest import fingerprint
+from trimtab.model.duration import parse_duration
 from trimtab.model.pod import Pod
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 
-DEADLINE = "trimtab/progress-deadline"
-RETRY = "trimtab/retry"
-"""Any new value starts a failed trial again."""
+PROGRESS_DEADLINE: Annotation[float | None] = Annotation(
+    "trimtab/progress-deadline",
+    lambda text: parse_duration(text) if text else None,
+    None,
+    "RayService",
+    "How long one step of an upgrade may take before the new cluster is given up. By default, for ever.",
+)
+RETRY = Annotation(
+    "trimtab/retry", str, "", "RayService, rollouts", "Any new value starts a failed trial again."
+).key
 
-_IN_LINE = ("Queued", "Unschedulable", "QuotaExceeded", "Suspended", "Suspending")
+_IN_LINE = (Reason.QUEUED, Reason.UNSCHEDULABLE, Reason.QUOTA_EXCEEDED, Reason.SUSPENDED, Reason.SUSPENDING)
 
 
 class Stopwatch(Struct, frozen=True, rename="camel"):
@@ -36,17 +46,18 @@ class Stopwatch(Struct, frozen=True, rename="camel"):
         return None if self.running_since is None else self.running_since + limit - self.spent
 
 
-class Verdict(Struct, frozen=True):
+class TrialFailure(Struct, frozen=True):
     """Why a trial failed. It is stored before the evidence is deleted."""
 
     tried: str
+    """A digest of the generation and of the retry annotation. When either changes, the failure lapses."""
     reason: str
     summary: str
     advice: str
 
     @classmethod
-    def on(cls, subject: Custom, cause: Cause) -> "Verdict":
-        return cls(_what_is_tried(subject), cause.reason, cause.summary, cause.advice)
+    def on(cls, subject: Custom, cause: Cause) -> "TrialFailure":
+        return cls(_what_is_tried(subject), str(cause.reason), cause.summary, cause.advice)
 
     def stands_for(self, subject: Custom) -> bool:
         return self.tried == _what_is_tried(subject)
@@ -54,11 +65,11 @@ class Verdict(Struct, frozen=True):
     @property
     def cause(self) -> Cause:
         again = f"Change the spec, or give the annotation {RETRY} a new value, to try again."
-        return Cause(self.reason, self.summary, f"{self.advice} {again}".strip())
+        return Cause(Reason(self.reason), self.summary, f"{self.advice} {again}".strip())
 
 
 def is_in_line(cause: Cause, pods: Iterable[Pod]) -> bool:
-    """Whether it only waits for room, which says nothing against the new version."""
+    """Whether the trial only waits for room, which says nothing against the new version."""
     unplaced = any(not (pod.spec.node_name or pod.terminating) for pod in pods)
     return cause.reason in _IN_LINE or (cause.transient and unplaced)
 

@@ -157,7 +157,7 @@ class Api:
 
 
 def lingers(view: View) -> bool:
-    """Whether an object that was told to go is still there. A last write may show one that is not."""
+    """Whether a deleted object still exists. The reply to its last write shows one that no longer does."""
     meta = view.metadata
     return view.terminating and bool(meta.finalizers or meta.deletion_grace_period_seconds)
 

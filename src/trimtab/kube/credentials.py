@@ -51,7 +51,7 @@ class Credentials:
         return await asyncio.shield(self._loading)
 
     def reject(self, access: Access) -> None:
-        """The API server no longer accepts these."""
+        """Has the credentials loaded again, because the API server no longer accepts them."""
         if self._access is access:
             self._access = None
 
@@ -102,7 +102,7 @@ class Credentials:
         return str(context.get("namespace") or "default")
 
     def _tls_context(self, settings: Configuration) -> ssl.SSLContext:
-        """Connections are pooled by context, so the same one is kept until a certificate changes."""
+        """The TLS context. Connections are pooled by it, so it is kept until a certificate changes."""
         files = (settings.ssl_ca_cert, settings.cert_file, settings.key_file)
         identity = (settings.verify_ssl, *(file and Path(file).read_bytes() for file in files))
         if self._tls is None or self._tls[0] != identity:

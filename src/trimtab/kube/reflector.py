@@ -13,11 +13,13 @@ from trimtab.kube.api import Api, Page, decode
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.store import Store
 from trimtab.kube.transport import MAX_WATCH_SECONDS
+from trimtab.model.backoff import delay
 from trimtab.model.meta import Resource, V
 
 MAX_RETRY_SECONDS = 5
 MAX_ABSENT_RETRY_SECONDS = 10
 PATIENCE = 3
+"""How many lists of an optional API may fail with a 503 before it counts as absent."""
 
 log = structlog.get_logger()
 
@@ -116,7 +118,7 @@ class Reflector(Generic[V]):
         elif self._failures % 12 == 1:
             self._log.warning("cannot watch; retrying", error=str(error))
         cap = MAX_ABSENT_RETRY_SECONDS if self.absence else MAX_RETRY_SECONDS
-        await asyncio.sleep(min(0.1 * 2 ** min(self._failures, 10), cap) * self._rng.uniform(0.5, 1))
+        await asyncio.sleep(delay(self._failures, (0.125, 0.8 * cap), self._rng.random()))
         # A denial can be a passing one, while an API server that has just started loads its roles.
         if self.optional and code == 404 and not self._persistent:
             await self._wanted.wait()

@@ -9,7 +9,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic
 
+import structlog
+
 from trimtab.model.meta import Key, V
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +34,20 @@ class Index(Generic[V]):
         return list(members.values()) if members else []
 
     def update(self, old: V | None, new: V | None) -> None:
-        was = self._group_of(old) if old else None
-        now = self._group_of(new) if new else None
+        was, now = self._group(old), self._group(new)
         if old and was is not None and was != now:
             del self._groups[was][old.key]
             if not self._groups[was]:
                 del self._groups[was]
         if new and now is not None:
             self._groups.setdefault(now, {})[new.key] = new
+
+    def _group(self, view: V | None) -> Hashable | None:
+        try:
+            return self._group_of(view) if view else None
+        except Exception:  # Leave this one object out, so that the index stays right for the others.
+            log.exception("a bug in Trimtab kept an object out of an index", object=str(view and view.key))
+            return None
 
 
 class Store(Generic[V]):
@@ -87,7 +97,7 @@ class Store(Generic[V]):
         )
 
     def replace(self, scope: str, listed: Iterable[V], version: int, before: Snapshot[V]) -> None:
-        """Swap in a whole list at once, so that nobody reads half a world."""
+        """Swap in a whole list at once, so that no planner sees part of it."""
         for uid in before.buried:
             self._buried.pop(uid, None)
         fresh = {view.key: view for view in listed if view.uid not in self._buried}
@@ -104,12 +114,14 @@ class Store(Generic[V]):
     # From replies.
 
     def learn(self, view: V) -> None:
+        """Stores an object from a reply, so that the next plan sees our own write."""
         watched_to = self._watched_to.get(view.metadata.namespace, self._watched_to.get("", 0))
         # Once the watch has passed this version, it knows better: the object may be gone already.
         if view.version > watched_to and self.admits(view):
             self._put_if_newer(view)
 
     def bury(self, view: V) -> None:
+        """Removes an object that a reply showed to be gone, and ignores late events about it."""
         cached = self.objects.get(view.key)
         if cached is not None and cached.uid == view.uid:
             self._buried[view.uid] = view.metadata.namespace
@@ -127,4 +139,7 @@ class Store(Generic[V]):
         else:
             self.objects[key] = new
         for listener in self._listeners:
-            listener(old, new)
+            try:
+                listener(old, new)
+            except Exception:  # Listeners run each kind's code, and a bug there must not end the watch.
+                log.exception("a bug in Trimtab cut short the handling of a change", object=str(key))

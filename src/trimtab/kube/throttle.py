@@ -6,7 +6,7 @@ MAX_IN_FLIGHT = 64
 MAX_FRESH = 16
 """More at once gain nothing from a busy API server, and starve its watches."""
 STUCK_SECONDS = 1.0
-"""A request that takes longer, as behind a hung webhook, is no longer fresh and lets another begin."""
+"""A request that takes longer, as behind a hung webhook, stops counting, so that another may begin."""
 
 
 class Throttle:

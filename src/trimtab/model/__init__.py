@@ -1,1 +1,1 @@
-"""Plain, frozen values that the engine and the planners exchange. Nothing here does I/O."""
+"""Views of Kubernetes objects, their schemas, and validation. Nothing here does I/O."""

@@ -139,7 +139,7 @@ class Resource(Generic[V_co]):
 
 
 def _segment(text: str) -> str:
-    """Names come from users' specs, so each must stay one segment of a path."""
+    """Escapes a name, which may come from a user's spec, so that it stays one segment of a path."""
     return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 

@@ -15,7 +15,7 @@ _LARGEST = Decimal(2**63)
 
 @lru_cache(maxsize=1024)
 def parse(quantity: Quantity) -> Decimal:
-    """Raises ValueError for anything that is not a quantity."""
+    """The value of a quantity such as `500m`. Raises ValueError for anything else."""
     try:
         value: Decimal = parse_quantity(str(quantity))
     except ArithmeticError:

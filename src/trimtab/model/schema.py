@@ -77,7 +77,7 @@ class Column:
 
 
 def definition(resource: Resource[View], root: type, columns: Sequence[Column], formerly: str = "") -> Json:
-    """`formerly` is an older version with the same fields, in which objects may be written or stored."""
+    """The CRD for a type. `formerly` is an older API version with the same fields, which is still served."""
     schema = _schema(inspect.type_info(root))
     text = {"type": "string"}
     schema["properties"] |= {"apiVersion": text, "kind": dict(text), "metadata": {"type": "object"}}

@@ -12,7 +12,7 @@ def _first_of_its_like(value: object) -> object:
 
 
 def share(part: Struct, *fields: str) -> None:
-    """Replaces each of these fields by an equal value that was seen lately. Only for a part that is new."""
+    """Replaces each of these fields by an equal value that was seen lately. Call it only while decoding."""
     for name in fields:
         force_setattr(part, name, _first_of_its_like(getattr(part, name)))
 

@@ -16,6 +16,6 @@ def clean(text: str, limit: int = 1000) -> str:
 
 
 def some(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:
-    """`a, b, c and 7 more`."""
+    """Lists the first few names, as in `a, b, c and 7 more`."""
     shown = separator.join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -25,7 +25,7 @@ class Problem(NamedTuple):
         return f"{self.field}: {self.complaint}"
 
     def moved_to(self, path: str) -> "Problem":
-        """For a spec that stands at `path` inside another."""
+        """The same problem, for a spec that stands at `path` inside another."""
         inside = self.field.partition(".")[0] == "spec"
         return self._replace(field=path + self.field.removeprefix("spec")) if inside else self
 
@@ -50,7 +50,7 @@ def convert(value: object, type: type[T], path: str) -> T:
 
 
 def without_nulls(value: Any, depth: int = 0) -> Any:
-    """`env:` with nothing after it arrives as null, and means the same as leaving it out."""
+    """Drops null fields. `env:` with nothing after it arrives as null, and means the same as no `env`."""
     if depth > MAX_DEPTH:
         raise InvalidSpec([TOO_DEEP])
     if isinstance(value, dict):

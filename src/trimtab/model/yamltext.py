@@ -15,7 +15,7 @@ from trimtab.model.text import clean
 MAX_CHARACTERS = 512 * 1024
 MAX_DEPTH = 48
 MAX_VALUES = 50_000
-"""After aliases are expanded. So is the limit on characters."""
+"""This and the limit on characters apply after aliases are expanded."""
 
 
 class Limits(NamedTuple):
@@ -43,7 +43,7 @@ for _name, _pattern in (("int", _INTEGER), ("float", _FLOAT)):
 
 
 def read_mapping(text: str) -> dict[str, Any]:
-    """Raises ValueError, which names the line where it can. An empty text is an empty mapping."""
+    """Reads one mapping, which is empty for an empty text. Raises ValueError, naming the line if it can."""
     match read_documents(text):
         case []:
             return {}
@@ -53,7 +53,7 @@ def read_mapping(text: str) -> dict[str, Any]:
 
 
 def read_documents(text: str) -> list[object]:
-    """Those that are not empty. Raises ValueError."""
+    """Reads the documents that are not empty. Raises ValueError."""
     with _explained(text, Limits()):
         return [_plain(each) for each in yaml.load_all(text, _Loader) if each is not None]
 
@@ -93,7 +93,7 @@ class _Size:
 
 
 def _check_size(text: str, limits: Limits) -> None:
-    """From the parser's events, before anything is built."""
+    """Checks the limits from the parser's events, before anything is built."""
     anchors: dict[str | None, _Size] = {}
     open_nodes = [_Size(None)]
     for event in yaml.parse(text, _Loader):

@@ -1,1 +1,1 @@
-"""What every planner uses: the context of a pass, its Plan, requests, dependent objects and status. No I/O."""
+"""What every planner uses: the context of a pass, its Plan, requests, dependent objects and status."""

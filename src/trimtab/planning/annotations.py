@@ -21,7 +21,7 @@ DECLARED: dict[tuple[str, str], "Annotation[Any]"] = {}
 
 
 class Seal(NamedTuple):
-    """A digest of a value and its object's UID. A value that was edited, or copied here, then does not count."""
+    """A digest of a value and its object's UID, by which an edited or copied value is ignored."""
 
     add: Callable[[str, str], str]
     """From the UID and the value's text to the stored text."""

@@ -13,6 +13,9 @@ _BY_REASON: Any = object()
 _RELEASED_OPENING = re.compile(
     r"(?:(?:Init container|Container) (?P<container>\S+) of pod|Pod) (?P<pod>\S+) "
 )
+_RELEASED_DETAIL = re.compile(
+    r" (?:cannot pull image (\S+: .+)|fails (its \w+ probe[: ].+)|These tags can move: (.+))\.$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,4 +56,5 @@ def parse_released_message(reason: str, message: str) -> Cause:
     about = opening.groupdict("") if (opening := _RELEASED_OPENING.match(summary)) else {}
     quote = summary.partition(f'{QUOTE_MARK}"')[2].partition('". ')[0].removesuffix('".')
     pod, container = about.get("pod", ""), about.get("container", "")
-    return Cause(Reason(reason), summary, advice, pod=pod, container=container, quote=quote)
+    detail = next(filter(None, found.groups())) if (found := _RELEASED_DETAIL.search(summary)) else ""
+    return Cause(Reason(reason), summary, advice, pod=pod, container=container, detail=detail, quote=quote)

@@ -170,7 +170,7 @@ def update(wanted: Dependent, existing: View) -> Patch | Delete | None:
             changes = reduce(
                 lambda inner, name: {name: inner}, reversed(wanted.enforced), merge_patch(has, needs)
             )
-            why = f"its {wanted.enforced[-1]} is now {', '.join(f'{key}={text}' for key, text in needs.items())}"
+            why = f"its {wanted.enforced[-1]} is now " + ", ".join(map("=".join, needs.items()))
             return Patch(
                 resource=resource,
                 target=existing,
@@ -253,7 +253,7 @@ def _stamped(wanted: Dependent, view: View) -> Json:
 
 
 def _outline(value: object) -> object:
-    """The names in an object, without the values. Lists are not entered: a merge patch replaces them whole."""
+    """The names in an object, without the values. A merge patch replaces a list whole."""
     return {name: _outline(item) for name, item in value.items()} if isinstance(value, dict) else 0
 
 

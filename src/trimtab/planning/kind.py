@@ -30,19 +30,20 @@ class SecondaryWatch:
 
     watch: Watch
     home: str = ""
-    """Those in this one namespace instead, whatever the subject's."""
+    """If set, the objects of this namespace instead, whatever the subject's."""
 
 
 @dataclass(frozen=True, slots=True)
 class NestedWatch:
-    """The objects that do a kind's work for it: those that it owns, and those that it names."""
+    """A type of child whose own children are watched too, as a RayJob watches its cluster and its pods."""
 
     resource: Resource[View]
     watches: Sequence[Watch]
-    """Their children, which the kind sees beside its own. Each label's value is a delegate's name."""
+    """Those grandchildren, which the kind sees among its own. Each label's value is the child's name."""
     named_by: Callable[[Custom], Iterable[str]] = lambda _: ()
+    """The ones that an object uses without owning them, such as a RayJob's selected cluster."""
     matters: Callable[[View], bool] = lambda _: True
-    """Which of those children the kind needs to see."""
+    """Which grandchildren the kind needs to see."""
     remedy: str = ""
     """Set if another project serves their API: how to install that."""
 

@@ -1,4 +1,4 @@
-"""Everything that a planner may know, and how a kind tells the engine what to watch for it."""
+"""Everything that a planner may know: one object, its related objects, and what earlier passes found."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,18 +6,25 @@ from typing import cast
 
 from trimtab.model.core import Custom, Node
 from trimtab.model.meta import Resource, V, View
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import STATUS_KEY
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Results
 
-PAUSED = "trimtab/paused"
+PAUSED = Annotation(
+    "trimtab/paused",
+    str,
+    "false",
+    "Every kind",
+    "Any value but `false` stops all action, apart from deletion.",
+).key
 PAUSE = Cause(Reason.PAUSED, f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
 
 
 @dataclass(frozen=True, slots=True)
 class Backoff:
-    """A topic that keeps failing, and when it may be tried again."""
+    """The state of a write that keeps failing, or a repair that keeps being needed, and when to try again."""
 
     cause: Cause
     count: int
@@ -25,18 +32,19 @@ class Backoff:
     retry_at: float
     fingerprint: str = ""
     event: str = ""
-    """The failed write's event reason, such as `FailedToCreateWorkerPod`. Empty for a strike."""
+    """The failed write's event reason, such as `FailedToCreateWorkerPod`. Empty for a repair."""
     expires_at: float | None = None
-    """When a strike is forgotten. A failed write is remembered until it succeeds or is not wanted."""
+    """When a repair's count is forgotten. A failed write is remembered until it succeeds or is not wanted."""
 
 
 @dataclass(frozen=True, slots=True)
 class Observed:
     subject: Custom
+    """The object that is being reconciled."""
     now: float
     seed: int = 0
     children: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
-    """What names the subject as its parent. Some of it may belong to a namesake: see `owned`."""
+    """Objects that name the subject as their parent. Some may belong to an earlier one: see `owned`."""
     nodes: Mapping[str, Node] | None = None
     """`None` when we may not read Nodes."""
     unavailable: Mapping[Resource[View], str] = field(default_factory=dict)
@@ -55,9 +63,9 @@ class Observed:
         return [child for child in self.related(resource) if child.is_owned_by(self.subject)]
 
     def backoff(self, retry_key: str, fingerprint: str = "") -> Backoff | None:
-        """The topic's setback, unless it was about something that has changed since."""
-        setback = self.backoffs.get(retry_key)
-        return setback if setback and setback.fingerprint == fingerprint else None
+        """The backoff under this key, unless what it was about has changed since."""
+        found = self.backoffs.get(retry_key)
+        return found if found and found.fingerprint == fingerprint else None
 
     @property
     def failed_writes(self) -> list[Backoff]:
@@ -69,6 +77,6 @@ class Observed:
 
     @property
     def paused(self) -> bool:
-        """Deletion overrides a pause, or our finalizers might never end."""
-        wish = self.subject.metadata.annotations.get(PAUSED, "false")
-        return wish.lower() != "false" and not self.subject.terminating
+        """Whether the user has paused it. Deletion overrides that, or our finalizers might never end."""
+        value = self.subject.metadata.annotations.get(PAUSED, "false")
+        return value.lower() != "false" and not self.subject.terminating

@@ -15,7 +15,7 @@ STATUS_KEY = "status"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Write:
-    """A change to one object. When it fails, the engine backs off from its whole topic."""
+    """A change to one object. When it fails, the engine backs off from all writes with its retry key."""
 
     resource: Resource[View]
     why: str
@@ -23,9 +23,9 @@ class Write:
     noun: str = ""
     """Names the event, as in `Created<noun>` and `FailedToCreate<noun>`. Empty means no event."""
     retry_key: str = ""
-    """Writes that stand or fall together, such as the pods of one group. Empty means this one alone."""
+    """Shared by writes that back off together, such as the pods of one group. Empty means this one alone."""
     fingerprint: str = ""
-    """Stands for what was refused: a new one ends the backoff. Empty means the owner's generation."""
+    """A digest of what is written: a new one ends the backoff. Empty means the owner's generation."""
     blocking: bool = True
     """Whether later stages depend on it."""
     event: tuple[str, str] | None = None
@@ -81,13 +81,13 @@ class Recheck:
 
 @dataclass(frozen=True, slots=True)
 class CountRepair:
-    """Count a repair that succeeded and yet may be needed again, so that the planner can pace the next."""
+    """Counts a repair, such as replacing a crashed pod, so that `Context.is_backing_off` delays the next."""
 
     retry_key: str
     cause: Cause
     fingerprint: str = ""
     free: int = 0
-    """How many strikes bring no wait."""
+    """How many repairs are allowed before the first wait."""
 
 
 Change = Create | Patch | Delete

@@ -1,7 +1,8 @@
-"""Reads and calls that a plan asks for. The engine makes them in the background, so no pass waits on one.
+"""Requests to pods, and for their logs and events. The engine sends them in the background.
 
-An ask is its own key: a planner builds the same value again to look up the answer. Each names a pod
-by UID, so an answer about a predecessor is never taken for one about its successor.
+A request is its own key: a planner builds the same value again to look up the result. Each names a pod
+by UID, so a result about one pod is never taken for its successor's. `every` repeats a read at that
+interval, in seconds. Without it, a request is retried only until it succeeds.
 """
 
 from collections.abc import Callable, Mapping
@@ -41,20 +42,20 @@ Token = SecretKey | PlainToken
 
 @dataclass(frozen=True, slots=True)
 class ReadLog:
-    """The end of one container's log. The answer's value is what `parse` makes of that text."""
+    """The end of one container's log. The result's value is what `parse` makes of that text."""
 
     pod: PodId
     container: str
     previous: bool
     run: int
-    """The restart count, which makes each crash a new question."""
+    """The restart count, so that each crash's log is a new request."""
     parse: Callable[[str], object]
     every: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
 class ReadEvents:
-    """A pod's Warning events. The answer's value is a tuple of `Event`, oldest first."""
+    """A pod's Warning events. The result's value is a tuple of `Event`, oldest first."""
 
     pod: PodId
     every: float | None = field(default=None, compare=False)
@@ -62,7 +63,7 @@ class ReadEvents:
 
 @dataclass(frozen=True, slots=True)
 class ReadChildEvents:
-    """The same for a child that is no pod. It is looked for in the subject's own namespace."""
+    """The Warning events of another object in the subject's namespace, such as a Job."""
 
     uid: str
     every: float | None = field(default=None, compare=False)
@@ -102,7 +103,7 @@ class HttpSend:
     token_header: str = "Authorization"
     every: None = None
     provided: tuple[HttpGet, object] | None = None
-    """A question that is put right before each try, and the answer without which nothing is sent."""
+    """A read that is made right before each try, and the value that it must give for the call to be sent."""
     timeout: float | None = None
     """For a call that takes longer than the dialer's usual limit."""
 
@@ -118,15 +119,16 @@ class Outcome(Enum):
     REFUSED = "refused"
     """The network works, and nothing listens."""
     SILENT = "silent"
+    """No connection could be made."""
     NOT_SENT = "unasked"
-    """We could not even ask, so this says nothing about the pod."""
+    """We could not send it, so this says nothing about the pod."""
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     outcome: Outcome
     at: float
-    """When the question was sent."""
+    """When the request was sent."""
     value: Any = None
     error: str = ""
     unheard_since: float | None = None
@@ -134,7 +136,7 @@ class Result:
     failing_since: float | None = None
     """When the present run of outcomes other than ANSWERED began."""
     http_status: int = 0
-    """Of a reply that was not a 2xx."""
+    """The status code of a reply that was not a 2xx."""
     complaint: str = ""
     """The body of a 400, as the pod sent it."""
 

@@ -148,10 +148,16 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     )
 
 
-def not_ready(observed: Observed, cause: Cause) -> Status:
-    """The stored status with only Ready changed, for a pass that cannot work out the rest."""
+def not_ready(observed: Observed, cause: Cause, *, spec_seen: bool = True) -> Status:
+    """The stored status with only Ready changed, for a pass that cannot work out the rest.
+
+    Without `spec_seen`, `observedGeneration` stays too, so that nobody takes the new spec for applied.
+    """
     stored = read(observed.subject, Status)
-    return build(observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)])
+    status = build(
+        observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)]
+    )
+    return status if spec_seen else replace(status, observed_generation=stored.observed_generation)
 
 
 def encode(subject: Custom, status: Status) -> Json:

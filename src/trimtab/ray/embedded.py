@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from trimtab.health.loss import GRACE_ANNOTATION
+from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model.core import SERVICE, Custom
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.pod import POD, Pod
@@ -31,7 +31,7 @@ MAX_PARENT_NAME = 47
 
 _HANDED_DOWN = (
     takeover.CONSENT.key,
-    GRACE_ANNOTATION,
+    NODE_LOSS_GRACE.key,
     *(
         each.key
         for each in (annotations.DRAIN_TIMEOUT, annotations.DISRUPTION_BUDGET, annotations.PROTECT_HEAD)

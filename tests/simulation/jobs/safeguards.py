@@ -11,7 +11,7 @@ from trimtab.ray.job.context import JobContext
 
 
 def session_record(patch):
-    patch(JobContext, "record", property(Attempt.new_record))
+    patch(JobContext, "record", property(JobContext.new_record))
 
 
 def session_check_before_each_call(patch):

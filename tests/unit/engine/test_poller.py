@@ -77,7 +77,7 @@ def test_nothing_is_sent_without_the_expected_answer(first, methods, outcome):
 
 
 def test_the_question_is_put_again_before_each_try(monkeypatch):
-    monkeypatch.setattr("trimtab.engine.backoff.delay", lambda *_: 0)
+    monkeypatch.setattr("trimtab.model.backoff.delay", lambda *_: 0)
     calls, answer = poll(SUBMIT, [b"mine", Silent("no route"), b"another"], results=2)
     assert ([call.method for call in calls], answer.outcome) == (["GET", "POST", "GET"], Outcome.NOT_SENT)
 

@@ -10,7 +10,9 @@ from trimtab.model.core import Custom, Event
 from trimtab.model.meta import Json, Meta, timestamp
 from trimtab.model.pod import Pod
 from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Outcome, ReadEvents, ReadLog, Request, Result
+from trimtab.planning.status import READY, Condition, Status, build, encode
 
 NOW = 1_800_000_000.0
 IMAGE = "rayproject/ray:2.61.0"
@@ -114,12 +116,14 @@ NOT_FOUND = 'rpc error: code = NotFound desc = failed to pull and unpack image "
 
 @dataclass
 class Passes:
-    """Answers each ask and stores each cause as the engine would, until nothing changes."""
+    """Answers each request and stores each cause as the engine would, until nothing changes."""
 
     logs: Mapping[tuple[str, bool], str] = field(default_factory=dict)
     """By container, and by whether it is the previous log. Any other is refused."""
     events: Sequence[Event] = ()
     now: float = NOW
+    keeps_causes = True
+    """False stands for a CRD that drops `status.causes`, and for what release 0.1 stored."""
     written: list[str] = field(default_factory=list)
     _status: Json = field(default_factory=dict)
     _answers: dict[Request, Result] = field(default_factory=dict)
@@ -142,8 +146,11 @@ class Passes:
 
     def _store(self, diagnosis: Diagnosis) -> None:
         cause = diagnosis.cause
-        ready = {"status": "False", "reason": cause.reason, "message": cause.message} if cause else {}
-        status = {"conditions": [{"type": "Ready", "status": "True"} | ready]}
+        ready = Condition.because(READY, False, cause) if cause else Condition(READY, True, Reason.RUNNING)
+        subject = Custom(Meta("c"))
+        status = encode(subject, build(Observed(subject, 0), Status(), [ready]))
+        if not self.keeps_causes:
+            status.pop("causes", None)
         if cause and status != self._status:
             self.written.append(cause.message)
         self._status = status

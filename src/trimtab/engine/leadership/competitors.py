@@ -21,9 +21,9 @@ from trimtab.kube.store import Store
 from trimtab.model.meta import Key, Part, Resource, View, moment
 
 SILENT_TERMS = 2
-"""A rival's standby may take a whole lease duration to follow its leader, and we must not step in between."""
+"""Lease durations without a renewal before a competitor counts as gone. Its standby may need a whole one."""
 LONGEST_PAUSE = 5
-"""Renewals of our own Lease show that the watch works. A longer pause in it says nothing about a rival."""
+"""Renewals of our own Lease show that the watch works. A longer gap may be the watch's fault."""
 
 log = structlog.get_logger()
 
@@ -60,11 +60,11 @@ class Competitor(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Sighting:
+class _OtherLease:
     lease: Lease
     alive_until: float
     from_flags: frozenset[str] | None = None
-    """None until we have an answer about its pod. It is asked for again at the next renewal."""
+    """The namespaces in its pod's arguments. None until that pod is read, which each renewal tries again."""
 
 
 class Competitors:
@@ -73,15 +73,18 @@ class Competitors:
     ) -> None:
         self.prevailing: list[Competitor] = []
         self._api, self._own, self._namespaces, self._clock = api, own, frozenset(namespaces), clock
-        self._sightings: dict[Key, _Sighting] = {}
+        self._others: dict[Key, _OtherLease] = {}
         self._heard_at = clock()
         self._listeners: list[Callable[[], None]] = []
-        self._news, self.leases = asyncio.Event(), Store[Lease]()
+        self._changed, self.leases = asyncio.Event(), Store[Lease]()
         self.leases.listen(self._lease_changed)
         self.reflector = Reflector(api, LEASE, self.leases, "", rng, optional=True, name=own.name)
 
     def claim(self, namespace: str) -> bool:
-        return any(not rival.namespaces or namespace in rival.namespaces for rival in self.prevailing)
+        """Whether a competitor that takes precedence over us manages this namespace."""
+        return any(
+            not competitor.namespaces or namespace in competitor.namespaces for competitor in self.prevailing
+        )
 
     def on_change(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)
@@ -90,12 +93,12 @@ class Competitors:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.reflector.run())
             while True:
-                await self._news.wait()
-                self._news.clear()
+                await self._changed.wait()
+                self._changed.clear()
                 await self.read_flags()
 
     async def read_flags(self) -> None:
-        for each in list(self._sightings.values()):
+        for each in list(self._others.values()):
             if each.from_flags is None:
                 asked = each.lease
                 found = await self._flags_of(asked)
@@ -104,7 +107,7 @@ class Competitors:
         self._review()
 
     async def _flags_of(self, lease: Lease) -> frozenset[str] | None:
-        """A holder's identity begins with the name of its pod, whose arguments say what it manages."""
+        """Reads which namespaces a holder manages from its pod, whose name begins the holder's identity."""
         if lease.declared_scope is not None:
             return None
         if not (name := (lease.spec.holder_identity or "").rpartition("_")[0]):
@@ -115,21 +118,22 @@ class Competitors:
             return frozenset() if isinstance(error, ApiError) and error.code == 403 else None
         return _watched_by(pod.spec.containers if pod else ())
 
-    def _discount_deafness(self) -> None:
-        unheard = max(self._clock() - self._heard_at - LONGEST_PAUSE, 0)
-        for each in self._sightings.values():
-            each.alive_until += unheard
+    def _extend_for_watch_gap(self) -> None:
+        """Time in which our watch heard nothing does not count against a competitor."""
+        gap = max(self._clock() - self._heard_at - LONGEST_PAUSE, 0)
+        for each in self._others.values():
+            each.alive_until += gap
         self._heard_at = self._clock()
 
     def _lease_changed(self, old: Lease | None, new: Lease | None) -> None:
-        self._discount_deafness()
+        self._extend_for_watch_gap()
         if new is None and old is not None:
-            self._sightings.pop(old.key, None)
+            self._others.pop(old.key, None)
         elif new is not None and new.key != self._own:
-            before, term = self._sightings.get(new.key), max(new.spec.lease_duration_seconds or 0, 5)
+            before, term = self._others.get(new.key), max(new.spec.lease_duration_seconds or 0, 5)
             if before is None:  # Only here is its clock compared with ours.
                 renewed_at = min(moment(new.spec.renew_time) or 0, self._clock())
-                self._sightings[new.key] = _Sighting(new, renewed_at + SILENT_TERMS * term)
+                self._others[new.key] = _OtherLease(new, renewed_at + SILENT_TERMS * term)
             else:
                 if new.spec.holder_identity != before.lease.spec.holder_identity:
                     before.from_flags = None
@@ -137,11 +141,11 @@ class Competitors:
                     before.alive_until = self._clock() + SILENT_TERMS * term
                 before.lease = new
         self._review()
-        self._news.set()
+        self._changed.set()
 
     def _review(self) -> None:
-        live = (each for _, each in sorted(self._sightings.items()) if each.alive_until > self._heard_at)
-        found = [_rival(each) for each in live if self._prevails(each.lease)]
+        live = (each for _, each in sorted(self._others.items()) if each.alive_until > self._heard_at)
+        found = [_competitor(each) for each in live if self._prevails(each.lease)]
         found = [
             each
             for each in found
@@ -149,8 +153,8 @@ class Competitors:
         ]
         if found != self.prevailing:
             self.prevailing = found
-            for rival in found:
-                log.warning(str(rival))
+            for competitor in found:
+                log.warning(str(competitor))
             if not found:
                 log.info("no other operator is in the way any more")
             for listener in self._listeners:
@@ -163,10 +167,10 @@ class Competitors:
         return (lease.created_at, lease.key) < (own.created_at, own.key)
 
 
-def _rival(sighting: _Sighting) -> Competitor:
-    lease = sighting.lease
+def _competitor(other: _OtherLease) -> Competitor:
+    lease = other.lease
     declared = lease.declared_scope
-    namespaces = (sighting.from_flags or frozenset()) if declared is None else _names(declared)
+    namespaces = (other.from_flags or frozenset()) if declared is None else _names(declared)
     return Competitor(lease.key, lease.spec.holder_identity or "", namespaces)
 
 

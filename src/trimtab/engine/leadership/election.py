@@ -1,4 +1,4 @@
-"""Terms as leader. Losing the lease ends a term, never the process."""
+"""Leader election. Losing the lease ends a term, never the process."""
 
 import asyncio
 import math
@@ -47,12 +47,12 @@ class Leadership:
         return asyncio.get_running_loop().time() < self._deadline
 
     def guard(self) -> None:
-        """The term's timer may fire late on a busy or suspended process. This check cannot."""
+        """Raises NotLeading after the renew deadline. A timer can fire late, and this check cannot."""
         if not self.leading:
             raise NotLeading("the lease was not renewed in time")
 
     def notice(self, _old: Lease | None, new: Lease | None) -> None:
-        """A watch on the Lease only shortens a standby's wait. Without the right to one, trying is enough."""
+        """Wakes a standby when the Lease is released. Without this watch, it finds out at its next try."""
         if self._lock and new and new.key == self._lock.key and not new.spec.holder_identity:
             self._released.set()
 
@@ -92,7 +92,7 @@ class Leadership:
                 expiry.reschedule(self._deadline)
 
     async def _try_hold(self, lock: LeaseLock) -> bool:
-        # From sending, not from the reply: a rival's wait can start as soon as the write lands.
+        # Time the deadline from sending, since a standby starts counting as soon as the write lands.
         sent_at = asyncio.get_running_loop().time()
         try:
             held = await lock.try_hold()

@@ -54,7 +54,7 @@ class Dialer(Protocol):
 
 class HttpDialer:
     def __init__(self) -> None:
-        # A fresh connection each time: a pooled one says nothing about the network as it is now.
+        # Connect afresh each time, so that each result shows whether the pod is reachable now.
         self._session = new_session(aiohttp.TCPConnector(limit=0, force_close=True))
 
     async def aclose(self) -> None:

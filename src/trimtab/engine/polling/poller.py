@@ -1,17 +1,15 @@
-"""Makes the reads and calls that plans ask for, outside the queue, and requeues the asker on each answer."""
+"""Sends the reads and calls of plans in the background, and queues their object again at each result."""
 
 import asyncio
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import structlog
 
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
-from trimtab.kube.store import Store
 from trimtab.kube.transport import ApiRequest
 from trimtab.model import backoff
 from trimtab.model.core import EVENT, SECRET, Event
@@ -40,7 +38,7 @@ LOG_TAIL = {"tailLines": "200", "limitBytes": str(256 * 1024)}
 EVENTS_KEPT = 20
 
 PodFinder = Callable[[View, PodId], Pod | None]
-"""Gives a pod only if that subject may ask it things."""
+"""Gives a pod only if that subject may dial it."""
 
 log = structlog.get_logger()
 
@@ -51,35 +49,35 @@ class _SecretData(Part, frozen=True):
 
 @dataclass(slots=True)
 class _Poll:
-    ask: Request
-    answer: Result | None = None
+    request: Request
+    result: Result | None = None
     task: asyncio.Task[None] | None = None
     bearer: str = ""
-    """Kept until the pod refuses it, so that polling Ray is not polling the API server too."""
+    """The token. It is kept until the pod refuses it, so that each poll does not read the Secret again."""
 
 
 class Poller:
-    """Lives for one term as leader."""
+    """Holds the requests under way and their latest results, for one term as leader."""
 
     def __init__(
         self,
         api: Api,
         dialer: Dialer,
-        pods: PodFinder | Store[Pod],
+        pods: PodFinder,
         clock: Callable[[], float],
         tasks: asyncio.TaskGroup,
-        on_answer: Callable[[Key], None],
+        on_result: Callable[[Key], None],
         jitter: Callable[[], float] = random.random,
     ) -> None:
         self._api = replace(api, timeout=API_TIMEOUT_SECONDS)
         self._dialer, self._clock, self._jitter = dialer, clock, jitter
-        self._pods = partial(_own_pod, pods) if isinstance(pods, Store) else pods
-        self._tasks, self._on_answer = tasks, on_answer
+        self._pods = pods
+        self._tasks, self._on_result = tasks, on_result
         self._polls: dict[Key, dict[Request, _Poll]] = {}
         self._api_reads, self._dials = asyncio.Semaphore(MAX_API_READS), asyncio.Semaphore(MAX_DIALS)
 
     def results(self, key: Key) -> Results:
-        return {ask: poll.answer for ask, poll in self._polls.get(key, {}).items() if poll.answer}
+        return {request: poll.result for request, poll in self._polls.get(key, {}).items() if poll.result}
 
     def follow(self, subject: View, reads: Sequence[Request], calls: Sequence[HttpSend] = ()) -> None:
         """Starts these reads, and cancels every other request of the subject's that is not among `calls`."""
@@ -93,7 +91,7 @@ class Poller:
     def start(self, subject: View, request: Request) -> None:
         """Starts a request in the background, unless it is under way or done."""
         poll = self._polls.setdefault(subject.key, {}).setdefault(request, _Poll(request))
-        poll.ask = request  # Its interval may have changed.
+        poll.request = request  # Its interval may have changed.
         if poll.task is None:
             poll.task = self._tasks.create_task(self._repeat(subject, poll))
 
@@ -103,16 +101,16 @@ class Poller:
     async def _repeat(self, subject: View, poll: _Poll) -> None:
         tries = 0
         while True:
-            poll.answer = _in_sequence(poll.answer, await self._answer(subject, poll))
-            self._on_answer(subject.key)
-            if poll.ask.every is None and poll.answer.outcome is Outcome.ANSWERED:
+            poll.result = _in_sequence(poll.result, await self._result(subject, poll))
+            self._on_result(subject.key)
+            if poll.request.every is None and poll.result.outcome is Outcome.ANSWERED:
                 return
             tries += 1
-            await asyncio.sleep(poll.ask.every or backoff.delay(tries, RETRY_DELAYS, self._jitter()))
+            await asyncio.sleep(poll.request.every or backoff.delay(tries, RETRY_DELAYS, self._jitter()))
 
-    async def _answer(self, subject: View, poll: _Poll) -> Result:
-        ask = poll.ask
-        async with self._dials if isinstance(ask, HttpGet | HttpSend) else self._api_reads:
+    async def _result(self, subject: View, poll: _Poll) -> Result:
+        request = poll.request
+        async with self._dials if isinstance(request, HttpGet | HttpSend) else self._api_reads:
             at = self._clock()
             try:
                 return Result(Outcome.ANSWERED, at, await self._read(subject, poll))
@@ -129,50 +127,63 @@ class Poller:
                 return Result(Outcome.FAILED, at, error=str(error))
             except NotSent as error:
                 return Result(Outcome.NOT_SENT, at, error=str(error))
-            except Exception as error:  # A digest met something that it cannot read.
-                log.debug("cannot digest an answer", object=str(subject.key), exc_info=True)
+            except Exception as error:  # The request's parser cannot read the reply.
+                log.debug("cannot parse a reply", object=str(subject.key), exc_info=True)
                 return Result(Outcome.FAILED, at, error=f"unreadable answer ({type(error).__name__})")
 
     async def _read(self, subject: View, poll: _Poll) -> object:
-        ask = poll.ask
-        if isinstance(ask, ReadChildEvents):
-            return await self._warnings(subject.metadata.namespace, ask.uid)
-        if (pod := self._pods(subject, ask.pod)) is None:
+        request = poll.request
+        if isinstance(request, ReadChildEvents):
+            return await self._warnings(subject.metadata.namespace, request.uid)
+        if (pod := self._pods(subject, request.pod)) is None:
             raise NotSent("the pod is gone, or is not ours")
-        match ask:
+        match request:
             case ReadLog():
-                query = {"container": ask.container, "previous": str(ask.previous).lower(), **LOG_TAIL}
+                query = {
+                    "container": request.container,
+                    "previous": str(request.previous).lower(),
+                    **LOG_TAIL,
+                }
                 text = await self._api.send(ApiRequest("GET", POD.path(*pod.key, "log"), query))
-                return ask.parse(text.decode(errors="replace"))
+                return request.parse(text.decode(errors="replace"))
             case ReadEvents():
                 return await self._warnings(pod.metadata.namespace, pod.uid)
             case HttpGet():
-                return await self._get(pod, ask, await self._credentials(pod, ask, poll))
+                return await self._get(pod, request, await self._credentials(pod, request, poll))
             case HttpSend():
-                await self._send(pod, ask, await self._credentials(pod, ask, poll))
-                log.info(f"Called pod {pod.name}: {ask.why}", object=str(subject.key))
+                await self._send(pod, request, await self._credentials(pod, request, poll))
+                log.info(f"Called pod {pod.name}: {request.why}", object=str(subject.key))
                 return None
 
-    async def _get(self, pod: Pod, ask: HttpGet, credentials: dict[str, str]) -> object:
-        call = Call("GET", _address(pod), ask.port, ask.path, credentials, pod=pod.key)
-        return ask.parse(await self._dialer.send(call))
+    async def _get(self, pod: Pod, request: HttpGet, credentials: dict[str, str]) -> object:
+        call = Call("GET", _address(pod), request.port, request.path, credentials, pod=pod.key)
+        return request.parse(await self._dialer.send(call))
 
-    async def _send(self, pod: Pod, ask: HttpSend, credentials: dict[str, str]) -> None:
-        if ask.provided is not None:
-            question, expected = ask.provided
-            if await self._get(pod, question, credentials) != expected:
+    async def _send(self, pod: Pod, request: HttpSend, credentials: dict[str, str]) -> None:
+        if request.provided is not None:
+            check, expected = request.provided
+            if await self._get(pod, check, credentials) != expected:
                 raise NotSent("the program in the pod has restarted")
         headers = {"Content-Type": "application/json"} | credentials
         self._api.guard()
         await self._dialer.send(
-            Call(ask.method, _address(pod), ask.port, ask.path, headers, ask.body, ask.timeout, pod.key)
+            Call(
+                request.method,
+                _address(pod),
+                request.port,
+                request.path,
+                headers,
+                request.body,
+                request.timeout,
+                pod.key,
+            )
         )
 
-    async def _credentials(self, pod: Pod, ask: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
-        if ask.token is None:
+    async def _credentials(self, pod: Pod, request: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
+        if request.token is None:
             return {}
-        poll.bearer = poll.bearer or f"Bearer {await self._token(pod, ask.token)}"
-        return {ask.token_header: poll.bearer}
+        poll.bearer = poll.bearer or f"Bearer {await self._token(pod, request.token)}"
+        return {request.token_header: poll.bearer}
 
     async def _warnings(self, namespace: str, uid: str) -> tuple[Event, ...]:
         query = {"fieldSelector": f"involvedObject.uid={uid},type=Warning"}
@@ -190,25 +201,20 @@ class Poller:
             raise NotSent(f"cannot read key {token.key} of Secret {token.name}") from error
 
 
-def _own_pod(pods: Store[Pod], subject: View, wanted: PodId) -> Pod | None:
-    pod = pods.objects.get(wanted.key)
-    return pod if pod and pod.uid == wanted.uid and pod.is_owned_by(subject) else None
-
-
 def _address(pod: Pod) -> str:
     if not pod.status.pod_ip:
         raise NotSent("the pod has no address")
     return pod.status.pod_ip
 
 
-def _in_sequence(before: Result | None, answer: Result) -> Result:
-    """Dates a failure from the first of its run. A 404 is a clear answer, and so a run of another sort."""
-    if answer.outcome is Outcome.ANSWERED:
-        return answer
-    if before is None or (before.http_status == 404) != (answer.http_status == 404):
-        before = answer
-    unheard_since = answer.unheard_since and (before.unheard_since or answer.at)
-    return replace(answer, unheard_since=unheard_since, failing_since=before.failing_since or answer.at)
+def _in_sequence(before: Result | None, result: Result) -> Result:
+    """Adds since when a request has been failing. A 404 is a clear reply, so it is counted apart."""
+    if result.outcome is Outcome.ANSWERED:
+        return result
+    if before is None or (before.http_status == 404) != (result.http_status == 404):
+        before = result
+    unheard_since = result.unheard_since and (before.unheard_since or result.at)
+    return replace(result, unheard_since=unheard_since, failing_since=before.failing_since or result.at)
 
 
 def _cancel(polls: dict[Request, _Poll]) -> None:

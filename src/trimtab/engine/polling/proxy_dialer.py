@@ -56,7 +56,7 @@ class ProxyDialer:
             if status == 401:
                 self._credentials.reject(access)
             raise _meaning(status, refusal, call.ip)
-        if status >= 500 and not await self._is_up(access):  # It is from a load balancer in front of that.
+        if status >= 500 and not await self._is_up(access):  # A load balancer sent this, not the API server.
             raise NotSent(_API_SERVER_IS_DOWN)
         return dialer.accepted(status, body)
 
@@ -76,7 +76,7 @@ class ProxyDialer:
             return response.status, await dialer.read_bounded(response)
 
     async def _is_up(self, access: Access) -> bool:
-        """Silence is the pod's only if the API server could have passed the call on."""
+        """Whether the API server is ready. Only then does a missing reply say anything about the pod."""
         with suppress(aiohttp.ClientError, OSError):
             async with asyncio.timeout(dialer.TIMEOUT_SECONDS / 2):
                 return (await self._exchange(access, "GET", "/readyz", {}))[0] == 200
@@ -86,7 +86,7 @@ class ProxyDialer:
 def _through_proxy(call: Call) -> str:
     if call.pod is None:
         raise NotSent("the call names no pod")
-    # Any hop may resolve these, and what lies above the proxy's path is the whole API, with our rights.
+    # A proxy may resolve dot segments, which would send the call to the Kubernetes API with our rights.
     if {".", ".."} & set(unquote(call.path.partition("?")[0]).split("/")):
         raise NotSent("a path with a dot for a segment cannot go through the API server's proxy")
     return f"{POD.path(*call.pod)}:{call.port}/proxy{call.path}"

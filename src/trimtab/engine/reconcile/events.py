@@ -1,4 +1,4 @@
-"""Kubernetes Events, sent in the background. They are a courtesy: status is what has to be right."""
+"""Kubernetes Events, sent in the background. Under load some are dropped, so nothing depends on them."""
 
 import asyncio
 import itertools
@@ -58,7 +58,7 @@ class EventSink:
         self._waiting.put_nowait((routine, next(self._serials), msgspec.json.encode(event)))
 
     async def send_forever(self, api: Api) -> None:
-        """One at a time, so that under load, events trail the work instead of competing with it."""
+        """Sends events one at a time, so that they do not compete with the real writes."""
         while True:
             event: Json = msgspec.json.decode((await self._waiting.get())[-1])
             try:

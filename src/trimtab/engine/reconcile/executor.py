@@ -1,14 +1,15 @@
-"""Carries out a plan's stages. Every write that a planner wants goes through here."""
+"""Carries out a plan's stages. Every write, and every call that changes Ray, goes through here."""
 
 import asyncio
 import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 
-from trimtab.engine.reconcile import backoff
+from trimtab.engine.reconcile import retry_state
 from trimtab.engine.reconcile.events import EventSink
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import NameTaken, Stale, Writer
@@ -38,7 +39,7 @@ class Execution:
     rng: random.Random
     resource: Resource[View]
     subject: View
-    account: RetryState
+    state: RetryState
     start_call: Callable[[View, HttpSend], None]
     acted: bool = False
     stale: bool = False
@@ -52,23 +53,23 @@ class Execution:
                 return
 
     async def _run_stage(self, stage: Stage) -> bool:
-        topics: dict[str, list[Change]] = defaultdict(list)
+        by_key: dict[str, list[Change]] = defaultdict(list)
         for action in stage:
             if isinstance(action, CountRepair):
-                self._strike(action)
+                self._count_repair(action)
             elif isinstance(action, HttpSend):
                 self.start_call(self.subject, action)
             elif not isinstance(action, Recheck):
-                topics[retry_key_of(action)].append(action)
+                by_key[retry_key_of(action)].append(action)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._recheck(each)) for each in stage if isinstance(each, Recheck)]
-            tasks += [group.create_task(self._run_topic(*entry)) for entry in topics.items()]
+            tasks += [group.create_task(self._run_writes(*entry)) for entry in by_key.items()]
         return all(task.result() for task in tasks)
 
-    def _strike(self, strike: CountRepair) -> None:
-        before = self.account.backoffs.get(strike.retry_key)
-        setback = backoff.after_strike(before, strike, self.clock(), self.rng.random())
-        self.account.backoffs[strike.retry_key] = setback
+    def _count_repair(self, repair: CountRepair) -> None:
+        before = self.state.backoffs.get(repair.retry_key)
+        backoff = retry_state.after_repair(before, repair, self.clock(), self.rng.random())
+        self.state.backoffs[repair.retry_key] = backoff
         self.acted = True
 
     async def _recheck(self, check: Recheck) -> bool:
@@ -79,13 +80,13 @@ class Execution:
             return False
         return True
 
-    async def _run_topic(self, retry_key: str, changes: list[Change]) -> bool:
-        """Returns whether later stages may go on."""
+    async def _run_writes(self, retry_key: str, changes: list[Change]) -> bool:
+        """Sends the writes that share a retry key. Returns whether later stages may go on."""
         first = changes[0]
         fingerprint = first.fingerprint or str(self.subject.metadata.generation)
-        setback = self.account.backoffs.get(retry_key)
-        if setback and setback.fingerprint == fingerprint and setback.retry_at > self.clock():
-            self.retry_times.append(setback.retry_at)
+        backoff = self.state.backoffs.get(retry_key)
+        if backoff and backoff.fingerprint == fingerprint and backoff.retry_at > self.clock():
+            self.retry_times.append(backoff.retry_at)
             return not first.blocking
         self.acted = True
         done, error = await self._write_in_batches(changes)
@@ -95,11 +96,11 @@ class Execution:
         elif error is not None:
             self._record_failure(retry_key, first, fingerprint, error)
         else:
-            self.account.backoffs.pop(retry_key, None)
+            self.state.backoffs.pop(retry_key, None)
         return error is None or not first.blocking
 
     async def _write_in_batches(self, changes: list[Change]) -> tuple[list[Change], Exception | None]:
-        """Batches grow with each success and stop at a failure, so a refusal costs few requests."""
+        """Writes in batches that grow with success and stop at a failure, so a refusal costs few requests."""
         done: list[Change] = []
         while len(done) < len(changes):
             batch = changes[len(done) :][: min(1 + len(done) // 4, MAX_BATCH)]
@@ -114,13 +115,13 @@ class Execution:
 
     async def _attempt(self, change: Change) -> Exception | None:
         try:
-            self.last_patched = await self.writer.write(self.subject, self.account, change)
+            self.last_patched = await self.writer.write(self.subject, self.state, change)
         except (Stale, NameTaken, KubeError) as error:
             return error
         return None
 
     def _announce(self, done: list[Change]) -> None:
-        """One log line and one event for all the writes that share a reason."""
+        """Logs one line and sends one event for all the writes that share a reason."""
         alike: dict[str, list[Change]] = defaultdict(list)
         for change in done:
             if change.why:
@@ -137,27 +138,30 @@ class Execution:
         verb = _VERBS[type(change)][0]
         event = f"FailedTo{verb}{change.noun or change.resource.kind}"
         cause = _explain(f"Cannot {verb.lower()} {change.resource.kind}", error)
-        before = self.account.backoffs.get(retry_key)
-        setback = backoff.after_failure(before, cause, event, fingerprint, self.clock(), self.rng.random())
-        self.account.backoffs[retry_key] = setback
-        self.retry_times.append(setback.retry_at)
+        before = self.state.backoffs.get(retry_key)
+        backoff = retry_state.after_failure(
+            before, cause, event, fingerprint, self.clock(), self.rng.random()
+        )
+        self.state.backoffs[retry_key] = backoff
+        self.retry_times.append(backoff.retry_at)
         if before is None or before.cause.reason != cause.reason:
             log.warning(cause.summary, kind=self.resource.kind, object=str(self.subject.key))
             self.events.emit(self.resource, self.subject, "Warning", event, cause.summary)
 
 
 def _explain(what: str, error: Exception) -> Cause:
-    summary = f"{what}: {clean(str(error)).rstrip('.')}."
+    detail = clean(str(error)).rstrip(".")
+    summary, refused = f"{what}: {detail}.", partial(Cause, detail=detail)
     if isinstance(error, NameTaken):
-        return Cause(Reason.NAME_TAKEN, summary, "Delete or rename that object.")
+        return refused(Reason.NAME_TAKEN, summary, "Delete or rename that object.")
     if not isinstance(error, ApiError) or error.code == 429:
-        return Cause(Reason.API_SERVER_UNAVAILABLE, summary, "Check the API server; this is retried.")
+        return refused(Reason.API_SERVER_UNAVAILABLE, summary, "Check the API server; this is retried.")
     if "exceeded quota" in error.message:
         return Cause(
             Reason.QUOTA_EXCEEDED, summary, "Raise that ResourceQuota, free some of it, or ask for less."
         )
     if error.code in (400, 422) and "denied" not in error.message:
-        return Cause(Reason.INVALID_TEMPLATE, summary, "Correct that field in the spec.")
+        return refused(Reason.INVALID_TEMPLATE, summary, "Correct that field in the spec.")
     return Cause(
         Reason.WRITE_REFUSED, summary, "Change the spec, or the policy that refuses it; this is retried."
     )

@@ -8,7 +8,7 @@ Path = tuple[str, ...]
 
 
 class Pruning:
-    """Learnt from the replies to one kind's status writes, so that it still comes to rest."""
+    """Learns those fields from the replies to status writes, so that they are not written for ever."""
 
     def __init__(self) -> None:
         self._dropped: set[Path] = set()
@@ -18,7 +18,7 @@ class Pruning:
         return bool(self._dropped) and all(map(self._is_dropped, _leaves(changes)))
 
     def learn(self, sent: Json, stored: Json) -> None:
-        """Every write still carries those fields, so a CRD that gains them is noticed."""
+        """Notes what a write lost. Each write still has those fields, so a CRD that gains them is seen."""
         self._dropped = {path for path in self._dropped if not _has(stored, path)} | set(
             _absent(sent, stored)
         )

@@ -39,13 +39,13 @@ class WorkQueue:
             self._waiting.release()
 
     def add_after(self, key: Key, delay: float) -> None:
-        """Of several wishes, the earliest wins. Taking the name clears it: each pass makes its own."""
+        """Adds the name later. The earliest timer wins, and a pass that starts cancels it."""
         loop = asyncio.get_running_loop()
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + delay:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(max(delay, 0.001), self._ring, key)
+        self._timers[key] = loop.call_later(max(delay, 0.001), self._fire, key)
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[Key]:
@@ -60,6 +60,6 @@ class WorkQueue:
             if self._running.pop(key):
                 self.add(key)
 
-    def _ring(self, key: Key) -> None:
+    def _fire(self, key: Key) -> None:
         del self._timers[key]
         self.add(key)

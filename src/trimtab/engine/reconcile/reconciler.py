@@ -26,13 +26,12 @@ from trimtab.model import backoff
 from trimtab.model.core import Custom
 from trimtab.model.meta import Key
 from trimtab.planning.cause import Cause
-from trimtab.planning.conditions import unready
+from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import (
     STATUS_KEY,
-    Create,
-    Delete,
+    Change,
     Patch,
     Plan,
     earliest,
@@ -41,10 +40,11 @@ from trimtab.planning.plan import (
 )
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpSend, Results
+from trimtab.planning.status import not_ready
 
 MISSING_API_SECONDS = 3
 STATUS_DELAY_SECONDS = 1.0
-FALSE_START_DELAYS = (0.005, 10.0)
+CONFLICT_DELAYS = (0.005, 10.0)
 BUG_DELAYS = (1.0, 300.0)
 
 log = structlog.get_logger()
@@ -61,51 +61,51 @@ class Services:
     metrics: Metrics
     clock: Callable[[], float]
     rng: random.Random
-    rivals: Competitors | None = None
+    competitors: Competitors | None = None
 
 
 class Reconciler:
     def __init__(self, kind: Kind, services: Services) -> None:
         self._kind, self._services, self._clock = kind, services, services.clock
-        self._queue, self._ledger = WorkQueue(), RetryStates()
+        self._queue, self._states = WorkQueue(), RetryStates()
         self._pruning = Pruning()
-        self._observer = Triggers(kind, services.caches, self._queue, self._ledger, services.clock)
+        self._triggers = Triggers(kind, services.caches, self._queue, self._states, services.clock)
         services.metrics.queue_depth.labels(kind.resource.kind).set_function(self._queue.__len__)
-        # A series that starts at 1 shows no increase.
+        # Create the series at 0, or Prometheus would not see the first error as an increase.
         services.metrics.pass_errors.labels(kind.resource.kind)
-        subjects = self._observer.subjects
+        subjects = self._triggers.subjects
         services.metrics.census.kinds.append((kind, subjects, self._manages))
         subjects.listen(Outages(services.clock, self._count_repair).notice)
-        if services.rivals is not None:
-            services.rivals.on_change(self._observer.wake_all)
+        if services.competitors is not None:
+            services.competitors.on_change(self._triggers.wake_all)
 
     def dry_run(self) -> Iterator[tuple[Kind, Custom, Plan]]:
-        for _, subject in sorted(self._observer.subjects.objects.items()):
+        for _, subject in sorted(self._triggers.subjects.objects.items()):
             yield self._kind, subject, self._decide(self._observe(subject, RetryState(subject.uid), {}))
 
     def _manages(self, key: Key) -> bool:
-        rivals = self._services.rivals
-        return self._observer.leading and not (rivals and rivals.claim(key.namespace))
+        competitors = self._services.competitors
+        return self._triggers.leading and not (competitors and competitors.claim(key.namespace))
 
     def _count_repair(self, cause: str, seconds: float) -> None:
-        if self._observer.leading:
+        if self._triggers.leading:
             self._services.metrics.repairs.labels(self._kind.resource.kind, cause).inc()
             self._services.metrics.heal_seconds.labels(self._kind.resource.kind, cause).observe(seconds)
 
     async def lead(self, workers: int) -> None:
-        """One term as leader. Cancelling it ends every pass and poll."""
+        """Reconciles for one term as leader. Cancelling it ends every pass and poll."""
         services = self._services
-        # What failed in an earlier term failed with the API server, which is evidently back.
-        troubled = list(self._ledger.relieve(self._clock(), lambda *_: True))
-        subjects = self._observer.subjects.objects
-        # Of a large fleet, those that were edited while nobody led should not wait for the rest.
+        # We hold the Lease again, so the API server is back: retry at once what failed in the last term.
+        failing = list(self._states.retry_soon(self._clock(), lambda *_: True))
+        subjects = self._triggers.subjects.objects
+        # Objects that were edited while nobody led go first, so that a large fleet does not delay them.
         edited = [key for key, subject in subjects.items() if subject.has_unseen_spec]
-        for key in (*troubled, *edited, *subjects):
+        for key in (*failing, *edited, *subjects):
             self._queue.add_backlog(key)
-        self._observer.leading = True
+        self._triggers.leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
-                pods = self._observer.families.pod
+                pods = self._triggers.index.pod
                 poller = Poller(
                     services.writer.api,
                     services.dialer,
@@ -118,116 +118,112 @@ class Reconciler:
                 for _ in range(workers):
                     tasks.create_task(self._work(poller))
         finally:
-            self._observer.leading = False
+            self._triggers.leading = False
 
     async def _work(self, poller: Poller) -> None:
         timer = self._services.metrics.pass_seconds.labels(self._kind.resource.kind)
         while True:
             async with self._queue.take() as key:
                 with timer.time():
-                    await self._visit(key, poller)
+                    await self._reconcile(key, poller)
             await asyncio.sleep(0)  # A pass with nothing to do never yields, and the lease must get a turn.
 
-    async def _visit(self, key: Key, poller: Poller) -> None:
-        subject = self._observer.subjects.objects.get(key)
+    async def _reconcile(self, key: Key, poller: Poller) -> None:
+        subject = self._triggers.subjects.objects.get(key)
         if subject is None or not self._manages(key):
             poller.forget(key)
-            self._ledger.close(key, gone=True)
+            self._states.close(key, gone=True)
             return
-        account, kind = self._ledger.open(subject), self._kind.resource.kind
+        state, kind = self._states.open(subject), self._kind.resource.kind
         try:
-            await self._pass(key, account, poller)
+            await self._pass(key, state, poller)
         except KubeError as error:
             log.debug("the pass was cut short", kind=kind, object=str(key), error=str(error))
-            self._retry(key, account, FALSE_START_DELAYS)
-        except Exception as error:  # One object's trouble must not reach the others.
+            self._retry(key, state, CONFLICT_DELAYS)
+        except Exception as error:  # One object's failure must not stop the others.
             log.exception("a bug in Trimtab cut this pass short", kind=kind, object=str(key))
             self._services.metrics.pass_errors.labels(kind).inc()
             with suppress(Exception):  # It may be the stored status itself that we cannot read.
                 await self._write_status(
-                    subject, self._plan_for_a_bug(subject, error), self._execution(subject, account, poller)
+                    subject, self._plan_for_a_bug(subject, error), self._execution(subject, state, poller)
                 )
-            self._retry(key, account, BUG_DELAYS)
-        self._ledger.close(key)
+            self._retry(key, state, BUG_DELAYS)
+        self._states.close(key)
 
-    async def _pass(self, key: Key, account: RetryState, poller: Poller) -> None:
+    async def _pass(self, key: Key, state: RetryState, poller: Poller) -> None:
         services = self._services
-        await services.writer.read_back(account)
-        if (planned := self._plan(key, account, poller)) is None:
+        await services.writer.read_back(state)
+        if (planned := self._plan(key, state, poller)) is None:
             return
         subject, plan = planned
-        execution = self._execution(subject, account, poller)
+        execution = self._execution(subject, state, poller)
         await execution.run(plan.stages)
-        if account.keeps_acting(subject.version, execution.acted):
+        if state.keeps_acting(subject.version, execution.acted):
             # If our watch is behind, another operator may be undoing all this for a newer spec.
             await services.caches.refresh(services.writer.api, self._kind.resource, key)
-        if account.forget_failures_except(_topics(plan)) or execution.acted:
-            # The status should tell what came of those actions, not what led to them.
-            if (planned := self._plan(key, account, poller)) is None:
+        if state.forget_failures_except(_retry_keys(plan)) or execution.acted:
+            # Plan again, so that the status reports the result of those actions.
+            if (planned := self._plan(key, state, poller)) is None:
                 return
             subject, plan = planned
-            if not execution.stale and (any(plan.stages) or account.unsure):
+            if not execution.stale and (any(plan.stages) or state.unconfirmed):
                 self._queue.add(key)
         await self._write_status(subject, plan, execution)
         if execution.stale:
-            self._retry(key, account, FALSE_START_DELAYS)
+            self._retry(key, state, CONFLICT_DELAYS)
         else:
-            account.failed_passes = 0
-        expiries = (setback.expires_at for setback in account.backoffs.values())
-        if wake_at := earliest(plan.wake_at, account.status_due_at, *execution.retry_times, *expiries):
+            state.failed_passes = 0
+        expiries = (backoff.expires_at for backoff in state.backoffs.values())
+        if wake_at := earliest(plan.wake_at, state.status_due_at, *execution.retry_times, *expiries):
             self._queue.add_after(key, wake_at - self._clock())
 
-    def _plan(self, key: Key, account: RetryState, poller: Poller) -> tuple[Custom, Plan] | None:
-        subject = self._observer.subjects.objects.get(key)
-        if subject is None or subject.uid != account.uid:
+    def _plan(self, key: Key, state: RetryState, poller: Poller) -> tuple[Custom, Plan] | None:
+        subject = self._triggers.subjects.objects.get(key)
+        if subject is None or subject.uid != state.uid:
             return None  # That change has queued the name again.
-        plan = self._decide(self._observe(subject, account, poller.results(key)))
+        plan = self._decide(self._observe(subject, state, poller.results(key)))
         poller.follow(subject, plan.requests, [each for each in plan.actions if isinstance(each, HttpSend)])
         for resource in plan.missing_apis:
             self._services.caches.want(resource)
-            # Each wish buys one look, and a look that finds nothing wakes nobody.
+            # The API is missing. Look for it again in a few seconds, since no watch will tell us.
             self._queue.add_after(key, MISSING_API_SECONDS)
         return subject, plan
 
     def _decide(self, observed: Observed) -> Plan:
         plan = self._kind.plan(observed)
-        if not observed.paused:
-            return plan
-        return replace(
-            plan, stages=(), requests=[ask for ask in plan.requests if not isinstance(ask, HttpSend)]
-        )
+        return replace(plan, stages=()) if observed.paused else plan
 
-    def _observe(self, subject: Custom, account: RetryState, results: Results) -> Observed:
+    def _observe(self, subject: Custom, state: RetryState, results: Results) -> Observed:
         now = self._clock()
-        account.forget_old_strikes(now)
+        state.forget_old_repairs(now)
         return Observed(
             subject=subject,
             now=now,
             seed=self._services.rng.getrandbits(256),
-            children=self._observer.children(subject.key),
-            nodes=self._observer.nodes,
+            children=self._triggers.children(subject.key),
+            nodes=self._triggers.nodes,
             unavailable=self._services.caches.unavailable,
-            backoffs=dict(account.backoffs),
+            backoffs=dict(state.backoffs),
             results=results,
-            secondary=self._observer.neighbourhood.of(subject.key),
+            secondary=self._triggers.secondary.of(subject.key),
         )
 
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
-        account = execution.account
+        state = execution.state
         write = None if plan.status is None else write_status(self._kind.resource, subject, plan.status)
         if write is not None and self._pruning.is_futile(write.changes["status"]):
             write = None
-            # The event is then all that the user gets.
-            if plan.warning and account.warned_of != plan.warning:
+            # The CRD drops the whole change, so the event is the only way to tell the user.
+            if plan.warning and state.warned_of != plan.warning:
                 self._warn(subject, plan.warning)
-            account.warned_of = plan.warning
+            state.warned_of = plan.warning
         if write is None:
-            account.backoffs.pop(STATUS_KEY, None)
-        elif not plan.urgent or (plan.provisional and (account.status_due_at or len(self._queue))):
-            account.status_due_at = account.status_due_at or self._clock() + STATUS_DELAY_SECONDS
-            if self._clock() < account.status_due_at:
+            state.backoffs.pop(STATUS_KEY, None)
+        elif not plan.urgent or (plan.provisional and (state.status_due_at or len(self._queue))):
+            state.status_due_at = state.status_due_at or self._clock() + STATUS_DELAY_SECONDS
+            if self._clock() < state.status_due_at:
                 return
-        account.status_due_at = None
+        state.status_due_at = None
         if write is not None:
             await self._send_status(write, plan.warning, execution)
 
@@ -243,15 +239,15 @@ class Reconciler:
         self._services.events.emit(self._kind.resource, subject, "Warning", cause.reason, cause.message)
 
     def _plan_for_a_bug(self, subject: Custom, error: Exception) -> Plan:
-        """Ready must not go on claiming what we can no longer check."""
+        """A plan that makes Ready false, since we can no longer check what it claims."""
         summary = f"Trimtab cannot handle this object ({type(error).__name__})."
         cause = Cause(
             Reason.INTERNAL_ERROR, summary, "Report it, with the traceback from the operator's log."
         )
-        status = unready(subject.stored_status(), cause, subject.metadata.generation, self._clock())
-        return Plan(status=status, urgent=True, warning=cause)
+        ctx = Context(observed=Observed(subject, self._clock()))
+        return ctx.plan(status=not_ready(ctx.observed, cause, spec_seen=False), urgent=True, warning=cause)
 
-    def _execution(self, subject: Custom, account: RetryState, poller: Poller) -> Execution:
+    def _execution(self, subject: Custom, state: RetryState, poller: Poller) -> Execution:
         services = self._services
         return Execution(
             services.writer,
@@ -260,17 +256,14 @@ class Reconciler:
             services.rng,
             self._kind.resource,
             subject,
-            account,
+            state,
             poller.start,
         )
 
-    def _retry(self, key: Key, account: RetryState, delays: tuple[float, float]) -> None:
-        account.failed_passes += 1
-        self._queue.add_after(key, backoff.delay(account.failed_passes, delays, self._services.rng.random()))
+    def _retry(self, key: Key, state: RetryState, delays: tuple[float, float]) -> None:
+        state.failed_passes += 1
+        self._queue.add_after(key, backoff.delay(state.failed_passes, delays, self._services.rng.random()))
 
 
-def _topics(plan: Plan) -> set[str]:
-    changes = (action for stage in plan.stages for action in stage)
-    return {STATUS_KEY} | {
-        retry_key_of(each) for each in changes if isinstance(each, Create | Patch | Delete)
-    }
+def _retry_keys(plan: Plan) -> set[str]:
+    return {STATUS_KEY} | {retry_key_of(each) for each in plan.actions if isinstance(each, Change)}

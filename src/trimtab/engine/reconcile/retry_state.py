@@ -1,16 +1,20 @@
-"""What the engine remembers about each object between passes.
+"""What the engine remembers about each object between passes: its backoffs and its unconfirmed writes.
 
 None of it is needed for correctness after a crash: a new process lists afresh, and at worst retries
 something sooner than this one would have.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
-from trimtab.engine.reconcile import backoff
+from trimtab.model import quantity
+from trimtab.model.backoff import delay
+from trimtab.model.core import Quota
 from trimtab.model.meta import Key, Resource, View
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
+from trimtab.planning.plan import CountRepair
 
 ACTS_BETWEEN_READS = 3
 
@@ -19,7 +23,7 @@ ACTS_BETWEEN_READS = 3
 class RetryState:
     uid: str
     backoffs: dict[str, Backoff] = field(default_factory=dict)
-    unsure: dict[tuple[Resource[View], Key], None] = field(default_factory=dict)
+    unconfirmed: dict[tuple[Resource[View], Key], None] = field(default_factory=dict)
     """Writes whose reply never came. Each is read back before the next plan."""
     failed_passes: int = 0
     """Passes in a row that met a conflict or an error."""
@@ -28,49 +32,96 @@ class RetryState:
     acts: int = 0
     """How many passes have acted on the version `acted_on` of the object."""
     warned_of: Cause | None = None
+    """The last warning event, if the CRD drops the status field that would record it."""
 
     def keeps_acting(self, version: int, acted: bool) -> bool:
-        """Counts a pass. True now and then, while one version of the object keeps calling for action."""
+        """Counts a pass. True at every third one that acts on the same version, which may then be stale."""
         if version != self.acted_on:
             self.acted_on = self.acts = 0
         if acted:
             self.acted_on, self.acts = version, self.acts + 1
         return acted and self.acts % ACTS_BETWEEN_READS == 0
 
-    def forget_old_strikes(self, now: float) -> None:
-        self._keep(lambda _, setback: setback.expires_at is None or setback.expires_at > now)
+    def forget_old_repairs(self, now: float) -> None:
+        self._keep(lambda _, backoff: backoff.expires_at is None or backoff.expires_at > now)
 
     def forget_failures_except(self, wanted: set[str]) -> bool:
-        return self._keep(lambda retry_key, setback: setback.expires_at is not None or retry_key in wanted)
+        """Forgets the failed writes that are no longer planned. True if there were any."""
+        return self._keep(lambda retry_key, backoff: backoff.expires_at is not None or retry_key in wanted)
 
     def _keep(self, test: Callable[[str, Backoff], bool]) -> bool:
-        stale = [retry_key for retry_key, setback in self.backoffs.items() if not test(retry_key, setback)]
+        stale = [retry_key for retry_key, backoff in self.backoffs.items() if not test(retry_key, backoff)]
         for retry_key in stale:
             del self.backoffs[retry_key]
         return bool(stale)
 
 
 class RetryStates:
-    """Holds accounts only for objects in some trouble, so a healthy fleet costs nothing here."""
+    """The state of each object that has any, so a healthy fleet costs no memory here."""
 
     def __init__(self) -> None:
-        self._accounts: dict[Key, RetryState] = {}
+        self._states: dict[Key, RetryState] = {}
 
     def open(self, subject: View) -> RetryState:
-        account = self._accounts.get(subject.key)
-        if account is None or account.uid != subject.uid:
-            account = self._accounts[subject.key] = RetryState(subject.uid)
-        return account
+        state = self._states.get(subject.key)
+        if state is None or state.uid != subject.uid:
+            state = self._states[subject.key] = RetryState(subject.uid)
+        return state
 
     def close(self, key: Key, gone: bool = False) -> None:
-        account = self._accounts.get(key)
-        if account is not None and (gone or account == RetryState(account.uid)):
-            del self._accounts[key]
+        state = self._states.get(key)
+        if state is not None and (gone or state == RetryState(state.uid)):
+            del self._states[key]
 
-    def relieve(self, now: float, eased: Callable[[Key, str, Backoff], bool]) -> Iterator[Key]:
+    def retry_soon(self, now: float, is_affected: Callable[[Key, str, Backoff], bool]) -> Iterator[Key]:
         """End the wait of each failed write whose cause is seen to have changed. Yields their owners."""
-        for key, account in self._accounts.items():
-            for retry_key, setback in account.backoffs.items():
-                if setback.expires_at is None and eased(key, retry_key, setback):
-                    account.backoffs[retry_key] = backoff.relieved(setback, now)
+        for key, state in self._states.items():
+            for retry_key, backoff in state.backoffs.items():
+                if backoff.expires_at is None and is_affected(key, retry_key, backoff):
+                    state.backoffs[retry_key] = _retried_soon(backoff, now)
                     yield key
+
+
+FAILURE_DELAYS = (1.0, 60.0)
+REPAIR_DELAYS = (5.0, 300.0)
+REPAIR_MEMORY_SECONDS = 600.0
+QUOTA_SETTLE_SECONDS = 0.2
+"""Admission reads quotas from a cache of its own, which may hear of a change after we do."""
+
+
+def after_failure(
+    before: Backoff | None, cause: Cause, event: str, fingerprint: str, now: float, jitter: float
+) -> Backoff:
+    count = _count(before, fingerprint)
+    return Backoff(cause, count, now, now + delay(count, FAILURE_DELAYS, jitter), fingerprint, event)
+
+
+def after_repair(before: Backoff | None, repair: CountRepair, now: float, jitter: float) -> Backoff:
+    count = _count(before, repair.fingerprint)
+    retry_at = now + (delay(count - repair.free, REPAIR_DELAYS, jitter) if count > repair.free else 0)
+    expires_at = retry_at + REPAIR_MEMORY_SECONDS
+    return Backoff(repair.cause, count, now, retry_at, repair.fingerprint, expires_at=expires_at)
+
+
+def _retried_soon(backoff: Backoff, now: float) -> Backoff:
+    return replace(backoff, count=0, retry_at=min(backoff.retry_at, now + QUOTA_SETTLE_SECONDS))
+
+
+def quota_eases(old: Quota | None, new: Quota | None, refusal: str) -> bool:
+    """Whether a quota that a refusal names now has more room for something that the refusal names."""
+    if old is None or old.name not in refusal:
+        return False
+    if new is None or not old.status.hard:  # Until its status is filled in, a quota refuses everything.
+        return True
+    return any(_room(new, name) > _room(old, name) for name in old.status.hard if name in refusal)
+
+
+def _room(quota: Quota, name: str) -> Decimal:
+    try:
+        return quantity.parse(quota.status.hard[name]) - quantity.parse(quota.status.used.get(name, 0))
+    except (KeyError, ValueError):
+        return Decimal("Infinity")
+
+
+def _count(before: Backoff | None, fingerprint: str) -> int:
+    return before.count + 1 if before and before.fingerprint == fingerprint else 1

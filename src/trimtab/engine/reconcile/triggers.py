@@ -1,13 +1,13 @@
-"""Connects one kind to the caches: which changes queue which names, and what a planner gets to see."""
+"""Connects one kind to the caches: which changes put which objects into the work queue."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from trimtab.engine.reconcile import backoff
+from trimtab.engine.reconcile import retry_state
 from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryStates
 from trimtab.engine.watch.caches import Caches
-from trimtab.engine.watch.children import ChildIndex, Concerned
+from trimtab.engine.watch.children import Affected, ChildIndex
 from trimtab.engine.watch.secondary import SecondaryIndex
 from trimtab.kube.store import Index, Store
 from trimtab.model.core import LIMIT_RANGE, NODE, QUOTA, Custom, Node, Quota
@@ -19,26 +19,26 @@ from trimtab.planning.plan import retry_key_for
 
 CRD_REMEDY = "Install it with: trimtab crds | kubectl apply -f -"
 STATUS_REVIEW_SECONDS = 5
-LARGE_FAMILY, SECONDS_PER_RELATIVE = 250, 1e-4
-"""A pass looks at every child. So for a large family, the changes of a moment wait and share one pass."""
+MANY_CHILDREN, SECONDS_PER_CHILD = 250, 1e-4
+"""A pass looks at every child. So with this many, changes wait a moment and share one pass."""
 
 
 class Triggers:
     def __init__(
-        self, kind: Kind, caches: Caches, queue: WorkQueue, ledger: RetryStates, clock: Callable[[], float]
+        self, kind: Kind, caches: Caches, queue: WorkQueue, states: RetryStates, clock: Callable[[], float]
     ) -> None:
-        self._kind, self._caches, self._queue, self._ledger, self._clock = kind, caches, queue, ledger, clock
+        self._kind, self._caches, self._queue, self._states, self._clock = kind, caches, queue, states, clock
         self.leading = False
         self._delays: dict[Key, float] = {}
         self.subjects = caches.watch(kind.resource, optional=kind.optional, remedy=kind.remedy or CRD_REMEDY)
         self.subjects.listen(self._subject_changed)
-        self.families = ChildIndex(kind, caches, self.subjects)
-        self._pods_by_node: list[tuple[Index[Pod], Concerned]] = []
-        for resource, concerned in self.families.relatives:
-            caches.store(resource).listen(partial(self._relative_changed, resource, concerned))
+        self.index = ChildIndex(kind, caches, self.subjects)
+        self._pods_by_node: list[tuple[Index[Pod], Affected]] = []
+        for resource, affected in self.index.types:
+            caches.store(resource).listen(partial(self._child_changed, resource, affected))
             if resource.kind == POD.kind and kind.places_pods:
-                self._pods_by_node.append((caches.pods_by_node(resource), concerned))
-        self.neighbourhood = SecondaryIndex(kind.secondary, caches, self.subjects, self._add)
+                self._pods_by_node.append((caches.pods_by_node(resource), affected))
+        self.secondary = SecondaryIndex(kind.secondary, caches, self.subjects, self._add)
         self._nodes = None
         if kind.places_pods:
             nodes = caches.watch(NODE, optional=True)
@@ -49,19 +49,19 @@ class Triggers:
         caches.on_availability(self.wake_all)
 
     def children(self, key: Key) -> dict[Resource[View], list[View]]:
-        family = self.families.of(self.subjects.objects[key])
-        if (size := sum(map(len, family.values()))) >= LARGE_FAMILY:
-            self._delays[key] = size * SECONDS_PER_RELATIVE
+        children = self.index.of(self.subjects.objects[key])
+        if (size := sum(map(len, children.values()))) >= MANY_CHILDREN:
+            self._delays[key] = size * SECONDS_PER_CHILD
         else:
             self._delays.pop(key, None)
-        return family
+        return children
 
     @property
     def nodes(self) -> Mapping[str, Node] | None:
         return None if NODE in self._caches.unavailable else self._nodes
 
     def _add(self, *keys: Key) -> None:
-        # A term begins with a pass over everything, so a standby need not keep count.
+        # A new leader begins with a pass over everything, so a standby queues nothing.
         if self.leading:
             for key in keys:
                 if key in self._delays:
@@ -77,44 +77,44 @@ class Triggers:
         if old is None or new is None or _intent(old) != _intent(new):
             self._queue.add(next(view.key for view in (new, old) if view))
         else:
-            # Only the status changed. If that was a late write or a rival's, a later pass corrects it,
-            # too slowly for it to become a fight. If it was our own, that pass finds nothing to do.
+            # Only the status changed. If another writer did that, a later pass corrects it. The delay
+            # keeps two operators from overwriting each other in a tight loop.
             self._queue.add_after(new.key, STATUS_REVIEW_SECONDS)
 
-    def _relative_changed(
-        self, resource: Resource[View], concerned: Concerned, old: View | None, new: View | None
+    def _child_changed(
+        self, resource: Resource[View], affected: Affected, old: View | None, new: View | None
     ) -> None:
-        for relative in filter(None, (old, new)):
-            self._add(*concerned(relative))
+        for child in filter(None, (old, new)):
+            self._add(*affected(child))
         if old is not None and new is None and resource.kind != POD.kind:
             freed, namespace = retry_key_for(resource, old.name), old.metadata.namespace
-            self._relieve(lambda key, retry_key, _: key.namespace == namespace and retry_key == freed)
+            self._retry_soon(lambda key, retry_key, _: key.namespace == namespace and retry_key == freed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or (old.spec, old.status) != (new.spec, new.status):
             name = next(node.name for node in (new, old) if node)
-            for pods, concerned in self._pods_by_node:
+            for pods, affected in self._pods_by_node:
                 for pod in pods[name]:
-                    self._add(*concerned(pod))
+                    self._add(*affected(pod))
 
     def _quota_changed(self, old: Quota | None, new: Quota | None) -> None:
         if old is not None:
-            self._relieve(
-                lambda key, _, setback: (
+            self._retry_soon(
+                lambda key, _, backoff: (
                     key.namespace == old.metadata.namespace
-                    and backoff.quota_eases(old, new, setback.cause.summary)
+                    and retry_state.quota_eases(old, new, backoff.cause.detail)
                 )
             )
 
     def _limit_range_changed(self, old: View | None, new: View | None) -> None:
         namespace = next(view.metadata.namespace for view in (new, old) if view)
-        self._relieve(lambda key, _, __: key.namespace == namespace)
+        self._retry_soon(lambda key, _, __: key.namespace == namespace)
 
     def wake_all(self) -> None:
         self._add(*self.subjects.objects)
 
-    def _relieve(self, eased: Callable[[Key, str, Backoff], bool]) -> None:
-        for key in self._ledger.relieve(self._clock(), eased):
+    def _retry_soon(self, is_affected: Callable[[Key, str, Backoff], bool]) -> None:
+        for key in self._states.retry_soon(self._clock(), is_affected):
             self._add(key)
 
 

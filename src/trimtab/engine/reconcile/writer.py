@@ -25,11 +25,11 @@ class Writer:
     api: Api
     caches: Caches
 
-    async def write(self, subject: View, account: RetryState, change: Change) -> View | None:
-        """Returns what a patch made of its target."""
+    async def write(self, subject: View, state: RetryState, change: Change) -> View | None:
+        """Sends one write. For a patch, returns the object as it now is."""
         # Noted first, so that it stays noted if the reply is lost or our term ends meanwhile.
         entry, patched = (change.resource, change.key), None
-        account.unsure[entry] = None
+        state.unconfirmed[entry] = None
         try:
             match change:
                 case Create():
@@ -40,20 +40,20 @@ class Writer:
                     await self._delete(change)
         except (Stale, NameTaken, ApiError) as error:
             if _is_certain(error):
-                account.unsure.pop(entry, None)
+                state.unconfirmed.pop(entry, None)
             raise
-        account.unsure.pop(entry, None)
+        state.unconfirmed.pop(entry, None)
         return patched
 
-    async def read_back(self, account: RetryState) -> None:
+    async def read_back(self, state: RetryState) -> None:
         """Find out what became of unanswered writes, so that the next plan does not repeat them."""
-        for entry in list(account.unsure):
+        for entry in list(state.unconfirmed):
             try:
                 await self.caches.refresh(self.api, *entry)
             except ApiError as error:
                 if not _is_certain(error):
                     raise
-            del account.unsure[entry]
+            del state.unconfirmed[entry]
 
     async def recheck(self, check: Recheck) -> None:
         fresh = await self.caches.refresh(self.api, check.resource, check.key)
@@ -125,17 +125,17 @@ class Writer:
 
 
 def _is_loosely_owned(child: View, subject: View) -> bool:
-    """The subject is its only owner, but another operator did not mark that owner as the controller."""
+    """Whether the subject is its only owner, but is not marked as its controller."""
     references = child.metadata.owner_references
     return [(each.uid, each.controller) for each in references] == [(subject.uid, False)]
 
 
 def _has_the_right_owner(existing: View, subject: View, create: Create) -> bool:
-    """The subject, or the child of the subject for which it was to be made."""
+    """Whether its owner is the subject, or the one that the create names."""
     meant = [each["uid"] for each in create.body["metadata"].get("ownerReferences", ())]
     return existing.controller is not None and existing.controller.uid in (subject.uid, *meant)
 
 
 def _is_certain(error: Exception) -> bool:
-    """A server error may be a timeout, after which the write can still land."""
+    """Whether the write surely failed. After a server error, such as a timeout, it can still land."""
     return not isinstance(error, ApiError) or (error.code < 500 and error.code != 429)

@@ -13,7 +13,7 @@ from trimtab.model.pod import Pod
 
 
 class Caches:
-    """They run whether or not we lead, so that a standby takes over warm."""
+    """The stores and their reflectors. They run whether or not we lead, so a standby is ready."""
 
     def __init__(self, api: Api, namespaces: Sequence[str], rng: random.Random) -> None:
         self.unavailable: dict[Resource[View], str] = {}
@@ -32,8 +32,9 @@ class Caches:
         remedy: str = "",
         home: str = "",
     ) -> Store[V]:
-        """An API with a `remedy` is one that the user is expected to install, so we keep looking for it.
+        """The store for a type, which is watched from now on.
 
+        An API with a `remedy` is one that the user is expected to install, so we keep looking for it.
         `home` is the one namespace to watch, in place of those that we manage.
         """
         if resource not in self._stores:

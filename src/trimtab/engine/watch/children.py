@@ -1,4 +1,4 @@
-"""Which cached objects belong with which object of one kind."""
+"""Finds the children of one kind's objects in the caches, and the objects that a child's change affects."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,47 +12,48 @@ from trimtab.model.pod import POD, Pod
 from trimtab.planning.kind import Kind, NestedWatch, Watch
 from trimtab.planning.requests import PodId
 
-Concerned = Callable[[View], list[Key]]
-"""The subjects that a change of this object concerns."""
+Affected = Callable[[View], list[Key]]
+"""Gives the subjects that need a pass when this child changes."""
 
 
 class ChildIndex:
     def __init__(self, kind: Kind, caches: Caches, subjects: Store[Custom]) -> None:
         self._kind, self._caches = kind, caches
-        self.relatives: list[tuple[Resource[View], Concerned]] = []
-        """Every type that the kind sees."""
+        self.types: list[tuple[Resource[View], Affected]] = []
+        """Every type of child that the kind watches."""
         self._children = [self._index(watch, partial(self._parent, watch)) for watch in kind.watches]
-        self.relatives += ((watch.resource, partial(self._parents, watch)) for watch in kind.watches)
-        self._namers: dict[Key, set[Key]] = defaultdict(set)
-        self._of_delegates: list[tuple[Resource[View], Index[View]]] = []
+        self.types += ((watch.resource, partial(self._parents, watch)) for watch in kind.watches)
+        self._named_by: dict[Key, set[Key]] = defaultdict(set)
+        self._names_of: dict[Key, list[Key]] = {}
+        self._of_nested: list[tuple[Resource[View], Index[View]]] = []
         self._subjects = subjects
         if kind.nested is not None:
             self._follow(kind.nested)
 
     def of(self, subject: Custom) -> dict[Resource[View], list[View]]:
-        family = {resource: index[subject.key] for resource, index in self._children}
+        children = {resource: index[subject.key] for resource, index in self._children}
         if (nested := self._kind.nested) is not None:
-            found = family[nested.resource] = list(self._delegates(subject, nested))
-            for resource, index in self._of_delegates:
-                family.setdefault(resource, []).extend(view for each in found for view in index[each.key])
-        return family
+            found = children[nested.resource] = list(self._nested_objects(subject, nested))
+            for resource, index in self._of_nested:
+                children.setdefault(resource, []).extend(view for each in found for view in index[each.key])
+        return children
 
     def pod(self, subject: View, wanted: PodId) -> Pod | None:
-        """The pod, if the subject may ask it things: its own, a child's, a delegate's or its child's."""
-        stores = (self._caches.store(each) for each, _ in self.relatives if each.kind == POD.kind)
+        """The pod, if the subject may dial it: it must belong to the subject or to a descendant."""
+        stores = (self._caches.store(each) for each, _ in self.types if each.kind == POD.kind)
         found = (store.objects.get(wanted.key) for store in stores)
         pod = next((each for each in found if isinstance(each, Pod) and each.uid == wanted.uid), None)
         if pod is None or pod.is_owned_by(subject):
             return pod
-        return pod if any(map(pod.is_owned_by, self._deputies(subject))) else None
+        return pod if any(map(pod.is_owned_by, self._pod_owners(subject))) else None
 
-    def _deputies(self, subject: View) -> Iterator[View]:
+    def _pod_owners(self, subject: View) -> Iterator[View]:
         current = self._subjects.objects.get(subject.key)
         if current is not None and current.uid == subject.uid and self._kind.nested is not None:
-            for delegate in self._delegates(current, self._kind.nested):
-                theirs = (child for _, index in self._of_delegates for child in index[delegate.key])
-                yield delegate
-                yield from (child for child in theirs if child.is_owned_by(delegate))
+            for middle in self._nested_objects(current, self._kind.nested):
+                theirs = (child for _, index in self._of_nested for child in index[middle.key])
+                yield middle
+                yield from (child for child in theirs if child.is_owned_by(middle))
             children = (child for _, index in self._children for child in index[subject.key])
             yield from (child for child in children if child.is_owned_by(subject))
 
@@ -73,19 +74,19 @@ class ChildIndex:
         parent = self._parent(watch, child)
         return [] if parent is None else [parent]
 
-    # Delegates.
+    # Nested children, such as a RayJob's cluster and that cluster's pods.
 
     def _follow(self, nested: NestedWatch) -> None:
         self._by_owner = Watch(nested.resource, "", optional=bool(nested.remedy), remedy=nested.remedy)
         _, self._owned = self._index(self._by_owner, partial(self._parent, self._by_owner))
         self._subjects.listen(partial(self._note_names, nested))
-        self.relatives.append((nested.resource, self._principals))
+        self.types.append((nested.resource, self._users))
         for watch in nested.watches:
-            group_of = partial(_delegate_of, nested, watch)
-            self._of_delegates.append(self._index(watch, group_of))
-            self.relatives.append((watch.resource, partial(self._principals_of_child, nested, group_of)))
+            group_of = partial(_nested_owner, nested, watch)
+            self._of_nested.append(self._index(watch, group_of))
+            self.types.append((watch.resource, partial(self._users_of_child, nested, group_of)))
 
-    def _delegates(self, subject: Custom, nested: NestedWatch) -> Iterator[View]:
+    def _nested_objects(self, subject: Custom, nested: NestedWatch) -> Iterator[View]:
         known = self._caches.store(nested.resource).objects
         owned = [each for each in self._owned[subject.key] if each.is_owned_by(subject)]
         named = (known.get(key) for key in _names(nested, subject))
@@ -94,30 +95,31 @@ class ChildIndex:
 
     def _note_names(self, nested: NestedWatch, old: Custom | None, new: Custom | None) -> None:
         if old is not None:
-            for key in _names(nested, old):
-                self._namers[key].discard(old.key)
-                if not self._namers[key]:
-                    del self._namers[key]
-        if new is not None:
-            for key in _names(nested, new):
-                self._namers[key].add(new.key)
+            for key in self._names_of.pop(old.key, ()):
+                self._named_by[key].discard(old.key)
+                if not self._named_by[key]:
+                    del self._named_by[key]
+        if new is not None and (names := _names(nested, new)):
+            self._names_of[new.key] = names
+            for key in names:
+                self._named_by[key].add(new.key)
 
-    def _principals(self, delegate: View) -> list[Key]:
-        return [*self._parents(self._by_owner, delegate), *sorted(self._namers.get(delegate.key, ()))]
+    def _users(self, middle: View) -> list[Key]:
+        return [*self._parents(self._by_owner, middle), *sorted(self._named_by.get(middle.key, ()))]
 
-    def _principals_of_child(
+    def _users_of_child(
         self, nested: NestedWatch, group_of: Callable[[View], Key | None], child: View
     ) -> list[Key]:
         key = group_of(child) if self._subjects.objects else None
-        delegate = self._caches.store(nested.resource).objects.get(key) if key else None
-        return [] if delegate is None else self._principals(delegate)
+        middle = self._caches.store(nested.resource).objects.get(key) if key else None
+        return [] if middle is None else self._users(middle)
 
 
 def _named_by_label(watch: Watch, child: View) -> Key:
     return Key(child.metadata.namespace, child.metadata.labels.get(watch.label, ""))
 
 
-def _delegate_of(nested: NestedWatch, watch: Watch, child: View) -> Key | None:
+def _nested_owner(nested: NestedWatch, watch: Watch, child: View) -> Key | None:
     return _named_by_label(watch, child) if nested.matters(child) else None
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trimtab.health import runs
 from trimtab.health.diagnosis import conclude
-from trimtab.health.evidence import Inquiry, clue_in, named_in
+from trimtab.health.evidence import DiagnosisContext
 from trimtab.health.images import has_moving_tag
 from trimtab.health.symptoms import SETTLE_SECONDS, Sign, Symptom, spec_of, symptoms_of
 from trimtab.model.meta import seconds
@@ -18,15 +18,15 @@ from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import earliest
+from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Outcome, ReadLog, Result
 
 LOOP_CRASHES = 3
 """A container may crash while its neighbours start. A mismatched SDK cannot mend, and gets one fewer."""
 LOG_PATIENCE_SECONDS = 10
 
-_CRASHES = (runs.CRASH_LOOP, SDK_MISMATCH)
+_CRASHES = (Reason.CRASH_LOOP, SDK_MISMATCH)
 _NUMAFLOWS_OWN = ("numa", "monitor", "init")
-_MOVING = " These tags can move: "
 
 
 class Finding(NamedTuple):
@@ -80,21 +80,22 @@ def _elaborated(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) 
     blamed = (
         each
         for each in symptoms
-        if each.container and (each.pod.name, each.container.name) == named_in(cause)
+        if each.container and (each.pod.name, each.container.name) == (cause.pod, cause.container)
     )
     symptom = next(blamed, None)
     if symptom is None or symptom.container is None:
         return cause
-    if symptom.sign is Sign.UNREADY and runs.QUOTE_MARK not in cause.summary:
+    if symptom.sign is Sign.UNREADY and not cause.quote:
         # A numa that waits for a sidecar hangs, and only its log says so.
-        inquiry = Inquiry(ctx.observed, READER)
-        cause = runs.quoting(
-            cause, clue_in(inquiry.live_log(symptom.pod, symptom.container, symptom.suspect_at))
-        )
-        ctx.requests += inquiry.requests
-    if cause.reason in _CRASHES and _MOVING not in cause.summary and (moving := _moving_tags(symptom.pod)):
+        inquiry = DiagnosisContext(observed=ctx.observed, reader=READER)
+        cause = runs.quoting(cause, inquiry.poll_live_log(symptom.pod, symptom.container, symptom.suspect_at))
+        ctx.include(inquiry)
+    if cause.reason in _CRASHES and not cause.detail and (moving := _moving_tags(symptom.pod)):
         advice = f"{cause.advice} Pin each image to a version or a digest."
-        return replace(cause, summary=f"{cause.summary}{_MOVING}{some(moving, 4, '; ')}.", advice=advice)
+        tags = some(moving, 4, "; ")
+        return replace(
+            cause, summary=f"{cause.summary} These tags can move: {tags}.", advice=advice, detail=tags
+        )
     return cause
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import msgspec
 
-from trimtab.health.trial import Verdict
+from trimtab.health.trial import TrialFailure
 from trimtab.model.meta import Json
 from trimtab.numaflow import labels
 from trimtab.numaflow.labels import Retirement, State, TrialResult
@@ -116,7 +116,7 @@ def _act_on(ctx: RolloutContext, judgement: Judgement, trial: Child, promoted: C
 
 def _fail(ctx: RolloutContext, trial: Child, cause: Cause) -> None:
     if ctx.shape is not ISB_SERVICE:
-        verdict = _verdict(ctx, trial) or Verdict.on(ctx.subject, cause)
+        verdict = _verdict(ctx, trial) or TrialFailure.on(ctx.subject, cause)
         trial.annotations[VERDICT] = msgspec.json.encode(verdict).decode()
         ctx.standing.pending = cause = verdict.cause
         analysis.call_off(ctx, trial)
@@ -125,14 +125,14 @@ def _fail(ctx: RolloutContext, trial: Child, cause: Cause) -> None:
     ctx.standing.conditions.append(Condition(SUCCEEDED, False, Reason.FAILED, cause.message))
 
 
-def _verdict(ctx: RolloutContext, trial: Child) -> Verdict | None:
+def _verdict(ctx: RolloutContext, trial: Child) -> TrialFailure | None:
     if not trial.failed or ctx.shape is ISB_SERVICE:
         return None
     try:
-        return msgspec.json.decode(trial.annotation(VERDICT), type=Verdict)
+        return msgspec.json.decode(trial.annotation(VERDICT), type=TrialFailure)
     except (msgspec.DecodeError, RecursionError):  # Numaplane failed it.
         reasons = " ".join(records.of_trial(ctx, trial).get("failureReasons", ()))
-        return Verdict.on(
+        return TrialFailure.on(
             ctx.subject, Cause(Reason.TRIAL_FAILED, f"{trial.title} failed its trial. {reasons}".strip())
         )
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from trimtab.health.loss import NodeJudge, Testimony, Verdict, grace_for
+from trimtab.health.loss import NODE_LOSS_GRACE, Liveness, NodeJudge, NodeVerdict
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.observed import Observed
 from trimtab.planning.requests import Read
@@ -18,7 +18,7 @@ class Inventory:
     """Every head, whatever its state."""
     workers: dict[str, list[Pod]] = field(default_factory=lambda: defaultdict(list))
     """Every worker, whatever its state, by group."""
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    verdicts: dict[str, NodeVerdict] = field(default_factory=dict)
     """By UID, for each pod whose node is silent or gone."""
     strangers: list[Pod] = field(default_factory=list)
     """Heads in all but ownership. The Service selects them, and we may not touch them."""
@@ -52,8 +52,10 @@ def take_inventory(cluster: Cluster, observed: Observed) -> Inventory:
 
 
 def _judge_suspects(cluster: Cluster, observed: Observed, inventory: Inventory) -> None:
-    grace = grace_for(cluster.subject.metadata.annotations, cluster.settings.node_loss_grace)
-    judge = NodeJudge(observed.nodes, observed.now, grace)
+    grace = NODE_LOSS_GRACE.read(cluster.subject)
+    judge = NodeJudge(
+        observed.nodes, observed.now, cluster.settings.node_loss_grace if grace is None else grace
+    )
     pods = inventory.pods
     suspects = [pod for pod in pods if judge.is_suspect(pod)]
     if not suspects:
@@ -68,7 +70,7 @@ def _judge_suspects(cluster: Cluster, observed: Observed, inventory: Inventory) 
         # A pod that was told to go is beyond saving, so nothing that it or its template says matters.
         doomed = pod.terminating or pod.ended
         tolerations = group.template.spec.tolerations if group and not doomed else ()
-        testimony = Testimony.DEAD if doomed else inquiry.testimony(pod)
+        testimony = Liveness.DEAD if doomed else inquiry.testimony(pod)
         verdict = inventory.verdicts[pod.uid] = judge.judge(pod, tolerations, testimony)
         if not doomed and not verdict.proven:
             inventory.requests += inquiry.requests(pod)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from trimtab.health.diagnosis import PODS_STARTING
 from trimtab.model import quantity
 from trimtab.model.core import SERVICE
 from trimtab.model.meta import Json, timestamp
@@ -82,7 +81,7 @@ def is_urgent(stored: Json, status: Json) -> bool:
 
 
 def is_starting(status: Json) -> bool:
-    return (conditions.find(status, READY) or {}).get("reason") == PODS_STARTING
+    return (conditions.find(status, READY) or {}).get("reason") == Reason.PODS_STARTING
 
 
 def _finish(observed: Observed, status: Json, facts: Sequence[Condition]) -> Json:

@@ -51,10 +51,7 @@ def _metadata_problems(cluster: Cluster) -> Iterator[Problem]:
         yield Problem("metadata.name", f"must be at most {names.MAX_CLUSTER_NAME} characters long")
     elif not DNS_1035_LABEL.fullmatch(cluster.name):
         yield Problem("metadata.name", "must start with a letter and hold only a-z, 0-9 and -")
-    try:
-        loss.grace_for(cluster.subject.metadata.annotations, 0)
-    except ValueError as error:
-        yield Problem(f"metadata.annotations.{loss.GRACE_ANNOTATION}", str(error))
+    yield from loss.NODE_LOSS_GRACE.problems(cluster.subject)
 
 
 def _group_problems(group: Group) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 
-from trimtab.health.loss import Testimony
+from trimtab.health.loss import Liveness
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.planning import dependents
@@ -102,7 +102,7 @@ def _replace_lost_submitter(ctx: JobContext) -> list[Stage]:
         return []
     for pod in found.pods:
         if ctx.judge.is_suspect(pod) and not pod.ended:
-            verdict = ctx.judge.judge(pod, (), Testimony.DEAD)
+            verdict = ctx.judge.judge(pod, (), Liveness.DEAD)
             ctx.wake_at = earliest(ctx.wake_at, verdict.wake_at)
             if verdict.lost:
                 why = verdict.cause.summary

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from trimtab.health.trial import Verdict
+from trimtab.health.trial import TrialFailure
 from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -39,7 +39,7 @@ class ServiceContext(Context):
         return [site for site in (self.active, self.pending) if site is not None]
 
     @property
-    def failure(self) -> Verdict | None:
+    def failure(self) -> TrialFailure | None:
         """Of the spec as it stands."""
         failure = self.memory.failure
         return failure if failure and failure.stands_for(self.service.subject) else None

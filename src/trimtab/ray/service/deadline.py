@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from trimtab.health import trial
-from trimtab.health.trial import Stopwatch, Verdict
+from trimtab.health.trial import Stopwatch, TrialFailure
 from trimtab.model.digest import fingerprint
 from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
@@ -15,7 +15,7 @@ from trimtab.ray.service.state import Memory
 
 def judge(ctx: ServiceContext) -> Memory:
     memory = structs.replace(ctx.memory, stopwatch=None, failure=ctx.failure)
-    site, limit, role = ctx.pending, ctx.service.duration(trial.DEADLINE), ctx.roles.pending
+    site, limit, role = ctx.pending, ctx.service.duration(trial.PROGRESS_DEADLINE.key), ctx.roles.pending
     if site is None or not limit or ctx.is_trial_unwanted:
         return memory
     if site.is_unknown:
@@ -33,7 +33,7 @@ def judge(ctx: ServiceContext) -> Memory:
     failure = Cause(
         Reason.PROGRESS_DEADLINE_EXCEEDED if cause.transient else cause.reason, summary, cause.advice
     )
-    return structs.replace(memory, failure=Verdict.on(ctx.service.subject, failure))
+    return structs.replace(memory, failure=TrialFailure.on(ctx.service.subject, failure))
 
 
 def _is_ours_to_do(ctx: ServiceContext, site: ServeCluster, cause: Cause) -> bool:

@@ -79,7 +79,7 @@ def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
 
 def _problems(service: Service) -> Iterator[Problem]:
     subject, settings = service.subject, service.settings
-    for annotation in (INITIALIZING_TIMEOUT, trial.DEADLINE):
+    for annotation in (INITIALIZING_TIMEOUT, trial.PROGRESS_DEADLINE.key):
         try:
             if service.duration(annotation) == 0 and annotation == INITIALIZING_TIMEOUT:
                 yield Problem(f"metadata.annotations.{annotation}", "must be more than 0")

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from trimtab.health.trial import Stopwatch, Verdict
+from trimtab.health.trial import Stopwatch, TrialFailure
 from trimtab.model.core import Custom
 from trimtab.planning.plan import Patch, annotate
 from trimtab.ray.api.service import RAY_SERVICE
@@ -28,7 +28,7 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     """The UID, so that a copy of the manifest starts afresh."""
     deliveries: dict[str, Delivery] = {}
     stopwatch: Stopwatch | None = None
-    failure: Verdict | None = None
+    failure: TrialFailure | None = None
 
 
 def recall(subject: Custom) -> Memory:

@@ -7,14 +7,14 @@ from tests.unit.ray.job.scene import bad_image
 from tests.unit.ray.job.test_waiting import GATED, UNSCHEDULABLE, refusal
 from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, head_with, serve_config, serving, workers
-from trimtab.health.trial import DEADLINE, RETRY, Stopwatch
+from trimtab.health.trial import PROGRESS_DEADLINE, RETRY, Stopwatch
 from trimtab.planning.plan import Create
 
 IMPORT_ERROR = {"status": "DEPLOY_FAILED", "message": "No module named 'shop'"}
 
 
 def with_deadline():
-    return serving().annotate({DEADLINE: "10m"})
+    return serving().annotate({PROGRESS_DEADLINE.key: "10m"})
 
 
 def with_bad_head(scene, status, spec):

@@ -7,9 +7,7 @@ from functools import lru_cache
 
 from trimtab.health import images
 from trimtab.health.diagnosis import Diagnosis, conclude, why_ended
-from trimtab.health.evidence import named_in
-from trimtab.health.runs import CRASH_LOOP, INIT_STUCK, OOM_KILLED
-from trimtab.health.symptoms import Sign, Symptom, init_patience, symptoms_of
+from trimtab.health.symptoms import INIT_PATIENCE, Sign, Symptom, symptoms_of
 from trimtab.model.meta import seconds
 from trimtab.model.pod import Pod
 from trimtab.planning.cause import Cause
@@ -80,7 +78,7 @@ def _needs_head(symptom: Symptom) -> bool:
     if symptom.sign is Sign.INITIALISING:
         return container.name == WAIT_CONTAINER
     stop = container.state.terminated or container.last_state.terminated
-    if symptom.sign is Sign.CRASHED and stop and stop.reason in (OOM_KILLED, "StartError"):
+    if symptom.sign is Sign.CRASHED and stop and stop.reason in (Reason.OOM_KILLED, "StartError"):
         return False
     return (
         symptom.sign in (Sign.CRASHED, Sign.UNREADY) and container.name == symptom.pod.spec.containers[0].name
@@ -89,7 +87,7 @@ def _needs_head(symptom: Symptom) -> bool:
 
 def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
     """A worker's wait is its own affair only from the moment when the head became ready."""
-    patience = init_patience(symptom.pod)
+    patience = INIT_PATIENCE.read(symptom.pod)
     since = max(symptom.fault_at - patience, head_ready_at)
     grace = JOIN_SECONDS if _image(symptom.pod) == _image(head) else JOIN_SECONDS_IF_IMAGES_DIFFER
     return Symptom(
@@ -107,7 +105,10 @@ def _skewed(head: Pod | None, workers: Sequence[Pod]) -> Pod | None:
 
 
 def _skew_explains(cause: Cause, head: Pod) -> bool:
-    refused = cause.reason in (VERSION_SKEW, CRASH_LOOP, INIT_STUCK) and named_in(cause)[0] != head.name
+    refused = (
+        cause.reason in (VERSION_SKEW, Reason.CRASH_LOOP, Reason.INIT_CONTAINER_STUCK)
+        and cause.pod != head.name
+    )
     return refused or cause.transient
 
 

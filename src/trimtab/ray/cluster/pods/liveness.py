@@ -4,7 +4,7 @@ The head's list of nodes and the pod's own agent are both asked, and either can 
 are silent, a witness on a healthy node shows whether the fault is the pod's or our own network's.
 """
 
-from trimtab.health.loss import Testimony
+from trimtab.health.loss import Liveness
 from trimtab.model.pod import Pod
 from trimtab.planning.observed import Observed
 from trimtab.planning.requests import HttpGet, Outcome, PodId, Result
@@ -46,18 +46,18 @@ class Inquiry:
         requests = (self._knock(pod), self._roll_call, self._witness)
         return [ask for ask in requests if ask] if pod.status.pod_ip else []
 
-    def testimony(self, pod: Pod) -> Testimony:
+    def testimony(self, pod: Pod) -> Liveness:
         if not pod.status.pod_ip:
-            return Testimony.DEAD
+            return Liveness.DEAD
         knock, roll_call = self._answer(self._knock(pod)), self._answer(self._roll_call)
         if (knock and knock.outcome in _LISTENS) or (roll_call and self._vouches(roll_call, pod)):
-            return Testimony.ALIVE
+            return Liveness.ALIVE
         if knock is None or knock.unheard_since is None or (self._roll_call and roll_call is None):
-            return Testimony.PENDING
+            return Liveness.PENDING
         if knock.at - knock.unheard_since < UNHEARD_SECONDS:
-            return Testimony.PENDING
+            return Liveness.PENDING
         if roll_call and roll_call.outcome is Outcome.ANSWERED:
-            return Testimony.DEAD
+            return Liveness.DEAD
         return self._meaning_of(knock)
 
     def _vouches(self, roll_call: Result, pod: Pod) -> bool:
@@ -65,17 +65,17 @@ class Inquiry:
             return roll_call.outcome in _LISTENS
         return roll_call.outcome is Outcome.ANSWERED and pod.status.pod_ip in roll_call.value
 
-    def _meaning_of(self, knock: Result) -> Testimony:
+    def _meaning_of(self, knock: Result) -> Liveness:
         if self._witness is None:
             policy = self._cluster.spec.network_policy
             walled_off = policy is not None and policy.mode != "DenyAllEgress"
-            return Testimony.UNOBTAINABLE if walled_off else Testimony.DEAD
+            return Liveness.UNOBTAINABLE if walled_off else Liveness.DEAD
         witness = self._answer(self._witness)
         if witness is None or witness.outcome is Outcome.NOT_SENT:
-            return Testimony.PENDING
+            return Liveness.PENDING
         # Some firewalls drop and some reject. Either way, a healthy pod looks just like this one.
         blind = witness.outcome in (Outcome.SILENT, knock.outcome)
-        return Testimony.UNOBTAINABLE if blind else Testimony.DEAD
+        return Liveness.UNOBTAINABLE if blind else Liveness.DEAD
 
     def _knock(self, pod: Pod) -> HttpGet:
         group = self.group_of(pod)
