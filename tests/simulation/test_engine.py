@@ -14,6 +14,9 @@ from tests.simulation.stories import ready_cluster, requests, story
 from tests.simulation.world import Setup, running
 from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.kube.transport import Reply
+from trimtab.model.pod import POD
+from trimtab.planning.plan import Plan, Recheck
+from trimtab.planning.requests import HttpSend, PodId
 from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.settings import Settings
 
@@ -165,3 +168,46 @@ async def test_the_same_process_carries_on_after_a_frozen_api_server(seconds):
         await world.wait(seconds + 10)
         assert process.leading
         assert shortfall(world) is None
+
+
+@story
+async def test_a_bug_in_a_cache_listener_or_an_index_ends_nothing():
+    def broken(*_):
+        raise ZeroDivisionError
+
+    async with running(Setup()) as world:
+        errors, (process,) = [], world.processes
+        world.referee.logged_error = errors.append
+        pods = process.operator.caches.store(POD)
+        pods.index(broken)
+        pods._listeners.insert(0, broken)  # Ahead of the listeners that queue the cluster.
+        world.create_cluster()
+        await world.wait(100)
+
+        assert not process.task.done()
+        assert shortfall(world) is None
+        assert {error["event"].rpartition(" ")[2] for error in errors} == {"change", "index"}
+
+
+@pytest.mark.parametrize("is_confirmed", [True, False])
+@story
+async def test_a_call_to_a_pod_is_sent_once_and_only_if_the_stage_before_it_completes(is_confirmed):
+    kind, sent = ray_cluster_kind(Settings()), []
+
+    def plan(observed):
+        heads = [pod for pod in observed.owned(POD) if pod.ready and "head" in pod.name]
+        if not heads:
+            return kind.plan(observed)
+        check = Recheck(POD, heads[0].key, heads[0] if is_confirmed else None)
+        return Plan([[check], [HttpSend(PodId.of(heads[0]), 8265, "/call", b"{}", "it is a test")]])
+
+    async def send(call):
+        sent.append(call.path)
+        return b""
+
+    async with running(Setup(), kinds=[replace(kind, plan=plan)]) as world:
+        world.processes[0].dialer.send = send
+        world.create_cluster()
+        await world.wait(100)
+
+        assert sent == ["/call"] * is_confirmed

@@ -56,14 +56,19 @@ class StoredCondition(Part, frozen=True):
 
     type: Annotated[str, doc("What the fact is about.")]
     status: Annotated[Literal["True", "False", "Unknown"], doc("Whether it holds.")]
-    reason: Annotated[str, doc("Why, in one word, for programs.")]
-    message: Annotated[str, doc("Why, and what to do, for people.")]
-    last_transition_time: Annotated[datetime, doc("When the status last changed.")]
+    reason: Annotated[str, doc("Why, in one word, for programs.")] = ""
+    message: Annotated[str, doc("Why, and what to do, for people.")] = ""
+    last_transition_time: Annotated[datetime | None, doc("When the status last changed.")] = None
     observed_generation: Annotated[int, doc("The generation that it is about.", format="int64")] = 0
 
 
+# The API server requires all of these. We read a condition without them all the same.
+_REQUIRED = msgspec.Meta(
+    extra_json_schema={"required": ["type", "status", "reason", "message", "lastTransitionTime"]}
+)
 Conditions = Annotated[
-    tuple[StoredCondition, ...], doc("Ready is the live truth, and says why not.", **keyed_by("type"))
+    tuple[Annotated[StoredCondition, _REQUIRED], ...],
+    doc("Ready is the live truth, and says why not.", **keyed_by("type")),
 ]
 ObservedGeneration = Annotated[int, doc("The generation that this is about.", format="int64")]
 

@@ -131,8 +131,10 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
             _TRUTHS[each.holds],
             clean(each.message, MAX_MESSAGE),
         )
-        since = before.last_transition_time if before and before.status == truth else now
-        rendered.append(StoredCondition(each.type, truth, str(each.reason), message, since, generation))
+        since = before.last_transition_time if before and before.status == truth else None
+        rendered.append(
+            StoredCondition(each.type, truth, str(each.reason), message, since or now, generation)
+        )
         if cause := each.cause:
             about = {name: clean(getattr(cause, name)) for name in _ABOUT if getattr(cause, name)}
             causes[each.type] = StoredCause(

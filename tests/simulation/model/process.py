@@ -10,7 +10,7 @@ from trimtab.engine.operator import Operator
 
 class Process:
     def __init__(self, server, kinds, dialer, options, seed):
-        self.options = options
+        self.options, self.dialer = options, dialer
         self.connection = Connection(server, random.Random(seed))
         self.operator = Operator(kinds, self.connection, dialer, options, wall_clock, random.Random(seed))
         self.task = asyncio.create_task(self.operator.run())

@@ -5,7 +5,6 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import structlog
 
@@ -151,17 +150,15 @@ class Execution:
 
 def _explain(what: str, error: Exception) -> Cause:
     detail = clean(str(error)).rstrip(".")
-    summary, refused = f"{what}: {detail}.", partial(Cause, detail=detail)
     if isinstance(error, NameTaken):
-        return refused(Reason.NAME_TAKEN, summary, "Delete or rename that object.")
-    if not isinstance(error, ApiError) or error.code == 429:
-        return refused(Reason.API_SERVER_UNAVAILABLE, summary, "Check the API server; this is retried.")
-    if "exceeded quota" in error.message:
-        return Cause(
-            Reason.QUOTA_EXCEEDED, summary, "Raise that ResourceQuota, free some of it, or ask for less."
-        )
-    if error.code in (400, 422) and "denied" not in error.message:
-        return refused(Reason.INVALID_TEMPLATE, summary, "Correct that field in the spec.")
-    return Cause(
-        Reason.WRITE_REFUSED, summary, "Change the spec, or the policy that refuses it; this is retried."
-    )
+        reason, advice = Reason.NAME_TAKEN, "Delete or rename that object."
+    elif not isinstance(error, ApiError) or error.code == 429:
+        reason, advice = Reason.API_SERVER_UNAVAILABLE, "Check the API server; this is retried."
+    elif "exceeded quota" in error.message:
+        reason, advice = Reason.QUOTA_EXCEEDED, "Raise that ResourceQuota, free some of it, or ask for less."
+    elif error.code in (400, 422) and "denied" not in error.message:
+        reason, advice = Reason.INVALID_TEMPLATE, "Correct that field in the spec."
+    else:
+        reason = Reason.WRITE_REFUSED
+        advice = "Change the spec, or the policy that refuses it; this is retried."
+    return Cause(reason, f"{what}: {detail}.", advice, detail=detail)

@@ -74,7 +74,7 @@ class Reconciler:
         # Create the series at 0, or Prometheus would not see the first error as an increase.
         services.metrics.pass_errors.labels(kind.resource.kind)
         subjects = self._triggers.subjects
-        services.metrics.census.kinds.append((kind, subjects, self._manages))
+        services.metrics.objects.kinds.append((kind, subjects, self._manages))
         subjects.listen(Outages(services.clock, self._count_repair).notice)
         if services.competitors is not None:
             services.competitors.on_change(self._triggers.wake_all)

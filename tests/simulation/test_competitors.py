@@ -62,12 +62,12 @@ def test_it_stands_back_wherever_another_program_may_be_and_only_while_that_live
     async def main():
         server = ApiServer()
         server.create("rayclusters", ray_cluster())
-        rival = asyncio.create_task(keep_lease(server, arguments, annotations))
+        competitor = asyncio.create_task(keep_lease(server, arguments, annotations))
         await asyncio.sleep(1)
         ours = start(server, "ours", [NAMESPACE])
         await asyncio.sleep(60)
         assert (has_acted(ours), not ours.operator.problems()) == (acts, acts)
-        rival.cancel()
+        competitor.cancel()
         await asyncio.sleep(20)  # Its standby might still take over.
         assert has_acted(ours) == acts
         await asyncio.sleep(15)
@@ -94,20 +94,20 @@ def test_of_two_trimtabs_exactly_one_acts(head_start):
 async def beside_kuberay(arguments):
     server = ApiServer()
     server.create("rayclusters", ray_cluster())
-    rival = asyncio.create_task(keep_lease(server, arguments, {}))
+    competitor = asyncio.create_task(keep_lease(server, arguments, {}))
     await asyncio.sleep(1)
-    return server, rival, start(server, "ours", [NAMESPACE])
+    return server, competitor, start(server, "ours", [NAMESPACE])
 
 
 def test_it_reports_only_on_what_it_manages():
     async def main():
-        server, rival, ours = await beside_kuberay([])
+        server, competitor, ours = await beside_kuberay([])
         unready = {"conditions": [{"type": "Ready", "status": "False", "reason": "Theirs"}]}
         server.patch("rayclusters", NAMESPACE, NAME, {"status": unready}, "status")
         await asyncio.sleep(10)
         assert ours.leading
         assert list(ours.operator.metrics.objects.collect()) == []
-        rival.cancel()
+        competitor.cancel()
         await asyncio.sleep(40)
         assert [each.name for each in ours.operator.metrics.objects.collect()] == ["trimtab_unmet_condition"]
 
@@ -143,21 +143,21 @@ def test_a_lease_that_nobody_renews_is_taken_as_it_expires():
     loop.run(main())
 
 
-def test_a_stalled_watch_is_not_a_rivals_death():
+def test_a_stalled_watch_is_not_a_competitors_death():
     async def main():
-        _, rival, ours = await beside_kuberay([])
+        _, competitor, ours = await beside_kuberay([])
         await asyncio.sleep(10)
         ours.connection.hold_watch("leases", 90)
         await asyncio.sleep(120)
         assert not has_acted(ours)
-        rival.cancel()
+        competitor.cancel()
         await asyncio.sleep(35)
         assert has_acted(ours)
 
     loop.run(main())
 
 
-def test_a_failed_look_at_a_rivals_pod_is_repeated():
+def test_a_failed_look_at_a_competitors_pod_is_repeated():
     def lose_reply(exchange):
         exchange.reply_lost = str(exchange).endswith("kuberay-1")
 
