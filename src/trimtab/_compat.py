@@ -1,0 +1,206 @@
+"""Keeps the Python names of earlier releases working. Nothing in Trimtab itself uses them.
+
+When you move or rename something that has been released, add it to the table. A row begins with a module, and
+indented lines continue it. Paths leave out `trimtab.`. The other entries of a row are:
+
+- `path`: a module that now has names of this one. They are searched in order.
+- `Old=New` or `Old=path:New`: a name that has changed.
+- `Class.old=new`: an attribute, and the constructor's argument, of a class that this module has today.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from enum import EnumType
+from functools import partial, wraps
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from operator import attrgetter
+from types import ModuleType
+from typing import Any
+
+_TABLE = """
+engine.backoff engine.reconcile.retry_state STRIKE_DELAYS=REPAIR_DELAYS
+    STRIKE_MEMORY_SECONDS=REPAIR_MEMORY_SECONDS RELIEF_DELAY_SECONDS=QUOTA_SETTLE_SECONDS
+    after_strike=after_repair relieved=_retried_soon
+engine.caches engine.watch.caches
+engine.dialer engine.polling.dialer Unasked=NotSent
+engine.events engine.reconcile.events
+engine.executor engine.reconcile.executor
+engine.family engine.watch.children Concerned=Affected Families=ChildIndex
+engine.leadership engine.leadership.election
+engine.ledger engine.reconcile.retry_state Account=RetryState Ledger=RetryStates
+engine.metrics Metrics.census=objects
+engine.neighbourhood engine.watch.secondary Neighbourhood=SecondaryIndex
+engine.observer engine.reconcile.triggers LARGE_FAMILY=MANY_CHILDREN SECONDS_PER_RELATIVE=SECONDS_PER_CHILD
+    Observer=Triggers
+engine.operator EngineOptions.avoid_rivals=avoid_competitors Operator.rehearse=dry_run
+engine.poller engine.polling.poller
+engine.polling.poller Poller.answers=results
+engine.proxy_dialer engine.polling.proxy_dialer
+engine.pruning engine.reconcile.pruning
+engine.queue engine.reconcile.queue
+engine.reconciler engine.reconcile.reconciler FALSE_START_DELAYS=CONFLICT_DELAYS
+engine.rivals engine.leadership.competitors Rival=Competitor Rivals=Competitors
+engine.vitals engine.object_metrics Census=ObjectCollector
+engine.writer engine.reconcile.writer
+health.diagnosis planning.reasons PODS_STARTING=Reason.PODS_STARTING Diagnosis.asks=requests
+health.inquiry health.evidence Inquiry=DiagnosisContext
+health.loss GRACE_ANNOTATION=NODE_LOSS_GRACE.key Testimony=Liveness Verdict=NodeVerdict
+health.runs planning.reasons OOM_KILLED=Reason.OOM_KILLED CRASH_LOOP=Reason.CRASH_LOOP
+    EXITED=Reason.CONTAINER_EXITED PROBE_FAILING=Reason.PROBE_FAILING INIT_STUCK=Reason.INIT_CONTAINER_STUCK
+    Finding=Candidate
+health.symptoms INIT_PATIENCE_SECONDS=INIT_PATIENCE.default init_patience=INIT_PATIENCE.read
+health.trial DEADLINE=PROGRESS_DEADLINE.key Verdict=TrialFailure
+kube.transport Request=ApiRequest
+model.agenda planning.context Agenda=Context
+model.asks planning.requests Ask=Request Answer=Result Answers=Results
+model.companions planning.dependents HASH_ANNOTATION=HASH FIELDS_ANNOTATION=FIELDS.key Companion=Dependent
+model.conditions planning.conditions planning.status model.meta
+model.observed planning.kind planning.observed Setback=Backoff Surroundings=SecondaryWatch
+    Delegates=NestedWatch
+model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
+    topic_of=retry_key_of
+numaflow.config surroundings=secondary
+numaflow.labels Result=TrialResult
+numaflow.rollout.scene numaflow.rollout.context Scene=RolloutContext
+planning.kind Kind.delegates=nested Kind.surroundings=secondary
+planning.observed Observed.setbacks=backoffs Observed.answers=results Observed.surroundings=secondary
+    Observed.around=secondary_objects Observed.setback=backoff
+planning.plan Plan.asks=requests Create.topic=retry_key Patch.topic=retry_key Delete.topic=retry_key
+    CountRepair.topic=retry_key
+planning.requests ReadLog.digest=parse HttpGet.digest=parse Outcome.UNASKED=NOT_SENT
+ray.cluster.auth ray.cluster.features.auth ray.cluster.access equip_outsider=add_client_credentials
+    companions=dependents
+ray.cluster.autoscaler ray.cluster.features.autoscaler RESIZES_IN_PLACE=RESIZES_IN_PLACE.key
+    companions=dependents
+ray.cluster.casualties ray.cluster.pods.dead_pods
+ray.cluster.census ray.cluster.inventory Census=Inventory take_census=take_inventory
+ray.cluster.certificates ray.cluster.features.certificates CertificateCondition=ReportedCondition
+ray.cluster.command ray.cluster.pods.command ray.cluster.spec is_users_own=Cluster.has_own_command
+ray.cluster.diagnosis ray.cluster.pods.diagnosis
+ray.cluster.disruption_budget ray.cluster.features.disruption_budget companions=dependents
+ray.cluster.drain ray.cluster.workers.drain
+ray.cluster.drain_order ray.cluster.workers.drain_record ANNOTATION=DRAIN.key Order=DrainRecord
+    order_on=DRAIN.read
+ray.cluster.embedded_store ray.cluster.fault_tolerance.embedded_store
+ray.cluster.feature Feature.companions=dependents
+ray.cluster.fence ray.cluster.fault_tolerance.fence
+ray.cluster.gang ray.cluster.features.gang
+ray.cluster.gang.kai ray.cluster.features.gang.kai
+ray.cluster.gang.members ray.cluster.features.gang.members hand_over=assign_scheduler
+ray.cluster.gang.plugins ray.cluster.features.gang.plugins companions=dependents
+ray.cluster.gang.volcano ray.cluster.features.gang.volcano companions=dependents
+ray.cluster.gang.yunikorn ray.cluster.features.gang.yunikorn
+ray.cluster.handover ray.cluster.workers.stopping
+ray.cluster.head ray.cluster.head.one_head
+ray.cluster.history ray.cluster.features.history
+ray.cluster.ingress ray.cluster.features.ingress companions=dependents
+ray.cluster.kind ray.cluster.planner
+ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key must_be_remade=needs_recreating
+ray.cluster.liaison ray.cluster.workers.drain_requests
+ray.cluster.lineage ray.cluster.head.lineage
+ray.cluster.network_policy ray.cluster.features.network_policy SUBMISSION_MODE=ray.labels:SUBMISSION_MODE
+    companions=dependents
+ray.cluster.notices ray.cluster.workers.node_notices
+ray.cluster.pod_defaults ray.cluster.pods.defaults
+ray.cluster.pods ray.cluster.pods.build
+ray.cluster.policy ray.cluster.annotations
+ray.cluster.probes ray.cluster.pods.probes
+ray.cluster.redis_cleanup ray.cluster.fault_tolerance.redis_cleanup
+ray.cluster.redis_store ray.cluster.fault_tolerance.redis_store
+ray.cluster.replicas ray.cluster.workers.replicas
+ray.cluster.rolling ray.cluster.workers.rolling
+ray.cluster.services ray.cluster.features.services ENABLE_SERVE_SERVICE=ENABLE_SERVE_SERVICE.key
+    companions=dependents
+ray.cluster.serving ray.cluster.features.serving
+ray.cluster.stamps ray.cluster.pods.stamps
+ray.cluster.tenures ray.cluster.fault_tolerance.head_records Tenure=HeadRecord
+ray.cluster.testimony ray.cluster.pods.liveness
+ray.cluster.tls ray.cluster.features.tls companions=dependents
+ray.cluster.work ray.cluster.context Work=ClusterContext
+ray.cluster.workers ray.cluster.workers.groups
+ray.dashboard ray.dashboard.nodes
+ray.embedded Host=ClusterView
+ray.gauges ray.metrics
+ray.job.attempt ray.job.context Attempt=JobContext
+ray.job.kind ray.job.planner
+ray.job.ray_api ray.dashboard.jobs
+ray.job.running ray.job.starting
+ray.job.waiting ray.job.diagnosis
+ray.labels ray.cluster.annotations ray.cluster.head.lineage FT_ENABLED=FT_ENABLED.key
+    OVERWRITE_COMMAND=OVERWRITE_COMMAND.key NO_HEAD_RESTART=NO_HEAD_RESTART.key HEAD_LINEAGE=HEAD_LINEAGE.key
+ray.service.endings ray.service.shutdown
+ray.service.kind ray.service.planner
+ray.service.memory ray.service.state
+ray.service.serve_api ray.dashboard.serve
+ray.service.site ray.service.serve_cluster Site=ServeCluster
+ray.service.succession ray.service.upgrade
+ray.service.work ray.service.context Work=ServiceContext
+"""
+ROWS = {
+    f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")
+}
+
+
+class _Finder(MetaPathFinder):
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name not in ROWS:
+            return None
+        real = PathFinder.find_spec(name, path)
+        # A folder that a move has left behind, with only bytecode in it, looks like a package with no loader.
+        spec = real if real and real.loader else ModuleSpec(name, None, is_package=True)
+        spec.loader = _Loader(spec.loader)
+        return spec
+
+
+class _Loader(Loader):
+    """Loads the module as usual, if it still exists, and then gives it its old names."""
+
+    def __init__(self, real: Loader | None) -> None:
+        self._real = real
+
+    def exec_module(self, module: ModuleType) -> None:
+        if self._real and module.__spec__:
+            module.__loader__ = module.__spec__.loader = self._real
+            self._real.exec_module(module)
+        row = ROWS[module.__name__]
+        renamed = dict(entry.split("=") for entry in row if "=" in entry)
+        vars(module)["__getattr__"] = partial(
+            _find, module.__name__, [e for e in row if "=" not in e], renamed
+        )
+        for old, new in renamed.items():
+            if "." in old:
+                _alias(getattr(module, old.partition(".")[0]), old.partition(".")[2], new)
+
+
+def _find(module: str, paths: list[str], renamed: dict[str, str], name: str) -> object:
+    path, _, new = renamed.get(name, name).rpartition(":")
+    homes = [f"trimtab.{each}" for each in ([path] if path else paths)]
+    for home in () if name.startswith("__") else (*homes, module):
+        if new.partition(".")[0] in vars(found := import_module(home)):
+            return attrgetter(new)(found)
+    raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+
+def _alias(cls: Any, old: str, new: str) -> None:
+    if isinstance(cls, EnumType):
+        setattr(cls, old, getattr(cls, new))
+        return
+    setattr(cls, old, property(attrgetter(new), lambda self, value: setattr(self, new, value)))
+    if new in getattr(cls, "__dataclass_fields__", ()):
+        cls.__init__ = _with_old_argument(cls.__init__, old, new)
+
+
+def _with_old_argument(init: Callable[..., None], old: str, new: str) -> Callable[..., None]:
+    @wraps(init)
+    def accept(*args: object, **options: object) -> None:
+        if old in options:
+            options[new] = options.pop(old)
+        init(*args, **options)
+
+    return accept
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())
