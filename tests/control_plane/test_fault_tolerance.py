@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.manifests import ray_cluster
 from tests.support.waiting import eventually, throughout
-from trimtab.ray.cluster.fault_tolerance.redis_cleanup import FINALIZER, TIMEOUT_ANNOTATION
+from trimtab.ray.cluster.fault_tolerance.redis_cleanup import FINALIZER, TIMEOUT
 
 CLAIMS, CLAIM = "persistentvolumeclaims", "demo-gcs-pvc"
 
@@ -38,7 +38,7 @@ def test_the_finalizer_ends_with_its_job(kube, operator, policy, phase):
 
 @pytest.mark.slow
 def test_a_refused_job_is_named_until_the_timeout(kube, operator):
-    start(kube, {TIMEOUT_ANNOTATION: "4"})
+    start(kube, {TIMEOUT.key: "4"})
     kube.kubectl("create", "quota", "no-jobs", "--hard=count/jobs.batch=0")
     kube.delete("rayclusters", "demo")
     eventually(lambda: "no-jobs" in kube.condition()["message"], 4, every=0.1)

@@ -22,7 +22,8 @@ from trimtab.ray.cluster import teardown
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.head import one_head
 from trimtab.ray.cluster.head.lineage import Lineage
-from trimtab.ray.cluster.pods.liveness import Inquiry
+from trimtab.ray.cluster.pods import inventory
+from trimtab.ray.cluster.pods.liveness import LivenessCheck
 from trimtab.ray.cluster.workers import groups, rolling
 from trimtab.ray.settings import Settings
 
@@ -62,7 +63,7 @@ def drop_planned_rechecks(patch, module, kind):
 
 def _rewrite_stages(patch, rewrite):
     original = ClusterContext.stages.fget
-    patch(ClusterContext, "stages", property(lambda work: rewrite(original(work))))
+    patch(ClusterContext, "stages", property(lambda ctx: rewrite(original(ctx))))
 
 
 def _drop_actions(patch, dropped):
@@ -95,7 +96,7 @@ def derived_head_name(patch):
 
 @safeguard
 def recording_the_succession(patch):
-    patch(one_head, "close_succession", always(True))
+    patch(one_head, "record_finished_head", always(True))
 
 
 @safeguard
@@ -110,10 +111,10 @@ def recheck_of_the_head(patch):
 
 @safeguard
 def resource_version_on_intent(patch):
-    def write(original, writer, subject, account, change):
+    def write(original, writer, subject, retry_state, change):
         if isinstance(change, Patch) and not change.subresource:
             change = replace(change, if_unchanged=False)
-        return original(writer, subject, account, change)
+        return original(writer, subject, retry_state, change)
 
     wrap(patch, Writer, "write", write)
 
@@ -125,7 +126,7 @@ def removing_surplus_heads(patch):
 
 @safeguard
 def keeping_the_head_in_use(patch):
-    patch(one_head, "_claim", lambda work, pod, *_: -pod.created_at)
+    patch(one_head, "_preference", lambda ctx, pod: -pod.created_at)
 
 
 @safeguard
@@ -171,8 +172,8 @@ def burial_of_deleted_objects(patch):
 
 @safeguard
 def read_back_of_unanswered_writes(patch):
-    async def forget(writer, account):
-        account.unconfirmed.clear()
+    async def forget(writer, retry_state):
+        retry_state.unconfirmed.clear()
 
     patch(Writer, "read_back", forget)
 
@@ -227,7 +228,7 @@ def backoff_after_refusal(patch):
 
 @safeguard
 def asking_ray_first(patch):
-    patch(Inquiry, "testimony", always(loss.Liveness.DEAD))
+    patch(LivenessCheck, "liveness", always(loss.Liveness.DEAD))
 
 
 @safeguard
@@ -237,12 +238,7 @@ def mass_silence_hold(patch):
 
 @safeguard
 def node_loss_grace(patch):
-    wrap(
-        patch,
-        loss.NodeJudge,
-        "__init__",
-        lambda original, judge, nodes, now, grace: original(judge, nodes, now, 0),
-    )
+    patch(inventory, "_grace", always(0))
 
 
 @safeguard
@@ -252,7 +248,7 @@ def recheck_of_the_node(patch):
 
 @safeguard
 def not_counting_terminating_workers(patch):
-    patch(groups, "_whole_replicas", lambda work, group, replicas: replicas)
+    patch(groups, "_keep_whole_replicas", lambda ctx, group, replicas: replicas)
 
 
 @safeguard
@@ -287,12 +283,12 @@ def leaving_the_choice_of_victims_to_the_autoscaler(patch):
 
 @safeguard
 def removing_replicas_whole(patch):
-    def keep_remnants(work, group, replicas):
-        staying = ([pod for pod in replica if not groups._is_leaving(work, pod)] for replica in replicas)
+    def keep_remnants(ctx, group, replicas):
+        staying = ([pod for pod in replica if not groups._is_leaving(ctx, pod)] for replica in replicas)
         return [replica for replica in staying if replica]
 
-    patch(groups, "_whole_replicas", keep_remnants)
-    patch("trimtab.ray.cluster.replicas.hosts_to_add", always([]))
+    patch(groups, "_keep_whole_replicas", keep_remnants)
+    patch("trimtab.ray.cluster.workers.replicas.hosts_to_add", always([]))
 
 
 @safeguard

@@ -20,12 +20,12 @@ from trimtab.planning.plan import Plan
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import PodId
 from trimtab.planning.status import READY
+from trimtab.ray.cluster.pods.diagnosis import VERSION_SKEW
 from trimtab.ray.cluster.takeover import LEFT_UNDONE
 from trimtab.ray.cluster.updates import UP_TO_DATE
 from trimtab.ray.cluster.workers.drain import DRAINING
 from trimtab.ray.job.spec import Phase, phase_in
 from trimtab.ray.job.status import implied_ready
-from trimtab.ray.log_errors import VERSION_SKEW
 from trimtab.ray.service.status import UP_TO_DATE as SERVICE_UP_TO_DATE
 
 EVENTS_SHOWN = 5

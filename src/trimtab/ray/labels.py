@@ -1,5 +1,7 @@
 """The labels that Ray's autoscaler, Kueue and `kubectl ray` rely on."""
 
+from trimtab.model.meta import View
+
 CLUSTER = "ray.io/cluster"
 NODE_TYPE = "ray.io/node-type"
 GROUP = "ray.io/group"
@@ -18,3 +20,11 @@ HEAD, WORKER = "head", "worker"
 RETIRED_HEAD = "retired-head"
 """The node type of a head that is on its way out. No Service selects it."""
 HEAD_GROUP = "headgroup"
+
+
+def node_type(pod: View) -> str:
+    return pod.metadata.labels.get(NODE_TYPE, "")
+
+
+def group(pod: View) -> str:
+    return pod.metadata.labels.get(GROUP, "")

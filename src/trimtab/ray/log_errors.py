@@ -1,8 +1,8 @@
 """The errors that Ray prints when it cannot start, most specific first."""
 
 from trimtab.health.logs import COMMON, LogReader, Recogniser
+from trimtab.planning.reasons import Reason
 
-VERSION_SKEW = "VersionSkew"
 ALIGN_VERSIONS = "Give the head and every worker group images with the same Ray and Python versions."
 
 _VERSION = r"(\d[\w.+]{0,30})"
@@ -17,23 +17,23 @@ _RAY = (
         rf" +Python: {_VERSION}\n.*\n +Ray: {_VERSION}\n +Python: {_VERSION}",
         r"Version mismatch: the cluster has Ray \1 and Python \2, this process Ray \3 and Python \4",
         ALIGN_VERSIONS,
-        VERSION_SKEW,
+        Reason.VERSION_SKEW,
     ),
     Recogniser(
         rf"Ray version mismatch: cluster has Ray version {_VERSION} but local Ray version is {_VERSION}",
         advice=ALIGN_VERSIONS,
-        reason=VERSION_SKEW,
+        reason=Reason.VERSION_SKEW,
     ),
     Recogniser(
         r"(?:Token a|A)uthentication is enabled but no authentication token was found"
         r"|Authentication token not found",
         advice=_FIX_TOKEN,
-        reason="AuthenticationFailed",
+        reason=Reason.AUTHENTICATION_FAILED,
     ),
     Recogniser(
         r"Authentication token is missing or incorrect|Invalid or missing authentication token",
         advice=_FIX_TOKEN,
-        reason="AuthenticationFailed",
+        reason=Reason.AUTHENTICATION_FAILED,
     ),
     # Options are named and their values are not: one of them is the Redis password.
     Recogniser(rf"^Error: [Nn]o such option:? {_OPTION}", r"No such option: \1", _FIX_PARAMS),
@@ -93,7 +93,7 @@ _RAY = (
 
 _NO_HEAD = "Check the head, and that DNS and network policies let pods reach its Service."
 
-_FATAL_AFTERMATH = (
+_CONSEQUENCES = (
     Recogniser(
         r"^[\w.]{1,60}: .*?((?:Failed|Unable) to connect to GCS|Timed out while waiting for GCS)",
         r"\1",
@@ -113,4 +113,4 @@ _LAST_RESORT = (
     Recogniser(r"(?:Failed|Unable) to connect to GCS", advice=_NO_HEAD, secondary=True),
 )
 
-READER = LogReader((*_RAY, *_FATAL_AFTERMATH, *COMMON, *_LAST_RESORT))
+READER = LogReader((*_RAY, *_CONSEQUENCES, *COMMON, *_LAST_RESORT))

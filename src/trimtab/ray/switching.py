@@ -15,10 +15,10 @@ from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.annotations import DRAIN
 from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.cluster.workers import drain_record
 from trimtab.ray.job.spec import Phase, phase_in
 from trimtab.ray.service import state
 from trimtab.ray.service.roles import Roles
@@ -90,7 +90,7 @@ def _of_cluster(observed: Observed) -> Iterator[str]:
     )
     if names := [pod.name for pod in retired]:
         yield f"Pod {some(names)} has been replaced, and KubeRay would count it. Wait until it has gone."
-    if names := [pod.name for pod in pods if drain_record.DRAIN.key in pod.metadata.annotations]:
+    if names := [pod.name for pod in pods if DRAIN.key in pod.metadata.annotations]:
         yield f"Pod {some(names)} is being drained. Wait until it has gone."
     if _has_a_token_unasked(observed.subject):
         yield "KubeRay would give new pods no token. Set authOptions.mode to token in the manifest."

@@ -88,7 +88,7 @@ def test_blame_stays_on_one_of_many_crashing_workers() -> None:
 def test_slow_pods_of_one_group_do_not_hide_another_groups_fault() -> None:
     slow = [pod(name=f"a{n}", meta={"labels": {"ray.io/group": "a"}}) for n in range(9)]
     diagnosis = judge(healthy(), [*slow, pod(name="b0", age=9, meta={"labels": {"ray.io/group": "b"}})])
-    assert [ask.pod.key.name for ask in diagnosis.requests] == ["a0", "b0"]
+    assert [request.pod.key.name for request in diagnosis.requests] == ["a0", "b0"]
 
 
 @pytest.mark.parametrize(

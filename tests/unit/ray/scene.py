@@ -8,7 +8,6 @@ from tests.support.manifests import ray_cluster
 from trimtab.model.core import Custom, Node
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
-from trimtab.planning import conditions
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch
 from trimtab.planning.requests import Outcome, Result
@@ -75,8 +74,8 @@ class Scene:
     def plan(self):
         """Unless a test says otherwise, nothing runs in the cluster, so no worker needs a drain."""
         requests = plan(self.observed(), self.settings).requests
-        surveys = (ask for ask in requests if getattr(ask, "parse", None) is nodes.lists_anything)
-        idle = dict.fromkeys(surveys, Result(Outcome.ANSWERED, self.now, False))
+        reads = (request for request in requests if getattr(request, "parse", None) is nodes.lists_anything)
+        idle = dict.fromkeys(reads, Result(Outcome.ANSWERED, self.now, False))
         return plan(self.observed(results=idle | self.results), self.settings)
 
     def settle(self):
@@ -161,7 +160,7 @@ def deleted(decided):
 
 
 def condition(decided, type="Ready"):
-    return conditions.find(decided.status, type)
+    return next((each for each in decided.status["conditions"] if each["type"] == type), None)
 
 
 def env(container):

@@ -61,8 +61,8 @@ def test_what_the_user_brings_through_env_from_overrides_the_generated_token():
 
 
 def test_the_token_is_32_bytes_that_follow_from_nothing_but_the_seed():
-    scene = Scene()
-    secrets = [created(plan(scene.observed(seed=seed), scene.settings), "Secret")[0] for seed in (1, 2)]
+    harness = Scene()
+    secrets = [created(plan(harness.observed(seed=seed), harness.settings), "Secret")[0] for seed in (1, 2)]
     first, second = (base64.b64decode(secret["stringData"]["auth_token"]) for secret in secrets)
     assert len(first) == 32
     assert first != second

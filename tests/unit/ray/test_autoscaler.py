@@ -47,23 +47,23 @@ def test_nothing_is_bound_or_started_until_the_role_is_known_to_be_ours():
 
 @pytest.mark.parametrize("resizes", [False, True])
 def test_every_right_to_write_names_its_objects(resizes):
-    scene = autoscaled(annotations={"ray.io/ippr": "{}"} if resizes else {}).settle()
-    rules = scene.children[ROLE]["demo"]["rules"]
+    harness = autoscaled(annotations={"ray.io/ippr": "{}"} if resizes else {}).settle()
+    rules = harness.children[ROLE]["demo"]["rules"]
     writable = [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]]
-    assert writable == [["demo"], sorted(scene.pods)][: 1 + resizes]
+    assert writable == [["demo"], sorted(harness.pods)][: 1 + resizes]
 
 
 @pytest.mark.parametrize(("manager", "reported"), [("argocd-controller", True), ("python-requests", False)])
 def test_repeated_resets_of_replicas_are_reported(manager, reported):
-    scene = autoscaled().settle()
-    metadata = scene.cluster["metadata"]
+    harness = autoscaled().settle()
+    metadata = harness.cluster["metadata"]
     metadata["managedFields"] = [{"manager": manager, "fieldsV1": {"f:spec": {"f:workerGroupSpecs": {}}}}]
     for count in (1, 2, 3):
-        assert condition(scene.plan(), "ReplicasOverridden") is None
-        scene.cluster["spec"]["workerGroupSpecs"][0]["replicas"] += 1
-        scene.cluster["metadata"]["generation"] += 1
-        for strike in actions(scene.plan(), CountRepair):
-            scene.backoffs[strike.retry_key] = Backoff(strike.cause, count, NOW, NOW)
-        assert actions(scene.plan(), CountRepair) == []
-        scene.settle()
-    assert (manager in str(condition(scene.plan(), "ReplicasOverridden"))) == reported
+        assert condition(harness.plan(), "ReplicasOverridden") is None
+        harness.cluster["spec"]["workerGroupSpecs"][0]["replicas"] += 1
+        harness.cluster["metadata"]["generation"] += 1
+        for repair in actions(harness.plan(), CountRepair):
+            harness.backoffs[repair.retry_key] = Backoff(repair.cause, count, NOW, NOW)
+        assert actions(harness.plan(), CountRepair) == []
+        harness.settle()
+    assert (manager in str(condition(harness.plan(), "ReplicasOverridden"))) == reported

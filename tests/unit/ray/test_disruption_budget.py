@@ -12,8 +12,8 @@ def budgeted(share, *groups):
     return Scene(ray_cluster(groups=list(groups) or None, annotations={"trimtab/disruption-budget": share}))
 
 
-def needed(scene):
-    return [budget["spec"]["minAvailable"] for budget in scene.settle().children[BUDGET].values()]
+def needed(harness):
+    return [budget["spec"]["minAvailable"] for budget in harness.settle().children[BUDGET].values()]
 
 
 @pytest.mark.parametrize(
@@ -33,27 +33,27 @@ def test_the_sum(share, fields, min_available):
 
 
 def test_budgets_follow_the_groups_and_go_with_the_annotation():
-    scene = budgeted("1", group("GPU.a", 2), group("gpu-a", 3))
-    assert needed(scene) == [1, 2]
-    assert all(DNS_1123_LABEL.fullmatch(name) for name in scene.children[BUDGET])
-    scene.cluster["spec"]["workerGroupSpecs"] = [group("gpu-a", 6)]
-    assert needed(scene) == [5]
-    scene.cluster["metadata"]["annotations"] = {}
-    assert needed(scene) == []
+    harness = budgeted("1", group("GPU.a", 2), group("gpu-a", 3))
+    assert needed(harness) == [1, 2]
+    assert all(DNS_1123_LABEL.fullmatch(name) for name in harness.children[BUDGET])
+    harness.cluster["spec"]["workerGroupSpecs"] = [group("gpu-a", 6)]
+    assert needed(harness) == [5]
+    harness.cluster["metadata"]["annotations"] = {}
+    assert needed(harness) == []
 
 
 def test_the_head_has_a_budget_only_on_request():
     assert created(Scene().plan(), BUDGET.kind) == []
-    scene = Scene(ray_cluster(annotations={"trimtab/protect-head": "true"})).settle()
-    (budget,) = scene.children[BUDGET].values()
+    harness = Scene(ray_cluster(annotations={"trimtab/protect-head": "true"})).settle()
+    (budget,) = harness.children[BUDGET].values()
     selector = budget["spec"]["selector"]["matchLabels"].items()
-    assert [name for name, pod in scene.pods.items() if selector <= pod["metadata"]["labels"].items()] == [
-        scene.head
+    assert [name for name, pod in harness.pods.items() if selector <= pod["metadata"]["labels"].items()] == [
+        harness.head
     ]
 
 
 def test_without_the_api_pods_are_made_and_status_says_what_is_missing():
-    scene = budgeted("1")
-    scene.unavailable[BUDGET] = "It is forbidden."
-    assert len(scene.settle().pods) == 3
-    assert condition(scene.plan())["reason"] == "ApiUnavailable"
+    harness = budgeted("1")
+    harness.unavailable[BUDGET] = "It is forbidden."
+    assert len(harness.settle().pods) == 3
+    assert condition(harness.plan())["reason"] == "ApiUnavailable"

@@ -12,22 +12,27 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair, Delete, Patch
 from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
+from trimtab.ray.dashboard import jobs as job_api
 from trimtab.ray.dashboard import nodes
 
 REFUSED = Result(Outcome.REFUSED, NOW, error="refused", failing_since=NOW)
 REFUSED_AGAIN = replace(REFUSED, at=NOW + 3)
 NO_SUCH_JOB = Result(Outcome.FAILED, NOW, error="HTTP 404", failing_since=NOW, http_status=404)
+JOB_RUNS, JOB_FAILED = (
+    Result(Outcome.ANSWERED, NOW, job_api.report(b'{"status": "%s"}' % each))
+    for each in (b"RUNNING", b"FAILED")
+)
 SPOT = {"key": "cloud.google.com/impending-node-termination", "effect": "NoSchedule"}
 
 
-class RayScene(Scene):
-    """With a dashboard that answers every question as its attributes say. None is no answer yet."""
+class DrainHarness(Scene):
+    """With a dashboard that answers every request as its attributes say. None is no result yet."""
 
     def __init__(self, *groups, **spec):
-        self.jobs = self.actors = self.job = self.submission = self.roll = None
+        self.jobs = self.actors = self.job = self.submission = self.node_list = None
         super().__init__(ray_cluster(groups=list(groups) or None, **spec))
         self.settle()
-        self.jobs, self.actors, self.job = self.said(True), self.said(False), self.said(False)
+        self.jobs, self.actors, self.job = self.said(True), self.said(False), JOB_RUNS
 
     def said(self, value):
         return Result(Outcome.ANSWERED, self.now, value)
@@ -35,17 +40,20 @@ class RayScene(Scene):
     def plan(self):
         self.results = {}
         for _ in range(3):
-            requests = super().plan().requests
-            self.results |= {ask: self._answer(ask) for ask in requests if hasattr(ask, "path")}
+            decided = super().plan()
+            requests = [*decided.requests, *calls(decided)]
+            self.results |= {
+                request: self._result(request) for request in requests if hasattr(request, "path")
+            }
         return super().plan()
 
-    def _answer(self, ask):
+    def _result(self, request):
         return {
             nodes.A_RUNNING_JOB_PATH: self.jobs,
             nodes.A_LIVE_ACTOR_PATH: self.actors,
-            nodes.NODES_PATH: self.roll,
-            nodes.JOBS_PATH: self.submission,
-        }.get(ask.path, self.job)
+            nodes.NODES_PATH: self.node_list,
+            job_api.JOBS_PATH: self.submission,
+        }.get(request.path, self.job)
 
     def edit(self, **fields):
         self.cluster["spec"]["workerGroupSpecs"][0] |= fields
@@ -57,19 +65,19 @@ class RayScene(Scene):
 
     def let_go(self, *names):
         stay = (pod for name, pod in self.pods.items() if name not in names)
-        self.roll = self.said({pod["status"]["podIP"] for pod in stay})
+        self.node_list = self.said({pod["status"]["podIP"] for pod in stay})
 
-    def order(self, name):
+    def record(self, name):
         return json.loads(self.pods[name]["metadata"]["annotations"].get("trimtab/drain", "null"))
 
 
 def calls(decided):
-    return [ask for ask in decided.requests if isinstance(ask, HttpSend)]
+    return actions(decided, HttpSend)
 
 
 def draining():
-    scene = RayScene().edit(replicas=1).settle()
-    return scene, scene.workers[1]
+    harness = DrainHarness().edit(replicas=1).settle()
+    return harness, harness.workers[1]
 
 
 @pytest.mark.parametrize(
@@ -85,116 +93,120 @@ def draining():
     ],
 )
 def test_a_worker_is_drained_only_if_something_runs_in_the_cluster(jobs, actors, action):
-    scene = RayScene().edit(replicas=1)
-    scene.jobs, scene.actors = (
-        scene.said(each) if isinstance(each, bool) else each for each in (jobs, actors)
+    harness = DrainHarness().edit(replicas=1)
+    harness.jobs, harness.actors = (
+        harness.said(each) if isinstance(each, bool) else each for each in (jobs, actors)
     )
-    decided = scene.plan()
+    decided = harness.plan()
     assert [type(each) for each in actions(decided)] == ([action] if action else [])
-    assert calls(decided) == []  # Not before the order is on record.
+    assert calls(decided) == []  # Not before the drain is on record.
 
 
 def test_ray_is_told_once_for_all_the_workers_that_go_together():
-    scene = RayScene(group(replicas=3), annotations={"trimtab/drain-timeout": "2m"}).edit(replicas=1).settle()
-    scene.job = NO_SUCH_JOB
-    decided = scene.plan()
+    harness = (
+        DrainHarness(group(replicas=3), annotations={"trimtab/drain-timeout": "2m"}).edit(replicas=1).settle()
+    )
+    harness.job = NO_SUCH_JOB
+    decided = harness.plan()
     (call,) = calls(decided)
     job = json.loads(call.body)
-    assert shlex.split(job["entrypoint"])[3:] == [f"{(NOW + 120) * 1000:.0f}", *sorted(scene.workers[1:])]
-    assert job["submission_id"] == scene.order(scene.workers[1])["job"]
-    assert (call.pod.key.name, call.token) == (scene.head, SecretKey("demo", "auth_token"))
-    assert (actions(decided), decided.wake_at) == ([], NOW + 120)
+    assert shlex.split(job["entrypoint"])[3:] == [f"{(NOW + 120) * 1000:.0f}", *sorted(harness.workers[1:])]
+    assert job["submission_id"] == harness.record(harness.workers[1])["job"]
+    assert (call.pod.key.name, call.token) == (harness.head, SecretKey("demo", "auth_token"))
+    assert (actions(decided), decided.wake_at) == ([call], NOW + 120)
     assert condition(decided)["status"] == condition(decided, "WorkersDraining")["status"] == "True"
 
-    scene.job = scene.said(False)
-    assert calls(scene.plan()) == []
+    harness.job = JOB_RUNS
+    assert calls(harness.plan()) == []
 
 
-@pytest.mark.parametrize("end", ["let go", "restarted", "deadline", "job failed", "no roll", "not submitted"])
+@pytest.mark.parametrize(
+    "end", ["let go", "restarted", "deadline", "job failed", "no node list", "not submitted"]
+)
 def test_a_drain_ends(end):
-    scene, victim = draining()
-    scene.now += 5
-    scene.let_go()
-    assert deleted(scene.plan()) == []
+    harness, victim = draining()
+    harness.now += 5
+    harness.let_go()
+    assert deleted(harness.plan()) == []
     match end:
         case "let go":
-            scene.let_go(victim)
+            harness.let_go(victim)
         case "restarted":
-            scene.pods[victim]["status"]["containerStatuses"][0]["restartCount"] = 1
+            harness.pods[victim]["status"]["containerStatuses"][0]["restartCount"] = 1
         case "deadline":
-            scene.now = NOW + 300
+            harness.now = NOW + 300
         case "job failed":
-            scene.job = scene.said(True)
-        case "no roll":
-            scene.roll = REFUSED_AGAIN
+            harness.job = JOB_FAILED
+        case "no node list":
+            harness.node_list = REFUSED_AGAIN
         case "not submitted":
-            scene.job, scene.submission = NO_SUCH_JOB, REFUSED_AGAIN
-    assert deleted(scene.plan()) == [victim]
+            harness.job, harness.submission = NO_SUCH_JOB, REFUSED_AGAIN
+    assert deleted(harness.plan()) == [victim]
 
 
-def test_neither_a_blip_nor_an_old_roll_call_ends_a_drain():
-    scene, _ = draining()
-    scene.roll = REFUSED
-    scene.now += 10
-    assert deleted(scene.plan()) == []
-    scene.roll = Result(Outcome.ANSWERED, NOW - 1, frozenset())
-    assert deleted(scene.plan()) == []
+def test_neither_a_blip_nor_an_old_node_list_ends_a_drain():
+    harness, _ = draining()
+    harness.node_list = REFUSED
+    harness.now += 10
+    assert deleted(harness.plan()) == []
+    harness.node_list = Result(Outcome.ANSWERED, NOW - 1, frozenset())
+    assert deleted(harness.plan()) == []
 
 
 @pytest.mark.parametrize("case", ["listed", "no timeout", "group suspended", "suspended", "not started"])
 def test_these_go_at_once_from_a_busy_cluster(case):
-    scene = RayScene(group(replicas=1))
+    harness = DrainHarness(group(replicas=1))
     match case:
         case "listed":
-            scene.edit(scaleStrategy={"workersToDelete": scene.workers})
+            harness.edit(scaleStrategy={"workersToDelete": harness.workers})
         case "no timeout":
-            scene.edit(replicas=0).cluster["metadata"]["annotations"]["trimtab/drain-timeout"] = "0"
+            harness.edit(replicas=0).cluster["metadata"]["annotations"]["trimtab/drain-timeout"] = "0"
         case "group suspended":
-            scene.edit(suspend=True)
+            harness.edit(suspend=True)
         case "suspended":
-            scene.cluster["spec"]["suspend"] = True
+            harness.cluster["spec"]["suspend"] = True
         case "not started":
-            scene.edit(replicas=0).edit_pod(scene.workers[0], {"status": {"containerStatuses": []}})
-    assert scene.workers[0] in deleted(scene.plan())
+            harness.edit(replicas=0).edit_pod(harness.workers[0], {"status": {"containerStatuses": []}})
+    assert harness.workers[0] in deleted(harness.plan())
 
 
 def test_a_removed_group_is_drained():
-    scene = RayScene()
-    scene.cluster["spec"]["workerGroupSpecs"] = []
-    assert [scene.order(name)["firm"] for name in scene.settle().workers] == [True, True]
-    scene.let_go(scene.workers[0])
-    assert deleted(scene.plan()) == scene.workers[:1]
+    harness = DrainHarness()
+    harness.cluster["spec"]["workerGroupSpecs"] = []
+    assert [harness.record(name)["firm"] for name in harness.settle().workers] == [True, True]
+    harness.let_go(harness.workers[0])
+    assert deleted(harness.plan()) == harness.workers[:1]
 
 
-def test_an_order_that_cannot_be_recorded_blocks_no_removal():
-    scene = RayScene().edit(replicas=1)
-    scene.backoffs["drain"] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
-    assert deleted(scene.plan()) == scene.workers[1:]
+def test_a_drain_that_cannot_be_recorded_blocks_no_removal():
+    harness = DrainHarness().edit(replicas=1)
+    harness.backoffs["drain"] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
+    assert deleted(harness.plan()) == harness.workers[1:]
 
 
 def test_a_drain_is_seen_through_though_the_group_grows_again():
-    scene, victim = draining()
-    assert actions(scene.edit(replicas=2).plan()) == []
-    scene.let_go(victim)
-    assert (deleted(scene.plan()), len(created(scene.plan()))) == ([victim], 1)
+    harness, victim = draining()
+    assert actions(harness.edit(replicas=2).plan()) == []
+    harness.let_go(victim)
+    assert (deleted(harness.plan()), len(created(harness.plan()))) == ([victim], 1)
 
 
 @pytest.mark.parametrize("garbage", ["", "{", '{"job": "../../api/serve"}', "[]"])
-def test_an_order_that_does_not_parse_counts_for_nothing(garbage):
-    scene = RayScene()
-    scene.edit_pod(scene.workers[0], {"metadata": {"annotations": {"trimtab/drain": garbage}}})
-    assert (actions(scene.plan()), scene.plan().requests) == ([], [])
+def test_a_record_that_does_not_parse_counts_for_nothing(garbage):
+    harness = DrainHarness()
+    harness.edit_pod(harness.workers[0], {"metadata": {"annotations": {"trimtab/drain": garbage}}})
+    assert (actions(harness.plan()), harness.plan().requests) == ([], [])
 
 
 def test_the_hosts_of_a_replica_go_together_when_the_last_is_done():
-    scene = RayScene(group(replicas=1, numOfHosts=2, template=template(restartPolicy="Never")))
-    first, second = scene.workers
-    scene.mark_node(first, unschedulable=True).settle()
-    assert scene.order(first) == scene.order(second) is not None
-    scene.edit_pod(first, {"status": {"phase": "Succeeded"}})
-    assert actions(scene.plan()) == []
-    scene.let_go(first, second)
-    decided = scene.plan()
+    harness = DrainHarness(group(replicas=1, numOfHosts=2, template=template(restartPolicy="Never")))
+    first, second = harness.workers
+    harness.mark_node(first, unschedulable=True).settle()
+    assert harness.record(first) == harness.record(second) is not None
+    harness.edit_pod(first, {"status": {"phase": "Succeeded"}})
+    assert actions(harness.plan()) == []
+    harness.let_go(first, second)
+    decided = harness.plan()
     assert (set(deleted(decided)), len(created(decided)), actions(decided, CountRepair)) == (
         {first, second},
         2,
@@ -217,33 +229,42 @@ def test_the_hosts_of_a_replica_go_together_when_the_last_is_done():
     ],
 )
 def test_signs_that_a_node_is_going(marks, pod_spec, drained):
-    scene = RayScene(group(template=template(**pod_spec)))
-    scene.mark_node(scene.head, **marks).mark_node(scene.workers[0], **marks)
-    assert [each.key.name for each in actions(scene.plan())] == scene.workers[:drained]
+    harness = DrainHarness(group(template=template(**pod_spec)))
+    harness.mark_node(harness.head, **marks).mark_node(harness.workers[0], **marks)
+    assert [each.key.name for each in actions(harness.plan())] == harness.workers[:drained]
 
 
 def test_a_cordon_never_cuts_work_short_but_a_scale_down_then_does():
-    scene = RayScene()
-    victim = scene.workers[0]
-    scene.mark_node(victim, unschedulable=True).settle()
-    scene.now += 3600
-    assert actions(scene.plan()) == []
-    assert f"{scene.node_of(victim)} is cordoned" in condition(scene.plan(), "WorkersDraining")["message"]
-    assert victim not in scene.edit(replicas=1).settle().workers
+    harness = DrainHarness()
+    victim = harness.workers[0]
+    harness.mark_node(victim, unschedulable=True).settle()
+    harness.now += 3600
+    assert actions(harness.plan()) == []
+    assert f"{harness.node_of(victim)} is cordoned" in condition(harness.plan(), "WorkersDraining")["message"]
+    assert victim not in harness.edit(replicas=1).settle().workers
 
 
-def test_an_order_that_ray_never_got_lapses_and_the_worker_stays():
-    scene = RayScene()
-    victim = scene.workers[0]
-    scene.mark_node(victim, unschedulable=True).settle().mark_node(victim)
-    scene.job = scene.said(True)
-    assert (actions(scene.plan()), scene.plan().wake_at) == ([], NOW + 300)
-    scene.now += 300
-    assert scene.settle().order(victim) is None
+def test_a_drain_that_ray_never_got_lapses_and_the_worker_stays():
+    harness = DrainHarness()
+    victim = harness.workers[0]
+    harness.mark_node(victim, unschedulable=True).settle().mark_node(victim)
+    harness.job = JOB_FAILED
+    assert (actions(harness.plan()), harness.plan().wake_at) == ([], NOW + 300)
+    harness.now += 300
+    assert harness.settle().record(victim) is None
 
 
 def test_a_cordoned_worker_stays_if_ray_cannot_be_asked_and_status_says_so():
-    scene = RayScene()
-    scene.jobs = scene.actors = REFUSED
-    decided = scene.mark_node(scene.workers[0], unschedulable=True).plan()
+    harness = DrainHarness()
+    harness.jobs = harness.actors = REFUSED
+    decided = harness.mark_node(harness.workers[0], unschedulable=True).plan()
     assert (actions(decided), condition(decided, "WorkersDraining")["reason"]) == ([], "DrainFailed")
+
+
+def test_a_drain_that_is_on_record_reaches_ray_before_any_write_that_could_fail():
+    harness, _ = draining()
+    harness.job = NO_SUCH_JOB
+    harness.cluster["spec"]["workerGroupSpecs"].append(group("more"))
+    first, *later = filter(None, harness.plan().stages)
+    assert [type(each) for each in first] == [HttpSend]
+    assert later

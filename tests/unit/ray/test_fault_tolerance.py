@@ -25,8 +25,8 @@ def stored(**storage):
 
 
 def head_of(cluster):
-    scene = Scene(cluster).settle()
-    pod = scene.pods[scene.head]
+    harness = Scene(cluster).settle()
+    pod = harness.pods[harness.head]
     return pod, pod["spec"]["containers"][0]
 
 
@@ -74,8 +74,8 @@ def test_the_password_variable(cluster, password):
 
 def test_workers_wait_long_for_a_new_head_and_notice_a_lost_one_soon():
     own = template(container={"env": [{"name": "RAY_grpc_client_keepalive_time_ms", "value": "5"}]})
-    scene = Scene(manifest(REDIS, groups=[group(template=own)])).settle()
-    variables = env(scene.pods[scene.workers[0]]["spec"]["containers"][0])
+    harness = Scene(manifest(REDIS, groups=[group(template=own)])).settle()
+    variables = env(harness.pods[harness.workers[0]]["spec"]["containers"][0])
     assert variables["RAY_gcs_rpc_server_reconnect_timeout_s"] == "600"
     assert [variables[f"RAY_grpc_client_keepalive_{name}_ms"] for name in ("time", "timeout")] == [
         "5",
@@ -153,39 +153,39 @@ def test_the_embedded_store_gets_a_claim_before_its_head():
 
 
 def test_the_users_own_claim_is_only_mounted():
-    scene = Scene(stored(claimName="mine")).settle()
-    assert CLAIM not in scene.children
-    assert scene.pods[scene.head]["spec"]["volumes"][0]["persistentVolumeClaim"] == {"claimName": "mine"}
+    harness = Scene(stored(claimName="mine")).settle()
+    assert CLAIM not in harness.children
+    assert harness.pods[harness.head]["spec"]["volumes"][0]["persistentVolumeClaim"] == {"claimName": "mine"}
 
 
-def owners(scene):
-    return [owner["uid"] for owner in scene.children[CLAIM][NAME]["metadata"]["ownerReferences"]]
+def owners(harness):
+    return [owner["uid"] for owner in harness.children[CLAIM][NAME]["metadata"]["ownerReferences"]]
 
 
-def edit_storage(scene, **storage):
-    scene.cluster = merged(scene.cluster, {"spec": {"gcsFaultToleranceOptions": {"storage": storage}}})
-    return scene.settle()
+def edit_storage(harness, **storage):
+    harness.cluster = merged(harness.cluster, {"spec": {"gcsFaultToleranceOptions": {"storage": storage}}})
+    return harness.settle()
 
 
 def test_ownership_follows_the_deletion_policy():
-    scene = Scene(stored(deletionPolicy="Retain")).settle()
-    assert owners(scene) == []
-    assert owners(edit_storage(scene, deletionPolicy="DeleteWithCluster")) == ["cluster-uid"]
-    assert owners(edit_storage(scene, deletionPolicy="Retain")) == []
-    assert condition(scene.plan(), MISMATCH) is None
+    harness = Scene(stored(deletionPolicy="Retain")).settle()
+    assert owners(harness) == []
+    assert owners(edit_storage(harness, deletionPolicy="DeleteWithCluster")) == ["cluster-uid"]
+    assert owners(edit_storage(harness, deletionPolicy="Retain")) == []
+    assert condition(harness.plan(), MISMATCH) is None
 
 
 def heir_to(claims, **metadata):
-    scene = Scene(stored())
-    scene.cluster["metadata"]["uid"] = "heir"
-    scene.children[CLAIM] = {NAME: merged(claims[NAME], {"metadata": metadata})}
-    return scene
+    harness = Scene(stored())
+    harness.cluster["metadata"]["uid"] = "heir"
+    harness.children[CLAIM] = {NAME: merged(claims[NAME], {"metadata": metadata})}
+    return harness
 
 
 def test_a_claim_retained_by_an_earlier_cluster_is_used_but_never_owned():
-    scene = heir_to(Scene(stored(deletionPolicy="Retain")).settle().children[CLAIM]).settle()
-    assert (owners(scene), condition(scene.plan())["status"]) == ([], "True")
-    assert condition(scene.plan(), MISMATCH)["reason"] == "ClaimRetainedEarlier"
+    harness = heir_to(Scene(stored(deletionPolicy="Retain")).settle().children[CLAIM]).settle()
+    assert (owners(harness), condition(harness.plan())["status"]) == ([], "True")
+    assert condition(harness.plan(), MISMATCH)["reason"] == "ClaimRetainedEarlier"
 
 
 def test_a_claim_that_is_being_deleted_is_awaited():
@@ -203,6 +203,6 @@ def test_an_edit_that_does_not_reach_the_claim_is_reported(edit, field):
 
 
 def test_a_ray_without_the_embedded_store_runs_with_a_warning():
-    scene = Scene(ray_cluster(ray="2.56.0", gcsFaultToleranceOptions=ROCKSDB)).settle()
-    assert condition(scene.plan(), MISMATCH)["reason"] == "RayTooOld"
-    assert condition(scene.plan())["status"] == "True"
+    harness = Scene(ray_cluster(ray="2.56.0", gcsFaultToleranceOptions=ROCKSDB)).settle()
+    assert condition(harness.plan(), MISMATCH)["reason"] == "RayTooOld"
+    assert condition(harness.plan())["status"] == "True"

@@ -12,7 +12,7 @@ TOPOLOGY = "volcano.sh/network-topology-mode"
 TIER = "volcano.sh/network-topology-highest-tier-allowed"
 
 
-def scene(scheduler, labels=None, **fields):
+def harness(scheduler, labels=None, **fields):
     made = Scene(ray_cluster(**fields), Settings(batch_scheduler=BatchScheduler(scheduler)))
     made.cluster["metadata"]["labels"] = labels or {}
     return made
@@ -35,7 +35,7 @@ def scene(scheduler, labels=None, **fields):
     ],
 )
 def test_pods_are_handed_to_the_scheduler(scheduler, labels, name, on_pods, pod_groups):
-    decided = scene(scheduler, labels).plan()
+    decided = harness(scheduler, labels).plan()
     assert [pod["spec"]["schedulerName"] for pod in created(decided)] == [name] * 3
     assert all(pod["metadata"]["labels"].items() >= on_pods.items() for pod in created(decided))
     assert len(created(decided, "PodGroup")) == pod_groups
@@ -52,7 +52,7 @@ def test_pods_are_handed_to_the_scheduler(scheduler, labels, name, on_pods, pod_
     ],
 )
 def test_a_gang_is_as_large_as_what_will_be_made(workers, autoscaled, members, cpu):
-    made = scene("volcano", groups=[group(**workers)], enableInTreeAutoscaling=autoscaled)
+    made = harness("volcano", groups=[group(**workers)], enableInTreeAutoscaling=autoscaled)
     (pod_group,) = created(made.plan(), "PodGroup")
     resources = {"cpu": cpu, "memory": f"{2 * members}Gi"}
     assert pod_group["spec"] == {"minMember": members, "minResources": resources}
@@ -60,7 +60,7 @@ def test_a_gang_is_as_large_as_what_will_be_made(workers, autoscaled, members, c
 
 def test_a_resource_that_is_no_longer_needed_leaves_the_pod_group():
     gpu = template(container={"resources": {"limits": {"nvidia.com/gpu": 1}}})
-    made = scene("scheduler-plugins", GANG, groups=[group(template=gpu)]).settle()
+    made = harness("scheduler-plugins", GANG, groups=[group(template=gpu)]).settle()
     assert made.children[plugins.POD_GROUP]["demo"]["spec"]["minResources"]["nvidia.com/gpu"] == "2"
     made.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 0
     spec = made.settle().children[plugins.POD_GROUP]["demo"]["spec"]
@@ -68,20 +68,20 @@ def test_a_resource_that_is_no_longer_needed_leaves_the_pod_group():
 
 
 def test_a_suspended_cluster_gives_up_its_place_in_the_queue():
-    made = scene("volcano").settle()
+    made = harness("volcano").settle()
     made.cluster["spec"]["suspend"] = True
     assert "ray-demo-pg" in deleted(made.plan())
 
 
 def test_a_jobs_cluster_joins_the_jobs_pod_group():
     origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": "job"}
-    decided = scene("volcano", origin).plan()
+    decided = harness("volcano", origin).plan()
     assert created(decided, "PodGroup") == []
     assert created(decided)[0]["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
 
 
 def test_pods_wait_for_a_missing_scheduler():
-    made = scene("volcano")
+    made = harness("volcano")
     made.unavailable[volcano.POD_GROUP] = "The cluster does not serve podgroups.scheduling.volcano.sh."
     decided = made.plan()
     assert (created(decided), decided.missing_apis) == ([], [volcano.POD_GROUP])
@@ -92,12 +92,12 @@ def test_pods_wait_for_a_missing_scheduler():
     ("labels", "field"), [({TOPOLOGY: "firm"}, TOPOLOGY), ({TOPOLOGY: "hard", TIER: "two"}, TIER)]
 )
 def test_a_bad_topology_label_is_named(labels, field):
-    assert f"metadata.labels.{field}: " in condition(scene("volcano", labels).plan())["message"]
+    assert f"metadata.labels.{field}: " in condition(harness("volcano", labels).plan())["message"]
 
 
 def test_yunikorn_learns_the_whole_gang_from_each_pod():
     workers = group(minReplicas=1, numOfHosts=2, template=template(nodeSelector={"pool": "a"}))
-    annotations = created(scene("yunikorn", GANG, groups=[workers]).plan())[-1]["metadata"]["annotations"]
+    annotations = created(harness("yunikorn", GANG, groups=[workers]).plan())[-1]["metadata"]["annotations"]
     each = {"cpu": "500m", "memory": "2Gi"}
     assert annotations["yunikorn.apache.org/task-group-name"] == "small"
     assert json.loads(annotations["yunikorn.apache.org/task-groups"]) == [

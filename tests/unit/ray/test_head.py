@@ -13,20 +13,20 @@ from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.cluster.planner import plan
 
 
-def add_rival(scene, created_at, **changes):
-    scene.pods["rival"] = deepcopy(scene.pods[scene.head])
+def add_second_head(harness, created_at, **changes):
+    harness.pods["second"] = deepcopy(harness.pods[harness.head])
     metadata = {
-        "name": "rival",
-        "uid": "rival",
+        "name": "second",
+        "uid": "second",
         "annotations": None,
         "creationTimestamp": timestamp(created_at),
     }
-    scene.edit_pod("rival", {"metadata": metadata | changes})
+    harness.edit_pod("second", {"metadata": metadata | changes})
 
 
 def test_every_writer_derives_the_same_name_and_checks_that_its_view_is_current():
-    scene = Scene(ray_cluster(groups=[]))
-    plans = [plan(scene.observed(seed=seed, now=NOW + seed), scene.settings) for seed in (1, 2)]
+    harness = Scene(ray_cluster(groups=[]))
+    plans = [plan(harness.observed(seed=seed, now=NOW + seed), harness.settings) for seed in (1, 2)]
     assert created(plans[0]) == created(plans[1])
     recheck, create = actions(plans[0])[-2:]
     assert (recheck.seen.uid, create.noun) == ("cluster-uid", "HeadPod")
@@ -38,14 +38,14 @@ def test_the_name_of_the_first_head_never_changes():
 
 
 def test_each_head_has_a_new_name_even_if_the_annotation_is_lost():
-    scene, names = Scene().settle(), set()
+    harness, names = Scene().settle(), set()
     for turn in range(6):
-        names.add(scene.head)
+        names.add(harness.head)
         if turn == 3:
-            scene.cluster["metadata"]["annotations"].clear()
-            assert actions(scene.plan()) == []
-        del scene.pods[scene.head]
-        scene.settle()
+            harness.cluster["metadata"]["annotations"].clear()
+            assert actions(harness.plan()) == []
+        del harness.pods[harness.head]
+        harness.settle()
     assert len(names) == 6
 
 
@@ -53,69 +53,69 @@ def test_an_annotation_copied_from_another_cluster_does_not_unseat_the_head():
     other = Scene()
     other.cluster["metadata"]["uid"] = "other"
     del other.settle().pods[other.head]
-    scene = Scene().settle()
-    scene.cluster["metadata"]["annotations"] = other.settle().cluster["metadata"]["annotations"]
-    assert actions(scene.plan()) == []
+    harness = Scene().settle()
+    harness.cluster["metadata"]["annotations"] = other.settle().cluster["metadata"]["annotations"]
+    assert actions(harness.plan()) == []
 
 
 def test_a_head_that_the_cache_lacks_is_looked_for_before_it_is_succeeded():
-    scene = Scene().settle()
-    missing = scene.pods.pop(scene.head)["metadata"]["name"]
-    recheck, intent = actions(scene.plan())
+    harness = Scene().settle()
+    missing = harness.pods.pop(harness.head)["metadata"]["name"]
+    recheck, intent = actions(harness.plan())
     assert (recheck.key.name, recheck.seen) == (missing, None)
     assert intent.if_unchanged
 
 
 def test_workers_of_a_replaced_head_go_unless_they_were_still_waiting():
-    scene = Scene().settle()
-    _joined, waiting = scene.workers
-    scene.edit_pod(waiting, {"status": {"phase": "Pending", "containerStatuses": []}})
-    del scene.pods[scene.head]
-    assert scene.settle().workers[0] == waiting
-    assert len(scene.workers) == 2
+    harness = Scene().settle()
+    _joined, waiting = harness.workers
+    harness.edit_pod(waiting, {"status": {"phase": "Pending", "containerStatuses": []}})
+    del harness.pods[harness.head]
+    assert harness.settle().workers[0] == waiting
+    assert len(harness.workers) == 2
 
 
-@pytest.mark.parametrize("rival_age", [5000, 1])
-def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes(rival_age):
-    scene = Scene().settle()
-    add_rival(scene, NOW - rival_age)
-    scene.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 3
-    decided = scene.plan()
-    unlist, delete, create = actions(decided, Patch | Delete | Create)
-    assert (unlist.key.name, delete.key.name, create.noun) == ("rival", "rival", "WorkerPod")
-    assert unlist.changes["metadata"]["labels"] == {"ray.io/node-type": "retired-head"}
-    assert {check.key.name for check in actions(decided, Recheck)} == {"demo", scene.named("head")[0]}
+@pytest.mark.parametrize("age", [5000, 1])
+def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes(age):
+    harness = Scene().settle()
+    add_second_head(harness, NOW - age)
+    harness.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 3
+    decided = harness.plan()
+    retire, delete, create = actions(decided, Patch | Delete | Create)
+    assert (retire.key.name, delete.key.name, create.noun) == ("second", "second", "WorkerPod")
+    assert retire.changes["metadata"]["labels"] == {"ray.io/node-type": "retired-head"}
+    assert {check.key.name for check in actions(decided, Recheck)} == {"demo", harness.named("head")[0]}
 
 
-def test_a_rival_that_keeps_making_heads_is_reported_and_not_fought_at_speed():
-    scene = Scene().settle()
-    add_rival(scene, NOW)
-    scene.backoffs["surplus-heads"] = Backoff(Cause("SurplusHead", ""), 3, NOW, NOW + 5)
-    decided = scene.plan()
+def test_an_operator_that_keeps_making_heads_is_reported_and_not_fought_at_speed():
+    harness = Scene().settle()
+    add_second_head(harness, NOW)
+    harness.backoffs["surplus-heads"] = Backoff(Cause("SurplusHead", ""), 3, NOW, NOW + 5)
+    decided = harness.plan()
     assert (deleted(decided), decided.wake_at) == ([], NOW + 5)
     assert condition(decided)["reason"] == "SurplusHead"
     assert condition(decided, "Contested")["reason"] == "RivalOperator"
 
 
 def test_an_unowned_head_is_reported_and_not_touched():
-    scene = Scene().settle()
-    add_rival(scene, NOW, ownerReferences=None)
-    decided = scene.plan()
+    harness = Scene().settle()
+    add_second_head(harness, NOW, ownerReferences=None)
+    decided = harness.plan()
     assert actions(decided) == []
     assert condition(decided)["reason"] == "ForeignHead"
 
 
 def test_the_annotation_can_forbid_another_head():
-    scene = Scene(ray_cluster(annotations={"ray.io/disable-provisioned-head-restart": "true"})).settle()
-    del scene.pods[scene.head]
-    assert scene.settle().named("head") == []
-    assert condition(scene.plan())["reason"] == "HeadRestartDisabled"
+    harness = Scene(ray_cluster(annotations={"ray.io/disable-provisioned-head-restart": "true"})).settle()
+    del harness.pods[harness.head]
+    assert harness.settle().named("head") == []
+    assert condition(harness.plan())["reason"] == "HeadRestartDisabled"
 
 
 def test_state_stays_ready_while_the_condition_tells_the_truth():
-    scene = Scene().settle()
-    scene.terminate(scene.head)
-    decided = scene.plan()
+    harness = Scene().settle()
+    harness.terminate(harness.head)
+    decided = harness.plan()
     assert (decided.status["state"], condition(decided)["status"]) == ("ready", "False")
     assert condition(decided, "HeadPodReady")["reason"] == "HeadPodNotFound"
 
@@ -126,25 +126,25 @@ def test_a_cluster_that_multikueue_manages_is_not_touched():
 
 
 def test_suspension_is_recorded_first_and_cannot_be_interrupted():
-    scene = Scene().settle()
-    scene.cluster["spec"]["suspend"] = True
-    decided = scene.plan()
+    harness = Scene().settle()
+    harness.cluster["spec"]["suspend"] = True
+    decided = harness.plan()
     assert actions(decided)[0].subresource == "status"
 
-    scene.cluster["status"], scene.cluster["spec"]["suspend"] = decided.status, False
-    assert sorted(deleted(scene.plan())) == sorted(scene.pods)
+    harness.cluster["status"], harness.cluster["spec"]["suspend"] = decided.status, False
+    assert sorted(deleted(harness.plan())) == sorted(harness.pods)
 
 
 def test_only_an_explicit_false_resumes():
-    scene = Scene(ray_cluster(suspend=True)).settle()
-    del scene.cluster["spec"]["suspend"]
-    assert scene.settle().pods == {}
-    scene.cluster["spec"]["suspend"] = False
-    assert len(scene.settle().pods) == 3
+    harness = Scene(ray_cluster(suspend=True)).settle()
+    del harness.cluster["spec"]["suspend"]
+    assert harness.settle().pods == {}
+    harness.cluster["spec"]["suspend"] = False
+    assert len(harness.settle().pods) == 3
 
 
 def test_a_paused_cluster_does_not_commit_to_a_suspension():
-    scene = Scene().settle()
-    scene.cluster["metadata"]["annotations"]["trimtab/paused"] = "true"
-    scene.cluster["spec"]["suspend"] = True
-    assert condition(scene.plan(), "RayClusterSuspending")["status"] == "False"
+    harness = Scene().settle()
+    harness.cluster["metadata"]["annotations"]["trimtab/paused"] = "true"
+    harness.cluster["spec"]["suspend"] = True
+    assert condition(harness.plan(), "RayClusterSuspending")["status"] == "False"

@@ -8,8 +8,8 @@ PEERS = [{"podSelector": {"matchLabels": {"ray.io/cluster": "demo"}}}]
 DNS, WEB = {"ports": [{"port": 53}]}, {"ports": [{"port": 443}]}
 
 
-def specs(scene):
-    return {each["metadata"]["name"]: each["spec"] for each in created(scene.plan(), "NetworkPolicy")}
+def specs(harness):
+    return {each["metadata"]["name"]: each["spec"] for each in created(harness.plan(), "NetworkPolicy")}
 
 
 @pytest.mark.parametrize(
@@ -42,25 +42,28 @@ def test_a_retired_head_stays_isolated():
 
 @pytest.mark.parametrize(("mode", "admitted"), [("K8sJobMode", 1), ("HTTPMode", 0)])
 def test_a_jobs_submitter_may_reach_the_dashboard(mode, admitted):
-    scene = Scene(ray_cluster(networkPolicy={}))
+    harness = Scene(ray_cluster(networkPolicy={}))
     owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "job", "uid": "j", "controller": True}
-    scene.cluster["metadata"] |= {"labels": {"ray.io/job-submission-mode": mode}, "ownerReferences": [owner]}
-    extra = specs(scene)["demo-head"]["ingress"][1:]
+    harness.cluster["metadata"] |= {
+        "labels": {"ray.io/job-submission-mode": mode},
+        "ownerReferences": [owner],
+    }
+    extra = specs(harness)["demo-head"]["ingress"][1:]
     assert [rule["ports"] for rule in extra] == [[{"protocol": "TCP", "port": 8265}]] * admitted
 
 
 def test_a_removed_groups_policy_outlasts_its_pods():
-    scene = Scene(ray_cluster(networkPolicy={})).settle()
-    scene.cluster["spec"]["workerGroupSpecs"] = []
-    assert "demo-workers-small" not in deleted(scene.plan())
-    assert list(scene.settle().children[NETWORK_POLICY]) == ["demo-head"]
+    harness = Scene(ray_cluster(networkPolicy={})).settle()
+    harness.cluster["spec"]["workerGroupSpecs"] = []
+    assert "demo-workers-small" not in deleted(harness.plan())
+    assert list(harness.settle().children[NETWORK_POLICY]) == ["demo-head"]
 
 
 def test_no_pod_starts_without_its_policy():
-    scene = Scene(ray_cluster(networkPolicy={}))
-    scene.unavailable[NETWORK_POLICY] = "The operator may not list networkpolicies."
-    assert created(scene.plan()) == []
-    assert condition(scene.plan())["reason"] == "ApiUnavailable"
+    harness = Scene(ray_cluster(networkPolicy={}))
+    harness.unavailable[NETWORK_POLICY] = "The operator may not list networkpolicies."
+    assert created(harness.plan()) == []
+    assert condition(harness.plan())["reason"] == "ApiUnavailable"
 
 
 @pytest.mark.parametrize(

@@ -19,18 +19,18 @@ UNLISTED = Result(Outcome.ANSWERED, NOW, frozenset())
 LISTED = Result(Outcome.ANSWERED, NOW, frozenset(f"10.0.0.{n}" for n in range(20)))
 
 
-def cut_off(scene, *victims, seconds=30, knock=SILENT, roll_call=UNLISTED, witness=OK):
+def cut_off(harness, *victims, seconds=30, probe=SILENT, node_list=UNLISTED, control=OK):
     for victim in victims:
-        scene.silence(victim, seconds)
-    for ask in scene.plan().requests:
-        if isinstance(ask, HttpGet):
-            own = knock if ask.pod.key.name in victims else witness
-            scene.results[ask] = roll_call if ask.path == dashboard.NODES_PATH else own
-    return scene.plan()
+        harness.silence(victim, seconds)
+    for request in harness.plan().requests:
+        if isinstance(request, HttpGet):
+            own = probe if request.pod.key.name in victims else control
+            harness.results[request] = node_list if request.path == dashboard.NODES_PATH else own
+    return harness.plan()
 
 
 @pytest.mark.parametrize(
-    ("knock", "roll_call", "witness", "lost"),
+    ("probe", "node_list", "control", "lost"),
     [
         (SILENT, UNLISTED, OK, True),
         (REFUSED, REFUSED, OK, True),
@@ -47,13 +47,13 @@ def cut_off(scene, *victims, seconds=30, knock=SILENT, roll_call=UNLISTED, witne
         (Result(Outcome.SILENT, NOW - 100, unheard_since=NOW - 200), UNLISTED, OK, False),
     ],
 )
-def test_ray_is_asked_first(knock, roll_call, witness, lost):
-    scene = Scene().settle()
-    victim = scene.workers[0]
-    decided = cut_off(scene, victim, knock=knock, roll_call=roll_call, witness=witness)
+def test_ray_is_asked_first(probe, node_list, control, lost):
+    harness = Scene().settle()
+    victim = harness.workers[0]
+    decided = cut_off(harness, victim, probe=probe, node_list=node_list, control=control)
     assert deleted(decided) == ([victim] if lost else [])
     assert len(created(decided)) == int(lost)
-    assert scene.node_of(victim) in condition(decided)["message"]
+    assert harness.node_of(victim) in condition(decided)["message"]
 
 
 def test_a_healthy_cluster_asks_nothing():
@@ -69,10 +69,10 @@ def test_a_healthy_cluster_asks_nothing():
     ],
 )
 def test_the_grace(annotations, settings, grace):
-    scene = Scene(ray_cluster(annotations=annotations), settings).settle()
-    early = cut_off(scene, scene.workers[0], seconds=grace - 1)
+    harness = Scene(ray_cluster(annotations=annotations), settings).settle()
+    early = cut_off(harness, harness.workers[0], seconds=grace - 1)
     assert (deleted(early), early.wake_at) == ([], NOW + 1)
-    assert deleted(cut_off(scene, scene.workers[0], seconds=grace)) == scene.workers[:1]
+    assert deleted(cut_off(harness, harness.workers[0], seconds=grace)) == harness.workers[:1]
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_the_grace(annotations, settings, grace):
     ],
 )
 def test_a_toleration_in_the_template_can_ask_for_longer(toleration, lost):
-    scene = Scene(ray_cluster(groups=[group(template=template(tolerations=[toleration]))])).settle()
-    decided = cut_off(scene, scene.workers[0])
+    harness = Scene(ray_cluster(groups=[group(template=template(tolerations=[toleration]))])).settle()
+    decided = cut_off(harness, harness.workers[0])
     assert bool(deleted(decided)) == lost
     assert condition(decided)["reason"] == ("NodeLost" if lost else "NodeUnreachableTolerated")
 
@@ -97,30 +97,30 @@ def test_a_toleration_in_the_template_can_ask_for_longer(toleration, lost):
     ("nodes", "silent", "held"), [(5, 3, True), (20, 12, True), (20, 11, False), (3, 2, False)]
 )
 def test_nothing_is_deleted_when_most_nodes_are_silent(nodes, silent, held):
-    scene = Scene(ray_cluster(groups=[group(replicas=nodes - 1)])).settle()
-    assert len(deleted(cut_off(scene, *scene.workers[:silent]))) == (0 if held else silent)
+    harness = Scene(ray_cluster(groups=[group(replicas=nodes - 1)])).settle()
+    assert len(deleted(cut_off(harness, *harness.workers[:silent]))) == (0 if held else silent)
 
 
 def test_the_last_node_to_return_from_a_mass_silence_is_given_time():
-    scene = Scene(ray_cluster(groups=[group(replicas=3)])).settle()
-    for worker in scene.workers[1:]:
-        scene.nodes[scene.node_of(worker)] = node(scene.node_of(worker), since=NOW - 5)
-    assert deleted(cut_off(scene, scene.workers[0], seconds=200)) == []
-    for worker in scene.workers[1:]:
-        scene.nodes[scene.node_of(worker)] = node(scene.node_of(worker), since=NOW - 61)
-    assert deleted(scene.plan()) == scene.workers[:1]
+    harness = Scene(ray_cluster(groups=[group(replicas=3)])).settle()
+    for worker in harness.workers[1:]:
+        harness.nodes[harness.node_of(worker)] = node(harness.node_of(worker), since=NOW - 5)
+    assert deleted(cut_off(harness, harness.workers[0], seconds=200)) == []
+    for worker in harness.workers[1:]:
+        harness.nodes[harness.node_of(worker)] = node(harness.node_of(worker), since=NOW - 61)
+    assert deleted(harness.plan()) == harness.workers[:1]
 
 
 def test_deleted_and_out_of_service_nodes_are_proof_once_rechecked():
-    scene = Scene(
+    harness = Scene(
         ray_cluster(groups=[group(replicas=4, template=template(tolerations=[UNREACHABLE]))])
     ).settle()
-    tainted, *gone = map(scene.node_of, scene.workers)
-    scene.nodes[tainted] = node(tainted, taints=[{"key": "node.kubernetes.io/out-of-service"}])
+    tainted, *gone = map(harness.node_of, harness.workers)
+    harness.nodes[tainted] = node(tainted, taints=[{"key": "node.kubernetes.io/out-of-service"}])
     for name in gone:
-        del scene.nodes[name]
-    decided = scene.plan()
-    assert sorted(deleted(decided)) == sorted(scene.workers)
+        del harness.nodes[name]
+    decided = harness.plan()
+    assert sorted(deleted(decided)) == sorted(harness.workers)
     assert {check.key.name for check in actions(decided)[:4] if isinstance(check, Recheck)} == {
         tainted,
         *gone,
@@ -128,41 +128,45 @@ def test_deleted_and_out_of_service_nodes_are_proof_once_rechecked():
 
 
 def test_without_access_to_nodes_no_pod_is_lost():
-    scene = Scene().settle()
-    scene.nodes = None
-    assert actions(scene.plan()) == []
+    harness = Scene().settle()
+    harness.nodes = None
+    assert actions(harness.plan()) == []
 
 
 def test_a_lost_head_leaves_its_service_first():
-    scene = Scene().settle()
-    decided = cut_off(scene, scene.head, roll_call=SILENT)
+    harness = Scene().settle()
+    decided = cut_off(harness, harness.head, node_list=SILENT)
     assert [(type(action), action.key.name) for action in actions(decided, Patch | Delete)] == [
-        (Patch, scene.head),
-        (Delete, scene.head),
+        (Patch, harness.head),
+        (Delete, harness.head),
         (Patch, "demo"),
     ]
 
 
 def test_a_head_whose_dashboard_answers_at_all_is_alive():
-    scene = Scene().settle()
-    assert deleted(cut_off(scene, scene.head, roll_call=Result(Outcome.FAILED, NOW, error="HTTP 401"))) == []
+    harness = Scene().settle()
+    assert (
+        deleted(cut_off(harness, harness.head, node_list=Result(Outcome.FAILED, NOW, error="HTTP 401"))) == []
+    )
 
 
 @pytest.mark.parametrize("force", [False, True])
 def test_a_lost_pod_is_erased_only_on_request(force):
-    scene = Scene(settings=Settings(force_delete_lost_pods=force)).settle()
-    scene.terminate(scene.workers[0])
-    assert [delete.force for delete in actions(cut_off(scene, scene.workers[0]), Delete)] == [True] * force
+    harness = Scene(settings=Settings(force_delete_lost_pods=force)).settle()
+    harness.terminate(harness.workers[0])
+    assert [delete.force for delete in actions(cut_off(harness, harness.workers[0]), Delete)] == [
+        True
+    ] * force
 
 
 def test_a_lost_pod_holds_up_neither_suspension_nor_deletion():
-    scene = Scene().settle()
-    stuck = scene.workers[0]
-    scene.terminate(stuck)
-    scene.silence(stuck, 30)
-    scene.cluster["spec"]["suspend"] = True
-    assert scene.settle().cluster["status"]["state"] == "suspended"
+    harness = Scene().settle()
+    stuck = harness.workers[0]
+    harness.terminate(stuck)
+    harness.silence(stuck, 30)
+    harness.cluster["spec"]["suspend"] = True
+    assert harness.settle().cluster["status"]["state"] == "suspended"
 
-    scene.cluster["metadata"]["deletionTimestamp"] = timestamp(NOW)
-    (reference,) = scene.settle().pods[stuck]["metadata"]["ownerReferences"]
+    harness.cluster["metadata"]["deletionTimestamp"] = timestamp(NOW)
+    (reference,) = harness.settle().pods[stuck]["metadata"]["ownerReferences"]
     assert (reference["uid"], reference["blockOwnerDeletion"]) == ("cluster-uid", False)

@@ -64,8 +64,8 @@ class Bench:
 
     def head(self, uid, predecessors="", address=None, variables=None, manifest=None, **options):
         options["redisAddress"] = address or f"127.0.0.1:{self.port}"
-        scene = Scene(manifest or ray_cluster(gcsFaultToleranceOptions=options)).settle()
-        container = scene.pods[scene.head]["spec"]["containers"][0]
+        harness = Scene(manifest or ray_cluster(gcsFaultToleranceOptions=options)).settle()
+        container = harness.pods[harness.head]["spec"]["containers"][0]
         self.listing.write_text(" ".join(f"head-{each}/{each}" for each in predecessors.split()))
         environment = {name: value for name, value in env(container).items() if isinstance(value, str)}
         environment |= {
@@ -121,10 +121,10 @@ def test_a_successor_cuts_off_its_predecessor_which_never_starts_again(bench):
     bench.serve()
     assert starts_ray(bench.head("old"))
     assert starts_ray(bench.head("old"))
-    gcs, bystander = bench.connect(), bench.connect("127.0.0.9")
+    gcs, other = bench.connect(), bench.connect("127.0.0.9")
 
     assert starts_ray(bench.head("new", "old"))
-    assert (is_open(gcs), is_open(bystander)) == (False, True)
+    assert (is_open(gcs), is_open(other)) == (False, True)
     assert output(bench.head("old")).endswith("must not start Ray again\n")
 
 

@@ -38,9 +38,9 @@ def test_a_switch_shapes_pods_and_services(variable, value, shows):
 @pytest.mark.parametrize(("value", "removed"), [("true", 1), ("false", 0)])
 def test_an_autoscaled_group_shrinks_without_names_only_if_asked(value, removed):
     settings = Settings().switched_by({"ENABLE_RANDOM_POD_DELETE": value})
-    scene = Scene(ray_cluster(enableInTreeAutoscaling=True), settings).settle()
-    scene.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 1
-    assert len(deleted(scene.plan())) == removed
+    harness = Scene(ray_cluster(enableInTreeAutoscaling=True), settings).settle()
+    harness.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 1
+    assert len(deleted(harness.plan())) == removed
 
 
 NODE_PORT = {"serviceType": "NodePort"}
@@ -49,13 +49,13 @@ OTHER_LABELS = {"template": template(metadata={"labels": {"app.kubernetes.io/nam
 
 
 def edited(before, after):
-    scene = Scene(ray_cluster(head=before)).settle()
-    scene.cluster = merged(scene.cluster, {"spec": {"headGroupSpec": after}})
-    return scene
+    harness = Scene(ray_cluster(head=before)).settle()
+    harness.cluster = merged(harness.cluster, {"spec": {"headGroupSpec": after}})
+    return harness
 
 
-def outcome(scene):
-    decided = scene.plan()
+def outcome(harness):
+    decided = harness.plan()
     patched = any(patch.resource == SERVICE for patch in actions(decided, Patch))
     return patched, (condition(decided, "HeadServiceOutdated") or {}).get("reason")
 
@@ -76,15 +76,15 @@ def test_an_edit_reaches_the_head_service_or_is_reported(before, after, held):
 
 
 def test_a_held_edit_is_applied_with_the_next_head():
-    scene = edited({}, OTHER_LABELS)
-    del scene.pods[scene.head]
-    selector = scene.settle().children[SERVICE]["demo-head-svc"]["spec"]["selector"]
+    harness = edited({}, OTHER_LABELS)
+    del harness.pods[harness.head]
+    selector = harness.settle().children[SERVICE]["demo-head-svc"]["spec"]["selector"]
     assert selector["app.kubernetes.io/name"] == "mine"
-    assert outcome(scene) == (False, None)
+    assert outcome(harness) == (False, None)
 
 
 def test_a_take_over_does_not_undo_a_hand_made_load_balancer():
-    scene = edited(NODE_PORT, {})
-    service = scene.children[SERVICE]["demo-head-svc"]
+    harness = edited(NODE_PORT, {})
+    service = harness.children[SERVICE]["demo-head-svc"]
     service["metadata"]["annotations"], service["spec"]["type"] = {}, "LoadBalancer"
-    assert outcome(scene) == (False, "TakenOverAsItWas")
+    assert outcome(harness) == (False, "TakenOverAsItWas")

@@ -17,53 +17,53 @@ RELEASES = {
 }
 
 
-def as_kuberay_leaves_it(scene):
-    for bodies in scene.children.values():
+def as_kuberay_leaves_it(harness):
+    for bodies in harness.children.values():
         for body in bodies.values():
             body["metadata"]["annotations"] = {}
-    return scene
+    return harness
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_pods_of_a_removed_group_wait(release):
-    scene = as_kuberay_leaves_it(Scene(ray_cluster(groups=[group("kept", 1), group("gone", 2)])).settle())
-    scene.cluster["spec"]["workerGroupSpecs"] = [group("kept", 1)]
-    assert len(scene.settle().workers) == 3
-    assert "Group gone has left the spec" in condition(scene.plan(), "LeftUndone")["message"]
-    scene.cluster["spec"]["workerGroupSpecs"] = [group("kept", 2)]  # As the autoscaler would.
-    assert len(scene.settle().workers) == 4
-    scene.cluster = merged(scene.cluster, RELEASES[release])
-    assert (len(scene.settle().workers), condition(scene.plan(), "LeftUndone")) == (2, None)
+    harness = as_kuberay_leaves_it(Scene(ray_cluster(groups=[group("kept", 1), group("gone", 2)])).settle())
+    harness.cluster["spec"]["workerGroupSpecs"] = [group("kept", 1)]
+    assert len(harness.settle().workers) == 3
+    assert "Group gone has left the spec" in condition(harness.plan(), "LeftUndone")["message"]
+    harness.cluster["spec"]["workerGroupSpecs"] = [group("kept", 2)]  # As the autoscaler would.
+    assert len(harness.settle().workers) == 4
+    harness.cluster = merged(harness.cluster, RELEASES[release])
+    assert (len(harness.settle().workers), condition(harness.plan(), "LeftUndone")) == (2, None)
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_port_that_never_reached_the_service_waits(release):
-    scene = as_kuberay_leaves_it(Scene().settle())
-    (service,) = scene.children[SERVICE].values()
+    harness = as_kuberay_leaves_it(Scene().settle())
+    (service,) = harness.children[SERVICE].values()
     ports, service["spec"]["ports"] = service["spec"]["ports"], service["spec"]["ports"][1:]
-    assert "differs from the spec in its ports" in condition(scene.settle().plan(), "LeftUndone")["message"]
-    scene.cluster = merged(scene.cluster, RELEASES[release])
-    assert next(iter(scene.settle().children[SERVICE].values()))["spec"]["ports"] == ports
+    assert "differs from the spec in its ports" in condition(harness.settle().plan(), "LeftUndone")["message"]
+    harness.cluster = merged(harness.cluster, RELEASES[release])
+    assert next(iter(harness.settle().children[SERVICE].values()))["spec"]["ports"] == ports
 
 
 def test_so_does_an_annotation():
-    scene = as_kuberay_leaves_it(Scene().settle())
-    scene.cluster["spec"]["headServiceAnnotations"] = {"internal": "false"}
-    assert "in its annotations" in condition(scene.settle().plan(), "LeftUndone")["message"]
-    assert "internal" not in scene.children[SERVICE]["demo-head-svc"]["metadata"]["annotations"]
+    harness = as_kuberay_leaves_it(Scene().settle())
+    harness.cluster["spec"]["headServiceAnnotations"] = {"internal": "false"}
+    assert "in its annotations" in condition(harness.settle().plan(), "LeftUndone")["message"]
+    assert "internal" not in harness.children[SERVICE]["demo-head-svc"]["metadata"]["annotations"]
 
 
 def test_an_ingress_that_was_edited_by_hand_waits_for_its_own_part_of_the_spec():
-    scene = Scene(ray_cluster(head={"enableIngress": True}), Settings(ingress_on_openshift=True))
-    as_kuberay_leaves_it(scene.settle())
+    harness = Scene(ray_cluster(head={"enableIngress": True}), Settings(ingress_on_openshift=True))
+    as_kuberay_leaves_it(harness.settle())
 
     def rule():
-        (ingress,) = scene.settle().children[INGRESS].values()
+        (ingress,) = harness.settle().children[INGRESS].values()
         return ingress["spec"]["rules"][0]
 
-    next(iter(scene.children[INGRESS].values()))["spec"]["rules"] = [{"host": "by.hand"}]
+    next(iter(harness.children[INGRESS].values()))["spec"]["rules"] = [{"host": "by.hand"}]
     assert rule() == {"host": "by.hand"}
-    scene.cluster["spec"]["headGroupSpec"]["ingressOptions"] = {"host": "by.spec"}
+    harness.cluster["spec"]["headGroupSpec"]["ingressOptions"] = {"host": "by.spec"}
     assert rule()["host"] == "by.spec"
 
 

@@ -21,31 +21,31 @@ NO_IMAGE = merged(UNREADY, {"status": {"phase": "Pending", "containerStatuses": 
 AUTOSCALED = {"enableInTreeAutoscaling": True}
 
 
-def edit(scene, group=None, head=None, annotations=None, **spec):
-    groups = scene.cluster["spec"]["workerGroupSpecs"]
+def edit(harness, group=None, head=None, annotations=None, **spec):
+    groups = harness.cluster["spec"]["workerGroupSpecs"]
     groups[0] = merged(groups[0], group or {})
     changes = {"metadata": {"annotations": annotations or {}}, "spec": {"headGroupSpec": head or {}, **spec}}
-    scene.cluster = merged(scene.cluster, changes)
-    return scene
+    harness.cluster = merged(harness.cluster, changes)
+    return harness
 
 
-def stamps(scene):
+def stamps(harness):
     """What the head, a worker and the whole cluster would be stamped with."""
-    head, worker, *_ = (pod["metadata"]["annotations"] for pod in deepcopy(scene).settle().pods.values())
+    head, worker, *_ = (pod["metadata"]["annotations"] for pod in deepcopy(harness).settle().pods.values())
     return head[STAMP], worker[STAMP], head[RECREATE_HASH]
 
 
-def up_to_date(scene):
-    return condition(scene.plan(), "PodsUpToDate")
+def up_to_date(harness):
+    return condition(harness.plan(), "PodsUpToDate")
 
 
-def step(scene):
+def step(harness):
     """Carries out one plan. Returns the pods that it deleted and the pods that it made."""
-    decided, before = scene.plan(), set(scene.pods)
+    decided, before = harness.plan(), set(harness.pods)
     for action in actions(decided):
         if not isinstance(action, Recheck):
-            scene._apply(action)
-    return deleted(decided), [name for name in scene.pods if name not in before]
+            harness._apply(action)
+    return deleted(decided), [name for name in harness.pods if name not in before]
 
 
 def rolling(*groups, annotations=None, **spec):
@@ -118,25 +118,25 @@ def _go_spelling():
     ],
 )
 def test_what_each_fingerprint_covers(base, change, changed):
-    scene = edit(Scene(), **base)
-    before, after = stamps(scene), stamps(edit(scene, **change))
+    harness = edit(Scene(), **base)
+    before, after = stamps(harness), stamps(edit(harness, **change))
     parts = zip(("head", "worker", "cluster"), before, after, strict=True)
     assert [name for name, old, new in parts if old != new] == changed.split()
 
 
 def test_a_resized_pod_is_not_outdated():
-    scene = rolling(group())
-    scene.pods[scene.workers[0]]["spec"]["containers"] = [
+    harness = rolling(group())
+    harness.pods[harness.workers[0]]["spec"]["containers"] = [
         {"name": "ray", "resources": {"limits": {"cpu": 9}}}
     ]
-    assert (actions(scene.plan()), up_to_date(scene)["status"]) == ([], "True")
+    assert (actions(harness.plan()), up_to_date(harness)["status"]) == ([], "True")
 
 
 def test_with_no_strategy_outdated_pods_are_only_reported():
-    scene = edit(Scene().settle(), group={"template": NEW})
-    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "PodsOutdated")
-    assert all(name in up_to_date(scene)["message"] for name in scene.workers)
-    assert condition(scene.plan())["status"] == "True"
+    harness = edit(Scene().settle(), group={"template": NEW})
+    assert (actions(harness.plan()), up_to_date(harness)["reason"]) == ([], "PodsOutdated")
+    assert all(name in up_to_date(harness)["message"] for name in harness.workers)
+    assert condition(harness.plan())["status"] == "True"
 
 
 @pytest.mark.parametrize(
@@ -159,48 +159,48 @@ def test_a_mistake_is_named(change, field):
 
 
 def test_a_cluster_that_a_job_made_cannot_have_an_upgrade_strategy():
-    scene = Scene(ray_cluster(upgradeStrategy={"type": "None"}))
-    scene.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayJob"}
-    assert condition(scene.plan())["message"].startswith("spec.upgradeStrategy: cannot")
+    harness = Scene(ray_cluster(upgradeStrategy={"type": "None"}))
+    harness.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayJob"}
+    assert condition(harness.plan())["message"].startswith("spec.upgradeStrategy: cannot")
 
 
 # Recreate, and take-over.
 
 
 def test_recreate_takes_the_workers_then_the_head_and_makes_nothing_meanwhile():
-    scene = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
-    head, workers = scene.head, sorted(scene.workers)
-    edit(scene, group={"template": NEW})
-    assert up_to_date(scene)["reason"] == condition(scene.plan())["reason"] == "Recreating"
-    assert actions(scene.plan(), Recheck)
-    assert (step(scene), step(scene)) == ((workers, []), ([head], []))
-    assert len(scene.settle().pods) == 3
-    assert (scene.head != head, up_to_date(scene)["status"]) == (True, "True")
+    harness = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    head, workers = harness.head, sorted(harness.workers)
+    edit(harness, group={"template": NEW})
+    assert up_to_date(harness)["reason"] == condition(harness.plan())["reason"] == "Recreating"
+    assert actions(harness.plan(), Recheck)
+    assert (step(harness), step(harness)) == ((workers, []), ([head], []))
+    assert len(harness.settle().pods) == 3
+    assert (harness.head != head, up_to_date(harness)["status"]) == (True, "True")
 
 
 def test_recreate_lets_the_workers_stop_before_the_head_goes():
-    scene = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
-    edit(scene, group={"template": NEW})
-    for name in scene.workers:
-        scene.terminate(name)
-    scene.now -= 30
-    assert (actions(scene.plan(), Delete), scene.plan().wake_at) == ([], scene.now + 30)
-    scene.now += 30
-    assert deleted(scene.plan()) == [scene.head]
+    harness = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    edit(harness, group={"template": NEW})
+    for name in harness.workers:
+        harness.terminate(name)
+    harness.now -= 30
+    assert (actions(harness.plan(), Delete), harness.plan().wake_at) == ([], harness.now + 30)
+    harness.now += 30
+    assert deleted(harness.plan()) == [harness.head]
 
 
 def test_a_roll_takes_a_multi_host_replica_whole_and_then_makes_its_successor():
-    scene = edit(rolling(group(replicas=2, numOfHosts=3)), group={"template": NEW})
-    assert [tuple(map(len, step(scene))) for _ in range(4)] == [(3, 0), (0, 3)] * 2
+    harness = edit(rolling(group(replicas=2, numOfHosts=3)), group={"template": NEW})
+    assert [tuple(map(len, step(harness))) for _ in range(4)] == [(3, 0), (0, 3)] * 2
 
 
 def made_by_kuberay(**options):
-    scene = Scene(ray_cluster(**options)).settle()
-    for pod in scene.pods.values():
+    harness = Scene(ray_cluster(**options)).settle()
+    for pod in harness.pods.values():
         pod["metadata"] = pod["metadata"] | {"annotations": {}}
     theirs = {RECREATE_HASH: "THEIRS", "ray.io/kuberay-version": "v1.5.0"}
-    scene.edit_pod(scene.head, {"metadata": {"annotations": theirs}})
-    return scene
+    harness.edit_pod(harness.head, {"metadata": {"annotations": theirs}})
+    return harness
 
 
 either_strategy = pytest.mark.parametrize(
@@ -210,21 +210,21 @@ either_strategy = pytest.mark.parametrize(
 
 @either_strategy
 def test_kuberays_pods_are_kept_and_a_later_edit_reaches_them(options):
-    scene = made_by_kuberay(**options)
+    harness = made_by_kuberay(**options)
     mirrored = [{"name": "ray", "image": "mirror.example:5000/ray:2.61.0@sha256:abc"}]
-    scene.edit_pod(scene.workers[0], {"spec": {"containers": mirrored}})
-    pods, workers = set(scene.pods), set(scene.workers)
-    assert up_to_date(scene)["status"] == "True"
-    assert set(scene.settle().pods) == pods
-    assert scene.pods[scene.head]["metadata"]["annotations"]["ray.io/kuberay-version"] == "trimtab"
-    assert not workers & set(edit(scene, group={"rayStartParams": {"num-cpus": "3"}}).settle().pods)
+    harness.edit_pod(harness.workers[0], {"spec": {"containers": mirrored}})
+    pods, workers = set(harness.pods), set(harness.workers)
+    assert up_to_date(harness)["status"] == "True"
+    assert set(harness.settle().pods) == pods
+    assert harness.pods[harness.head]["metadata"]["annotations"]["ray.io/kuberay-version"] == "trimtab"
+    assert not workers & set(edit(harness, group={"rayStartParams": {"num-cpus": "3"}}).settle().pods)
 
 
 @either_strategy
 def test_an_image_edited_during_the_take_over_is_not_hidden(options):
-    scene = made_by_kuberay(**options)
-    workers = set(scene.workers)
-    assert not workers & set(edit(scene, group={"template": NEW}).settle().pods)
+    harness = made_by_kuberay(**options)
+    workers = set(harness.workers)
+    assert not workers & set(edit(harness, group={"template": NEW}).settle().pods)
 
 
 # Rolling.
@@ -241,65 +241,65 @@ def test_an_image_edited_during_the_take_over_is_not_hidden(options):
 )
 @pytest.mark.parametrize("spec", [{}, AUTOSCALED])
 def test_a_roll_tries_one_replica_then_takes_a_few_at_a_time(fields, annotations, pods_per_step, spec):
-    scene = rolling(group(**fields), group("other"), annotations=annotations, **spec)
-    spared = {name for name in scene.pods if "small" not in name}
-    assert up_to_date(edit(scene, group={"template": NEW}))["reason"] == "RollingUpdate"
-    assert [tuple(map(len, step(scene))) for _ in pods_per_step] == [(n, n) for n in pods_per_step]
-    assert (actions(scene.plan()), up_to_date(scene)["status"]) == ([], "True")
-    assert spared < set(scene.pods)
+    harness = rolling(group(**fields), group("other"), annotations=annotations, **spec)
+    spared = {name for name in harness.pods if "small" not in name}
+    assert up_to_date(edit(harness, group={"template": NEW}))["reason"] == "RollingUpdate"
+    assert [tuple(map(len, step(harness))) for _ in pods_per_step] == [(n, n) for n in pods_per_step]
+    assert (actions(harness.plan()), up_to_date(harness)["status"]) == ([], "True")
+    assert spared < set(harness.pods)
 
 
 @pytest.mark.parametrize(("way_out", "survivors"), [(template(), 2), (NEWER, 0)], ids=["revert", "fix"])
 def test_a_failing_pod_halts_a_roll_until_the_spec_changes(way_out, survivors):
-    scene = edit(rolling(group(replicas=3)), group={"template": NEW})
-    before, (_, (canary,)) = set(scene.workers), step(scene)
-    scene.edit_pod(canary, NO_IMAGE)
-    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "UpdateHalted")
-    assert up_to_date(scene)["message"].startswith(f"Container ray of pod {canary}")
-    scene.edit_pod(scene.workers[0], UNREADY)
-    assert deleted(scene.plan()) == []  # It may recover, and its successor would not.
-    scene.edit_pod(scene.workers[0], {"status": scene.pods[scene.workers[1]]["status"]})
+    harness = edit(rolling(group(replicas=3)), group={"template": NEW})
+    before, (_, (canary,)) = set(harness.workers), step(harness)
+    harness.edit_pod(canary, NO_IMAGE)
+    assert (actions(harness.plan()), up_to_date(harness)["reason"]) == ([], "UpdateHalted")
+    assert up_to_date(harness)["message"].startswith(f"Container ray of pod {canary}")
+    harness.edit_pod(harness.workers[0], UNREADY)
+    assert deleted(harness.plan()) == []  # It may recover, and its successor would not.
+    harness.edit_pod(harness.workers[0], {"status": harness.pods[harness.workers[1]]["status"]})
 
-    assert step(edit(scene, group={"template": way_out}))[0] == [canary]
-    assert len(before & set(scene.settle().workers)) == survivors
+    assert step(edit(harness, group={"template": way_out}))[0] == [canary]
+    assert len(before & set(harness.settle().workers)) == survivors
 
 
 def test_a_refused_pod_halts_a_roll():
-    scene = edit(rolling(group()), group={"template": NEW})
-    (canary,) = step(scene)[1]
-    stamp = scene.pods.pop(canary)["metadata"]["annotations"][STAMP]
-    scene.backoffs["create/workers/small"] = Backoff(
+    harness = edit(rolling(group()), group={"template": NEW})
+    (canary,) = step(harness)[1]
+    stamp = harness.pods.pop(canary)["metadata"]["annotations"][STAMP]
+    harness.backoffs["create/workers/small"] = Backoff(
         Cause("QuotaExceeded", "No room."), 1, NOW, NOW + 1, stamp
     )
-    assert (deleted(scene.plan()), up_to_date(scene)["message"][:8]) == ([], "No room.")
+    assert (deleted(harness.plan()), up_to_date(harness)["message"][:8]) == ([], "No room.")
 
 
 def test_a_new_pod_that_has_crashed_must_stay_ready_for_a_while():
-    scene = edit(rolling(group()), group={"template": NEW})
-    (canary,) = step(scene)[1]
-    scene.pods[canary]["status"]["containerStatuses"][0]["restartCount"] = 1
-    assert (deleted(scene.plan()), scene.plan().wake_at) == ([], scene.now + 60)
-    scene.now += 60
-    assert len(deleted(scene.plan())) == 1
+    harness = edit(rolling(group()), group={"template": NEW})
+    (canary,) = step(harness)[1]
+    harness.pods[canary]["status"]["containerStatuses"][0]["restartCount"] = 1
+    assert (deleted(harness.plan()), harness.plan().wake_at) == ([], harness.now + 60)
+    harness.now += 60
+    assert len(deleted(harness.plan())) == 1
 
 
 @pytest.mark.parametrize("obstacle", ["head unready", "other Ray", "surplus", "silent node"])
 def test_a_roll_does_not_start(obstacle):
-    scene = edit(rolling(group(), **AUTOSCALED), group={"template": NEW})
+    harness = edit(rolling(group(), **AUTOSCALED), group={"template": NEW})
     match obstacle:
         case "head unready":
-            scene.edit_pod(scene.head, UNREADY)
+            harness.edit_pod(harness.head, UNREADY)
         case "other Ray":
-            edit(scene, group={"template": template("2.62.0")})
+            edit(harness, group={"template": template("2.62.0")})
         case "surplus":
-            edit(scene, group={"replicas": 1})
+            edit(harness, group={"replicas": 1})
         case "silent node":
-            scene.silence(scene.workers[0], 1)
-    assert deleted(scene.plan()) == []
+            harness.silence(harness.workers[0], 1)
+    assert deleted(harness.plan()) == []
 
 
 def test_a_roll_leaves_a_running_head_alone_and_replaces_one_that_cannot_start():
-    scene = edit(rolling(group()), head={"template": NEW})
-    assert (actions(scene.plan()), up_to_date(scene)["reason"]) == ([], "HeadOutdated")
-    scene.edit_pod(scene.head, NO_IMAGE | {"metadata": {"creationTimestamp": timestamp(NOW)}})
-    assert deleted(scene.plan()) == [scene.head]
+    harness = edit(rolling(group()), head={"template": NEW})
+    assert (actions(harness.plan()), up_to_date(harness)["reason"]) == ([], "HeadOutdated")
+    harness.edit_pod(harness.head, NO_IMAGE | {"metadata": {"creationTimestamp": timestamp(NOW)}})
+    assert deleted(harness.plan()) == [harness.head]

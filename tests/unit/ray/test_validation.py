@@ -78,18 +78,18 @@ def test_the_field_is_named(manifest, field):
 
 
 def test_the_rest_of_the_status_stays_and_comes_to_rest():
-    scene = Scene().settle()
-    scene.cluster["spec"]["workerGroupSpecs"][0]["minReplicas"] = -1
-    status = scene.settle().cluster["status"]
-    assert (status["state"], status["head"]["podName"]) == ("ready", scene.head)
-    scene.now += 100
-    assert scene.plan().status == status
+    harness = Scene().settle()
+    harness.cluster["spec"]["workerGroupSpecs"][0]["minReplicas"] = -1
+    status = harness.settle().cluster["status"]
+    assert (status["state"], status["head"]["podName"]) == ("ready", harness.head)
+    harness.now += 100
+    assert harness.plan().status == status
 
 
 def test_a_key_with_nothing_after_it_counts_as_absent():
-    scene = Scene()
-    scene.cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0] |= {
+    harness = Scene()
+    harness.cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0] |= {
         "env": None,
         "ports": None,
     }
-    assert condition(scene.settle().plan())["status"] == "True"
+    assert condition(harness.settle().plan())["status"] == "True"

@@ -18,8 +18,8 @@ def settled(*groups, **spec):
     return Scene(ray_cluster(groups=list(groups), **spec)).settle()
 
 
-def edit(scene, **fields):
-    scene.cluster["spec"]["workerGroupSpecs"][0] |= fields
+def edit(harness, **fields):
+    harness.cluster["spec"]["workerGroupSpecs"][0] |= fields
 
 
 def label(pod, name):
@@ -38,8 +38,8 @@ def label(pod, name):
     ],
 )
 def test_sizes(fields, pods):
-    scene = settled(group(**fields))
-    assert len(scene.workers) == scene.cluster["status"]["desiredWorkerReplicas"] == pods
+    harness = settled(group(**fields))
+    assert len(harness.workers) == harness.cluster["status"]["desiredWorkerReplicas"] == pods
 
 
 def test_a_huge_group_is_made_a_part_at_a_time():
@@ -47,19 +47,19 @@ def test_a_huge_group_is_made_a_part_at_a_time():
 
 
 def test_unready_workers_go_first_and_then_the_newest():
-    scene = settled(group(replicas=4))
-    oldest, *_, newest = scene.workers
-    scene.edit_pod(oldest, UNREADY)
-    edit(scene, replicas=3)
-    assert deleted(scene.plan()) == [oldest]
-    edit(scene, replicas=2)
-    assert set(scene.workers) - set(scene.settle().workers) == {oldest, newest}
+    harness = settled(group(replicas=4))
+    oldest, *_, newest = harness.workers
+    harness.edit_pod(oldest, UNREADY)
+    edit(harness, replicas=3)
+    assert deleted(harness.plan()) == [oldest]
+    edit(harness, replicas=2)
+    assert set(harness.workers) - set(harness.settle().workers) == {oldest, newest}
 
 
 def test_a_terminating_worker_does_not_count_and_gives_up_its_index():
-    scene = settled(group(replicas=3))
-    scene.terminate(scene.workers[1])
-    (successor,) = created(scene.plan())
+    harness = settled(group(replicas=3))
+    harness.terminate(harness.workers[1])
+    (successor,) = created(harness.plan())
     assert label(successor, "worker-group-replica-index") == "1"
 
 
@@ -67,50 +67,50 @@ def test_a_terminating_worker_does_not_count_and_gives_up_its_index():
 @pytest.mark.parametrize("release", ["its grace ends", "its node is silent", "its node is cordoned"])
 def test_a_stopping_replica_keeps_its_index_until(release, hosts, unique):
     manifest = ray_cluster(groups=[group(replicas=1, numOfHosts=hosts)])
-    scene = Scene(manifest, Settings(unique_replica_indices=unique)).settle()
-    for name in scene.workers:
-        scene.terminate(name)
-    scene.now -= 30
-    assert (created(scene.plan()), scene.plan().wake_at) == ([], NOW)
-    for name in scene.workers:
+    harness = Scene(manifest, Settings(unique_replica_indices=unique)).settle()
+    for name in harness.workers:
+        harness.terminate(name)
+    harness.now -= 30
+    assert (created(harness.plan()), harness.plan().wake_at) == ([], NOW)
+    for name in harness.workers:
         match release:
             case "its grace ends":
-                scene.now = NOW
+                harness.now = NOW
             case "its node is silent":
-                scene.silence(name, 1)
+                harness.silence(name, 1)
             case "its node is cordoned":
-                scene.nodes[scene.node_of(name)] = node(scene.node_of(name), unschedulable=True)
-    assert len(created(scene.plan())) == hosts
+                harness.nodes[harness.node_of(name)] = node(harness.node_of(name), unschedulable=True)
+    assert len(created(harness.plan())) == hosts
 
 
 def test_a_listed_worker_goes_before_its_replacement_comes():
-    scene = settled(group())
-    edit(scene, scaleStrategy={"workersToDelete": [scene.workers[0], scene.head, "stranger"]})
-    decided = scene.plan()
-    assert deleted(decided) == [scene.workers[0]]
+    harness = settled(group())
+    edit(harness, scaleStrategy={"workersToDelete": [harness.workers[0], harness.head, "unknown"]})
+    decided = harness.plan()
+    assert deleted(decided) == [harness.workers[0]]
     assert [type(action) for action in actions(decided, Create | Delete)] == [Delete, Create]
 
 
 def test_under_autoscaling_only_listed_workers_go():
-    scene = settled(group(replicas=3), enableInTreeAutoscaling=True)
-    edit(scene, replicas=1)
-    assert deleted(scene.plan()) == []
-    edit(scene, scaleStrategy={"workersToDelete": scene.workers[:1]})
-    assert deleted(scene.plan()) == scene.workers[:1]
+    harness = settled(group(replicas=3), enableInTreeAutoscaling=True)
+    edit(harness, replicas=1)
+    assert deleted(harness.plan()) == []
+    edit(harness, scaleStrategy={"workersToDelete": harness.workers[:1]})
+    assert deleted(harness.plan()) == harness.workers[:1]
 
 
 def test_a_look_alike_is_neither_counted_nor_deleted():
-    scene = settled(group())
-    (owner,) = scene.pods[scene.head]["metadata"]["ownerReferences"]
-    scene.edit_pod(
-        scene.workers[0], {"metadata": {"ownerReferences": [owner | {"uid": "an earlier namesake"}]}}
+    harness = settled(group())
+    (owner,) = harness.pods[harness.head]["metadata"]["ownerReferences"]
+    harness.edit_pod(
+        harness.workers[0], {"metadata": {"ownerReferences": [owner | {"uid": "an earlier namesake"}]}}
     )
-    edit(scene, replicas=0)
-    assert len(scene.settle().workers) == 1
+    edit(harness, replicas=0)
+    assert len(harness.settle().workers) == 1
 
 
 def test_a_worker_whose_ray_container_ended_is_replaced_though_a_sidecar_runs():
-    scene = settled(group(replicas=1, template=template(restartPolicy="Never")))
+    harness = settled(group(replicas=1, template=template(restartPolicy="Never")))
     stop = {
         "exitCode": 137,
         "reason": "OOMKilled",
@@ -121,57 +121,57 @@ def test_a_worker_whose_ray_container_ended_is_replaced_though_a_sidecar_runs():
         {"name": "a-sidecar", "state": {"running": {}}},
         {"name": "ray", "state": {"terminated": stop}},
     ]
-    scene.edit_pod(scene.workers[0], {"status": {"containerStatuses": statuses}})
-    decided = scene.plan()
-    assert (deleted(decided), len(created(decided))) == (scene.workers, 1)
+    harness.edit_pod(harness.workers[0], {"status": {"containerStatuses": statuses}})
+    decided = harness.plan()
+    assert (deleted(decided), len(created(decided))) == (harness.workers, 1)
     assert actions(decided, CountRepair) == []  # It had a long life, so there is nothing to pace.
 
 
 def test_workers_that_keep_dying_young_are_replaced_ever_more_slowly_until_the_template_changes():
-    scene = settled(group(replicas=1))
-    scene.edit_pod(scene.workers[0], EVICTED)
-    (strike,) = actions(scene.plan(), CountRepair)
+    harness = settled(group(replicas=1))
+    harness.edit_pod(harness.workers[0], EVICTED)
+    (repair,) = actions(harness.plan(), CountRepair)
 
-    scene.backoffs[strike.retry_key] = Backoff(strike.cause, 3, NOW, NOW + 20, strike.fingerprint)
-    decided = scene.plan()
+    harness.backoffs[repair.retry_key] = Backoff(repair.cause, 3, NOW, NOW + 20, repair.fingerprint)
+    decided = harness.plan()
     assert (actions(decided), decided.wake_at) == ([], NOW + 20)
-    assert condition(decided)["reason"] == strike.cause.reason
+    assert condition(decided)["reason"] == repair.cause.reason
 
-    edit(scene, template=template(ray="2.61.1"))
-    assert deleted(scene.plan()) == scene.workers
+    edit(harness, template=template(ray="2.61.1"))
+    assert deleted(harness.plan()) == harness.workers
 
 
-@pytest.mark.parametrize("fate", ["gone", "terminating", "listed", "failed"])
-def test_a_replica_that_loses_one_host_is_replaced_whole(fate):
-    scene = settled(group(replicas=2, numOfHosts=2))
-    (victim, mate), others = scene.workers[:2], scene.workers[2:]
-    match fate:
+@pytest.mark.parametrize("loss", ["gone", "terminating", "listed", "failed"])
+def test_a_replica_that_loses_one_host_is_replaced_whole(loss):
+    harness = settled(group(replicas=2, numOfHosts=2))
+    (victim, mate), others = harness.workers[:2], harness.workers[2:]
+    match loss:
         case "gone":
-            del scene.pods[victim]
+            del harness.pods[victim]
         case "terminating":
-            scene.terminate(victim)
+            harness.terminate(victim)
         case "listed":
-            edit(scene, scaleStrategy={"workersToDelete": [victim]})
+            edit(harness, scaleStrategy={"workersToDelete": [victim]})
         case "failed":
-            scene.edit_pod(victim, EVICTED)
-    decided = scene.plan()
+            harness.edit_pod(victim, EVICTED)
+    decided = harness.plan()
     assert mate in deleted(decided)
     assert not set(others) & set(deleted(decided))
     assert created(decided) == []
     for name in (victim, mate):
-        scene.pods.pop(name, None)
-    decided = scene.plan()
+        harness.pods.pop(name, None)
+    decided = harness.plan()
     assert [label(pod, "replica-host-index") for pod in created(decided)] == ["0", "1"]
     assert {label(pod, "worker-group-replica-index") for pod in created(decided)} == {"0"}
 
 
 def test_a_replica_whose_making_was_refused_halfway_is_completed_not_torn_down():
-    scene = settled(group(replicas=1, numOfHosts=2))
-    missing = scene.pods.pop(scene.workers[1])["metadata"]["name"]
-    scene.backoffs["create/workers/small"] = Backoff(
+    harness = settled(group(replicas=1, numOfHosts=2))
+    missing = harness.pods.pop(harness.workers[1])["metadata"]["name"]
+    harness.backoffs["create/workers/small"] = Backoff(
         Cause("QuotaExceeded", ""), 1, NOW, NOW + 1, event="Failed"
     )
-    decided = scene.plan()
+    decided = harness.plan()
     assert (deleted(decided), [pod["metadata"]["name"] for pod in created(decided)]) == ([], [missing])
 
 
@@ -181,14 +181,14 @@ def test_many_large_groups_share_one_pass():
 
 
 def test_the_unlabelled_hosts_of_an_older_kuberay_are_kept_and_topped_up():
-    scene = settled(group(replicas=2, numOfHosts=2))
+    harness = settled(group(replicas=2, numOfHosts=2))
     unlabelled = dict.fromkeys(["ray.io/worker-group-replica-name", "ray.io/replica-host-index"])
-    for name in scene.workers:
-        scene.edit_pod(name, {"metadata": {"labels": unlabelled, "annotations": None}})
-    del scene.pods[scene.workers[0]]
-    survivors = scene.workers
-    assert scene.settle().workers[:3] == survivors
-    assert len(scene.workers) == 4
+    for name in harness.workers:
+        harness.edit_pod(name, {"metadata": {"labels": unlabelled, "annotations": None}})
+    del harness.pods[harness.workers[0]]
+    survivors = harness.workers
+    assert harness.settle().workers[:3] == survivors
+    assert len(harness.workers) == 4
 
 
 def test_a_template_that_was_copied_from_a_pod_still_makes_separate_replicas():
@@ -197,33 +197,33 @@ def test_a_template_that_was_copied_from_a_pod_still_makes_separate_replicas():
 
 
 def test_a_refused_deletion_holds_back_only_its_own_group():
-    scene = settled(group("stuck"), group("other", 0))
-    edit(scene, scaleStrategy={"workersToDelete": scene.workers[:1]})
-    scene.cluster["spec"]["workerGroupSpecs"][1]["replicas"] = 1
-    (delete,) = actions(scene.plan(), Delete)
+    harness = settled(group("stuck"), group("other", 0))
+    edit(harness, scaleStrategy={"workersToDelete": harness.workers[:1]})
+    harness.cluster["spec"]["workerGroupSpecs"][1]["replicas"] = 1
+    (delete,) = actions(harness.plan(), Delete)
     assert delete.blocking
 
-    scene.backoffs[delete.retry_key] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
-    decided = scene.plan()
+    harness.backoffs[delete.retry_key] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
+    decided = harness.plan()
     assert not actions(decided, Delete)[0].blocking
     assert [label(pod, "group") for pod in created(decided)] == ["other"]
 
 
 def test_an_old_pod_that_is_evicted_without_a_trace_did_not_die_young():
-    scene = settled(group(replicas=1))
+    harness = settled(group(replicas=1))
     ended = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp(NOW)}
-    scene.edit_pod(scene.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
-    decided = scene.plan()
-    assert (deleted(decided), actions(decided, CountRepair)) == (scene.workers, [])
+    harness.edit_pod(harness.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
+    decided = harness.plan()
+    assert (deleted(decided), actions(decided, CountRepair)) == (harness.workers, [])
 
 
 def test_successors_that_keep_landing_on_a_cordoned_node_are_moved_ever_more_slowly():
-    scene = settled(group(replicas=1))
-    (worker,) = scene.workers
+    harness = settled(group(replicas=1))
+    (worker,) = harness.workers
     fresh = {"metadata": {"creationTimestamp": timestamp(NOW)}, "status": {"containerStatuses": []}}
-    scene.edit_pod(worker, fresh)
-    scene.nodes[scene.node_of(worker)] = node(scene.node_of(worker), unschedulable=True)
-    (strike,) = actions(scene.plan(), CountRepair)
-    assert deleted(scene.plan()) == [worker]
-    scene.backoffs[strike.retry_key] = Backoff(strike.cause, 3, NOW, NOW + 5, strike.fingerprint)
-    assert deleted(scene.plan()) == []
+    harness.edit_pod(worker, fresh)
+    harness.nodes[harness.node_of(worker)] = node(harness.node_of(worker), unschedulable=True)
+    (repair,) = actions(harness.plan(), CountRepair)
+    assert deleted(harness.plan()) == [worker]
+    harness.backoffs[repair.retry_key] = Backoff(repair.cause, 3, NOW, NOW + 5, repair.fingerprint)
+    assert deleted(harness.plan()) == []

@@ -9,8 +9,7 @@ from msgspec import field
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable
-from trimtab.model.schema import StoredCondition as StoredCondition
-from trimtab.planning.status import Status
+from trimtab.planning.status import READY, Status
 from trimtab.ray.api.options import (
     AuthOptions,
     AutoscalerOptions,
@@ -25,7 +24,7 @@ from trimtab.ray.api.options import (
 RAY_CLUSTER = Resource("ray.io/v1", "RayCluster", "rayclusters", Custom)
 OUR_MANAGER = "ray.io/kuberay-operator"
 MAX_INT32 = 2**31 - 1
-
+PROVISIONED = "RayClusterProvisioned"
 
 # KubeRay's CRDs fill these in, and its hash covers them. Without them, applying an unchanged manifest again
 # would make a KubeRay that runs under our CRDs replace pods.
@@ -140,6 +139,10 @@ class RayClusterStatus(Status, frozen=True):
     desired_gpu: Total = field(default=0, name="desiredGPU")
     desired_tpu: Total = field(default=0, name="desiredTPU")
 
+    def awaited(self) -> object:
+        """Clients wait for the state and for Ready, and the next head's name depends on this head's."""
+        return self.head.pod_name, self.state, self.observed_generation, self.holds(READY)
+
 
 class RayCluster(Part, frozen=True):
     """A Ray cluster: one head pod and any number of groups of workers."""
@@ -169,7 +172,7 @@ class _Managed(Part, frozen=True):
 
 
 def is_ours(subject: Custom) -> bool:
-    """For any of the kinds that have `spec.managedBy`."""
+    """Whether `spec.managedBy` leaves the object to us. For any of the kinds that have that field."""
     return msgspec.json.decode(subject.spec, type=_Managed).managed_by in (None, OUR_MANAGER)
 
 

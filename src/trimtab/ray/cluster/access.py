@@ -8,11 +8,7 @@ from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.dashboard.client import Dashboard
 
 TOKEN_KEY = "auth_token"
-
-
 SUPPORTED_SINCE, KUBERNETES_TOKENS_SINCE, ON_BY_DEFAULT_SINCE = (2, 52), (2, 55), (2, 61)
-
-
 MODE_VARIABLE, TOKEN_VARIABLE = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN"
 
 
@@ -33,7 +29,8 @@ def auth_options(cluster: Cluster) -> AuthOptions:
 
 
 def our_token(cluster: Cluster) -> SecretKey:
-    # A token that may not be needed at all keeps out of the way of the user's own Secrets.
+    """Where the token is that we give to the pods."""
+    # A token that may not be needed at all gets a name that will not clash with the user's own Secrets.
     only_a_guess = cluster.spec.auth_options is None and cluster.ray_version is None
     generated = f"{cluster.name}-ray-token" if only_a_guess else names.short(cluster.name)
     return SecretKey(auth_options(cluster).secret_name or generated, TOKEN_KEY)
@@ -44,6 +41,7 @@ def may_default_to_token(cluster: Cluster) -> bool:
 
 
 def supplies_token(cluster: Cluster) -> bool:
+    """Whether we give the pods a token, which we do not if the user sets one up by hand."""
     options = auth_options(cluster)
     if options.mode is not None:
         return options.mode == "token" and not options.enable_k8s_token_auth

@@ -1,13 +1,14 @@
-"""The annotations that users set on a cluster, and those that record what a pod was made from.
-
-State that only one module keeps, such as a drain's record, is declared in that module.
-"""
+"""The annotations that users set on a cluster, and the state that several modules read from its pods."""
 
 import re
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
 
 from trimtab.model.duration import parse_duration
-from trimtab.planning.annotations import Annotation, switch, text_state
+from trimtab.model.meta import Part
+from trimtab.planning.annotations import Annotation, json_state, switch, text_state
 
 MAX_DRAIN_SECONDS = 30 * 86400
 
@@ -113,4 +114,30 @@ HEAD_GENERATION = text_state(
 )
 TEMPLATE_HASH = text_state(
     "trimtab/template-hash", "Ray pods", "A digest of the part of the spec that the pod was made from."
+)
+
+
+Moment = Annotated[float, Meta(ge=0, le=2**35)]
+
+
+class DrainRecord(Part, frozen=True):
+    """Its fields are bounded, because anyone who may edit the pod may have written it."""
+
+    job: Annotated[str, Meta(pattern=r"\Atrimtab-drain-[0-9a-f]{16}\Z")]
+    """The submission id of the Ray job that starts the drain. Pods that were marked together share it."""
+    since: Moment
+    deadline: Moment
+    restarts: int
+    """The Ray container's restart count when the drain began. After a restart, it is another Ray node."""
+    firm: bool
+    """True if we delete the pod at the deadline. False if its node is going, and eviction will end it."""
+    why: Annotated[str, Meta(max_length=1000)]
+
+
+DRAIN: Annotation[DrainRecord | None] = json_state(
+    "trimtab/drain",
+    DrainRecord,
+    None,
+    "Worker pods",
+    "Why Ray is draining this worker, and until when.",
 )

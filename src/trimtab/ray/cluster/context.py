@@ -1,44 +1,80 @@
-"""Collects what one pass decides, and puts it into stages in a safe order."""
+"""The context of one pass over a RayCluster: its pods, and the stages of its plan."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from trimtab.health.loss import NodeVerdict
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Action, Delete, Patch, Recheck, Stage, earliest
-from trimtab.planning.requests import Read
+from trimtab.planning.context import Context
+from trimtab.planning.plan import Action, Delete, Patch, Recheck, Stage
+from trimtab.planning.requests import HttpSend
 from trimtab.planning.status import Condition
 from trimtab.ray import labels
-from trimtab.ray.cluster.head.lineage import Lineage
-from trimtab.ray.cluster.inventory import Inventory
+from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 
 MAX_PODS_PER_PASS = 128
 """A longer pass would leave its own cluster's status and head waiting."""
 
 Replica = list[Pod]
-"""One pod, or several that stand together."""
+"""One pod, or the several hosts that are created and removed together."""
 
 
 @dataclass(slots=True)
-class ClusterContext:
-    cluster: Cluster
-    observed: Observed
-    inventory: Inventory
-    lineage: Lineage
+class Inventory:
+    """The cluster's pods, whatever their state. `pods.inventory` fills it in."""
 
-    # The stages, in their order.
+    heads: list[Pod] = field(default_factory=list)
+    workers: dict[str, list[Pod]] = field(default_factory=lambda: defaultdict(list))
+    """By group."""
+    verdicts: dict[str, NodeVerdict] = field(default_factory=dict)
+    """By UID, for each pod whose node is silent or gone."""
+    foreign_heads: list[Pod] = field(default_factory=list)
+    """Pods with the head's labels and another owner. The Service selects them, and we may not touch them."""
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [*self.heads, *self.all_workers]
+
+    @property
+    def all_workers(self) -> list[Pod]:
+        return [pod for group in self.workers.values() for pod in group]
+
+    def is_lost(self, pod: Pod) -> bool:
+        verdict = self.verdicts.get(pod.uid)
+        return verdict is not None and verdict.lost
+
+    def is_alive(self, pod: Pod) -> bool:
+        return not (pod.terminating or pod.ended or self.is_lost(pod))
+
+
+@dataclass(kw_only=True)
+class ClusterContext(Context):
+    cluster: Cluster
+    head_generation: int
+    """How many heads the cluster has replaced."""
+    inventory: Inventory = field(default_factory=Inventory)
+
+    # The stages, in the order in which they run. One that fails cancels those after it.
+    drain_jobs: list[HttpSend] = field(default_factory=list)
+    """From `workers.drain`. They run beside `intent` and wait for nothing: they are on record already."""
     intent: list[Action] = field(default_factory=list)
+    """From the features and a suspension: what must be stored on the cluster before we act."""
     rechecks: list[Recheck] = field(default_factory=list)
-    unlistings: list[Action] = field(default_factory=list)
-    """Heads leave their Service before anything else happens to them."""
+    """From `recheck`: what the removals rely on."""
+    retirements: list[Action] = field(default_factory=list)
+    """From `remove`: a head leaves its Service before anything else happens to it."""
     removals: list[Action] = field(default_factory=list)
-    """Before any creation, because the autoscaler counts pods."""
+    """From `remove` and the drains. They precede every creation, because the autoscaler counts pods."""
     succession: list[Stage] = field(default_factory=list)
+    """From `one_head` and `fence`: the records that an earlier head has finished."""
     dependents: list[Action] = field(default_factory=list)
+    """From the features: Services, Secrets and whatever else new pods need."""
     new_head: list[Stage] = field(default_factory=list)
-    """Before the workers, which could otherwise use up the quota that it needs."""
+    """From `one_head`. It precedes the workers, which could otherwise use up the quota that it needs."""
     new_workers: list[Action] = field(default_factory=list)
+    """From `workers.replicas`."""
 
     head: Pod | None = None
     """The head in use."""
@@ -47,20 +83,19 @@ class ClusterContext:
     pods_must_wait: bool = False
     """Something that new pods need is not there yet. A cause says what."""
     removed: set[str] = field(default_factory=set)
+    """The UIDs of the pods that this pass removes."""
     causes: list[Cause] = field(default_factory=list)
-    """Why the cluster is not ready, the most telling first."""
-    halts: list[Cause] = field(default_factory=list)
+    """Why the cluster is not ready, the most important first."""
+    update_blockers: list[Cause] = field(default_factory=list)
     """Why a rolling update does not go on."""
     conditions: list[Condition] = field(default_factory=list)
-    requests: list[Read] = field(default_factory=list)
-    wake_at: float | None = None
 
     @property
     def stages(self) -> list[Stage]:
         return [
-            self.intent,
+            [*self.drain_jobs, *self.intent],
             self.rechecks,
-            self.unlistings,
+            self.retirements,
             self.removals,
             *self.succession,
             self.dependents,
@@ -68,49 +103,46 @@ class ClusterContext:
             self.new_workers,
         ]
 
-    def wake(self, moment: float | None) -> None:
-        self.wake_at = earliest(self.wake_at, moment)
+    @property
+    def cluster_recheck(self) -> Recheck:
+        """Stops the plan if the RayCluster has changed since our cache saw it."""
+        return Recheck(RAY_CLUSTER, self.subject.key, self.subject)
+
+    def report(self, type: str, cause: Cause, holds: bool = True) -> None:
+        """Adds a condition to the status."""
+        self.conditions.append(Condition.because(type, holds, cause))
 
     def recheck(self, check: Recheck) -> None:
         if check not in self.rechecks:
             self.rechecks.append(check)
 
     def remove(self, pod: Pod, why: str) -> None:
+        """Deletes a pod, unless it is going already. A head is first taken out of its Service."""
         if pod.uid in self.removed:
             return
-        node_type = pod.metadata.labels.get(labels.NODE_TYPE)
-        if node_type == labels.HEAD:
-            self.unlistings.append(unlist(pod))
-        if node_type != labels.WORKER and not pod.terminating:
-            self.removals.append(
-                Delete(resource=POD, target=pod, noun="HeadPod", retry_key="delete/head", why=why)
-            )
-        elif not pod.terminating:
-            retry_key = delete_topic(pod.metadata.labels.get(labels.GROUP, ""))
-            # Once it has been refused, it holds back its own group's new pods and nothing else.
-            blocking = retry_key not in self.observed.backoffs
-            self.removals.append(
-                Delete(
-                    resource=POD,
-                    target=pod,
-                    noun="WorkerPod",
-                    retry_key=retry_key,
-                    why=why,
-                    blocking=blocking,
-                )
-            )
         self.removed.add(pod.uid)
+        if labels.node_type(pod) == labels.HEAD:
+            self.retirements.append(retire_head(pod))
+        if pod.terminating:
+            return
+        noun, key, blocking = "HeadPod", "delete/head", True
+        if labels.node_type(pod) == labels.WORKER:
+            noun, key = "WorkerPod", delete_key(labels.group(pod))
+            # Once it has been refused, it holds back its own group's new pods and nothing else.
+            blocking = key not in self.observed.backoffs
+        delete = Delete(resource=POD, target=pod, noun=noun, retry_key=key, why=why, blocking=blocking)
+        self.removals.append(delete)
 
 
-def create_topic(group: WorkerGroup) -> str:
+def create_key(group: WorkerGroup) -> str:
     return f"create/workers/{group.name}"
 
 
-def delete_topic(group_name: str) -> str:
+def delete_key(group_name: str) -> str:
     return f"delete/workers/{group_name}"
 
 
-def unlist(head: Pod) -> Patch:
-    """The head's Service publishes unready addresses too, so a head stays in DNS until its label changes."""
+def retire_head(head: Pod) -> Patch:
+    """Takes a head out of its Service. That publishes unready addresses too, so only a new label does it."""
     changes = {"metadata": {"labels": {labels.NODE_TYPE: labels.RETIRED_HEAD}}}
     return Patch(resource=POD, target=head, changes=changes, why="it leaves the head's Service")

@@ -37,33 +37,40 @@ class PodDraft:
             volumes.append({"name": name, **source})
 
     def mount(self, container: Json, name: str, path: str, source: Json, **options: object) -> None:
-        """Unless the user has mounted something there already."""
+        """Mounts a volume, unless the user has mounted something at that path already."""
         mounts = container.setdefault("volumeMounts", [])
         if all(mount.get("mountPath") != path for mount in mounts):
             self.add_volume(name, source)
             mounts.append({"name": name, "mountPath": path, **options})
 
-    def share_logs_with(self, sidecar: Json) -> None:
-        """Lets a sidecar see Ray's session folder, on the user's own volume if there is one."""
+    def add_sidecar(self, sidecar: Json) -> None:
+        """Adds a client of Ray that sees Ray's session folder, on the user's own volume if there is one."""
         own = (mount for mount in self.ray.get("volumeMounts", ()) if mount["mountPath"] == RAY_FOLDER)
         name = next(own, {"name": "ray-logs"})["name"]
         for container in (self.ray, sidecar):
             self.mount(container, name, RAY_FOLDER, {"emptyDir": {}})
+        self.spec["containers"].append(sidecar)
+        self.ray_clients.append(sidecar)
+
+    def like_ray(self, *fields: str) -> Json:
+        """The start of another container: a copy of the Ray container's image, and of these fields."""
+        names = ("image", "imagePullPolicy", "securityContext", *fields)
+        return {name: deepcopy(self.ray[name]) for name in names if name in self.ray}
 
 
 def shell_for(settings: Settings) -> list[str]:
-    """For scripts that run `ray`, which some images put on the PATH only in a login shell."""
+    """The shell for scripts that run `ray`, which some images put on the PATH only in a login shell."""
     return ["/bin/bash", "-cl", "--"] if settings.login_shell else list(SHELL)
 
 
 def default_env(container: Json, name: str, value: str | Json) -> None:
-    """Set a variable to a text or a `valueFrom` source, unless the user has set it."""
+    """Sets a variable to a text or a `valueFrom` source, unless the user has set it."""
     if all(variable.get("name") != name for variable in container.get("env", ())):
         add_env(container, name, value)
 
 
 def add_env(container: Json, name: str, value: str | Json) -> None:
-    """Set a variable after the user's, so that ours wins."""
+    """Sets a variable after the user's, so that ours wins."""
     variable = {"name": name, "value" if isinstance(value, str) else "valueFrom": value}
     container.setdefault("env", []).append(variable)
 

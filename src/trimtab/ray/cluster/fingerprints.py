@@ -35,11 +35,11 @@ _DEFAULTS: Json = {
     "priority": 0,
 }
 _MEANINGFUL_WHEN_EMPTY = ("emptyDir", "labelSelector", "namespaceSelector")
-_UNSCHEDULING = ("tolerations", "schedulingGates")
+_EDITED_BY_KUEUE = ("tolerations", "schedulingGates")
 
 
 def of_head(spec: Json, switches: Iterable[str]) -> str:
-    """`switches` are the cluster's annotations that shape pods and are set to true."""
+    """The head's digest. `switches` are the cluster's annotations that shape pods and are set to true."""
     store = spec.get("gcsFaultToleranceOptions", {})
     sidecar = _pick(spec.get("autoscalerOptions", {}), _OF_THE_SIDECAR) | {"runs": True}
     own = {
@@ -71,7 +71,9 @@ def of_cluster(spec: Json) -> str:
         for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ()))
     ]
     for group in groups:
-        pod = {name: value for name, value in group["template"]["spec"].items() if name not in _UNSCHEDULING}
+        pod = {
+            name: value for name, value in group["template"]["spec"].items() if name not in _EDITED_BY_KUEUE
+        }
         group["template"] = group["template"] | {"spec": pod}
     return _digest(_pick(spec, _OF_THE_WHOLE) | {"groups": groups})
 
@@ -92,7 +94,7 @@ def _digest(fields: Json) -> str:
 
 
 def _plain(value: Any, parent: str = "") -> Any:
-    """One spelling for each meaning."""
+    """Normalises a value, so that two spellings of one meaning get one digest."""
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if not isinstance(value, dict):
@@ -100,10 +102,10 @@ def _plain(value: Any, parent: str = "") -> Any:
     if parent in ("limits", "requests"):
         return {name: _amount(amount) for name, amount in value.items()}
     fields = ((name, _plain(item, name)) for name, item in value.items())
-    return {name: item for name, item in fields if not _goes_without_saying(name, item)}
+    return {name: item for name, item in fields if not _is_default(name, item)}
 
 
-def _goes_without_saying(name: str, value: object) -> bool:
+def _is_default(name: str, value: object) -> bool:
     if value in ({}, []):
         return name not in _MEANINGFUL_WHEN_EMPTY
     return name in _DEFAULTS and value == _DEFAULTS[name]

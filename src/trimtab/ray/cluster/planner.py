@@ -1,27 +1,29 @@
 """From what is observed of one RayCluster to what should be done about it."""
 
+from dataclasses import replace
 from functools import partial
 
 from trimtab.model.core import SERVICE
-from trimtab.model.meta import Resource, View
 from trimtab.model.pod import POD
 from trimtab.model.validation import InvalidSpec
-from trimtab.planning import conditions, dependents
+from trimtab.planning import dependents
 from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind, Watch
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Plan, write_status
+from trimtab.planning.plan import Plan
 from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, write
 from trimtab.ray import labels
-from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
+from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
 from trimtab.ray.cluster import status, suspension, updates
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.head import one_head
 from trimtab.ray.cluster.head.lineage import Lineage
-from trimtab.ray.cluster.inventory import take_inventory
-from trimtab.ray.cluster.pods import dead_pods, stamps
-from trimtab.ray.cluster.suspension import Phase
+from trimtab.ray.cluster.pods import dead_pods, diagnosis, stamps
+from trimtab.ray.cluster.pods.inventory import take_inventory
+from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
 from trimtab.ray.cluster.validation import read_valid
 from trimtab.ray.cluster.workers import groups
@@ -29,6 +31,7 @@ from trimtab.ray.settings import Settings
 
 
 def plan(observed: Observed, settings: Settings) -> Plan:
+    """Runs the steps in the order in which they decide. `ClusterContext` has the order of their actions."""
     subject = observed.subject
     if not is_ours(subject):
         return Plan()
@@ -37,35 +40,42 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     try:
         cluster = read_valid(subject, settings)
     except InvalidSpec as error:
-        cause = Cause(
-            Reason.INVALID_SPEC, f"{error}.", "Correct the spec; until then its pods are left alone."
-        )
-        warning = Cause(Reason.INVALID_RAY_CLUSTER_SPEC, cause.summary)
-        return Plan(status=status.with_cause(observed, cause), urgent=True, warning=warning)
+        return _plan_invalid(observed, error)
 
-    inventory = take_inventory(cluster, observed)
-    ctx = ClusterContext(cluster, observed, inventory, Lineage.of(subject), requests=inventory.requests)
-    for verdict in inventory.verdicts.values():
-        ctx.wake(verdict.wake_at)
-    missing_apis = _plan_companions(ctx)
+    ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=Lineage.of(subject).generation)
+    take_inventory(ctx)
+    _plan_dependents(ctx)
     for feature in FEATURES:
         feature.prepare(ctx)
     phase = suspension.phase_of(ctx)
-    if phase is Phase.ACTIVE:
+    if phase is SuspensionPhase.ACTIVE:
         _plan_pods(ctx)
     else:
         suspension.remove_all_pods(ctx, phase)
-        one_head.close_succession(ctx)
+        one_head.record_finished_head(ctx)
     if settings.force_delete_lost_pods:
         dead_pods.force_out_lost(ctx)
     updates.report(ctx)
+    diagnosis.add_causes(ctx)
 
-    stored, wanted = subject.stored_status(), status.build(ctx, phase)
-    if phase is Phase.SUSPENDING and not conditions.holds(stored, suspension.SUSPENDING):
-        ctx.intent += filter(None, [write_status(RAY_CLUSTER, subject, wanted)])
+    wanted = status.for_cluster(ctx, phase)
+    if phase is SuspensionPhase.SUSPENDING and not cluster.status.holds(suspension.SUSPENDING):
+        # The status is the record that a suspension has begun, so it is stored before any pod is removed.
+        ctx.intent += write(RAY_CLUSTER, subject, wanted)
         ctx.succession.clear()
-    urgent, provisional = status.is_urgent(stored, wanted), not stored and status.is_starting(wanted)
-    return Plan(ctx.stages, wanted, urgent, ctx.requests, ctx.wake_at, missing_apis, provisional=provisional)
+    is_new = cluster.status == RayClusterStatus()
+    return ctx.plan(
+        ctx.stages, wanted, provisional=is_new and wanted.reason_of(READY) == Reason.PODS_STARTING
+    )
+
+
+def _plan_invalid(observed: Observed, error: InvalidSpec) -> Plan:
+    advice = "Correct the spec; until then its pods are left alone."
+    cause = Cause(Reason.INVALID_SPEC, f"{error}.", advice, field=error.problems[0].field)
+    warning = replace(cause, reason=Reason.INVALID_RAY_CLUSTER_SPEC, advice="")
+    return Context(observed=observed).plan(
+        status=status.with_cause(observed, cause), urgent=True, warning=warning
+    )
 
 
 def _plan_pods(ctx: ClusterContext) -> None:
@@ -73,29 +83,26 @@ def _plan_pods(ctx: ClusterContext) -> None:
     if updates.recreate(ctx):
         return
     updates.replace_broken_head(ctx)
-    if ctx.head is None and one_head.close_succession(ctx) and not ctx.pods_must_wait:
+    if ctx.head is None and one_head.record_finished_head(ctx) and not ctx.pods_must_wait:
         one_head.make_head(ctx)
     groups.plan_workers(ctx)
     stamps.adopt(ctx)
 
 
-def _plan_companions(ctx: ClusterContext) -> list[Resource[View]]:
-    """Returns the APIs that they need and the cluster lacks."""
+def _plan_dependents(ctx: ClusterContext) -> None:
     observed = ctx.observed
     wanted = [each for feature in FEATURES for each in feature.dependents(ctx.cluster, observed)]
     ctx.dependents += dependents.converge(observed, RAY_CLUSTER, wanted)
     # A head's Service that was renamed in the spec stays: running workers still use its name.
-    extras = [
-        each for each in observed.owned(SERVICE) if each.metadata.labels.get(labels.NODE_TYPE) != labels.HEAD
-    ]
+    extras = [each for each in observed.owned(SERVICE) if labels.node_type(each) != labels.HEAD]
     ctx.dependents += dependents.prune(extras, SERVICE, wanted)
     for feature in FEATURES:
         for resource in feature.pruned:
             ctx.dependents += dependents.prune(observed.owned(resource), resource, wanted)
-    impossible = [each for each in wanted if each.resource in observed.unavailable]
-    ctx.causes += (dependents.missing_api(observed, each) for each in impossible)
-    ctx.pods_must_wait = any(each.needed_by_pods for each in impossible)
-    return [each.resource for each in impossible]
+    for each in wanted:
+        if cause := ctx.require(each):
+            ctx.causes.append(cause)
+            ctx.pods_must_wait |= each.needed_by_pods
 
 
 def ray_cluster_kind(settings: Settings) -> Kind:

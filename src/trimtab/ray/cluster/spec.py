@@ -1,16 +1,21 @@
 """A RayCluster as the planner reads it: the user's spec, with what follows from it."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 
 import msgspec
 
+from trimtab.model import quantity
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.planning import status
 from trimtab.ray import labels, version
-from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, WorkerGroupSpec
+from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, RayClusterStatus, WorkerGroupSpec
 from trimtab.ray.cluster import fingerprints
 from trimtab.ray.cluster.annotations import FT_ENABLED, OVERWRITE_COMMAND, is_true
 from trimtab.ray.settings import Settings
@@ -27,7 +32,7 @@ _SWITCHES = (FT_ENABLED, OVERWRITE_COMMAND)
 class Group:
     name: str
     path: str
-    """Where it stands in the manifest, for messages."""
+    """Its path in the manifest, for messages."""
     spec: GroupSpec
     template: Template
     fingerprint: str
@@ -37,7 +42,12 @@ class Group:
     def ray(self) -> ContainerTemplate:
         return self.template.spec.containers[0]
 
+    @property
+    def agent_port(self) -> int:
+        return self.port("dashboard-agent-listen-port", AGENT_PORT)
+
     def port(self, flag: str, default: int) -> int:
+        """The port that a flag in `rayStartParams` sets."""
         text = self.spec.ray_start_params.get(flag, "")
         return int(text) if text.isdecimal() and len(text) <= 5 and int(text) < 2**16 else default
 
@@ -54,6 +64,20 @@ class WorkerGroup(Group):
     def replicas(self) -> int:
         spec = self.spec
         return 0 if spec.suspend else max(spec.min_replicas, min(spec.replicas, spec.max_replicas))
+
+    @property
+    def pod_count(self) -> int:
+        return self.replicas * self.hosts
+
+
+def total_resources(members: Iterable[tuple[Group, int]]) -> dict[str, Decimal]:
+    """The sum of requests, or else limits, over so many pods of each group."""
+    totals: dict[str, Decimal] = defaultdict(Decimal)
+    for group, pods in members:
+        for container in group.template.spec.containers:
+            for name, amount in (container.resources.limits | container.resources.requests).items():
+                totals[name] += quantity.parse(amount) * pods
+    return totals
 
 
 class ServiceMeta(TemplateMeta, frozen=True):
@@ -80,12 +104,16 @@ class Cluster:
     head_service: ServiceTemplate
     fingerprint: str
     """Covers every edit that `upgradeStrategy: Recreate` acts on."""
+    status: RayClusterStatus = field(default_factory=RayClusterStatus)
+    """As stored before this pass."""
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":
-        """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
+        """Parses the spec. Raises InvalidSpec if it has the wrong shape; `validation` checks the rest."""
         switches = tuple(each.key for each in _SWITCHES if each.read(subject))
-        return cls(subject, settings, *_parse(bytes(subject.spec), switches))
+        return cls(
+            subject, settings, *_parse(bytes(subject.spec), switches), status.read(subject, RayClusterStatus)
+        )
 
     @property
     def name(self) -> str:
@@ -138,9 +166,9 @@ class Cluster:
 
     def has_own_command(self, group: Group) -> bool:
         """Whether the user's command starts Ray, so that we leave it as it is."""
-        asked = is_true(group.template.metadata.annotations.get(OVERWRITE_COMMAND.key, ""))
+        overwrites = is_true(group.template.metadata.annotations.get(OVERWRITE_COMMAND.key, ""))
         starts_ray = "ray start" in " ".join((*group.ray.command, *group.ray.args))
-        return asked or starts_ray or OVERWRITE_COMMAND.read(self.subject)
+        return overwrites or starts_ray or OVERWRITE_COMMAND.read(self.subject)
 
 
 @lru_cache(maxsize=256)

@@ -1,163 +1,141 @@
-"""A RayCluster's status. Its fields keep KubeRay's meanings, and ours are added as conditions."""
+"""Builds a RayCluster's status. Its fields keep KubeRay's meanings, and ours are added as conditions."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from datetime import datetime
 from decimal import Decimal
 
 from trimtab.model import quantity
-from trimtab.model.core import SERVICE
-from trimtab.model.meta import Json, timestamp
+from trimtab.model.core import SERVICE, Service
+from trimtab.model.meta import as_datetime, seconds
 from trimtab.model.pod import Pod
-from trimtab.planning import conditions
 from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import find
 from trimtab.planning.observed import PAUSE, Observed
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Condition
-from trimtab.ray.api.cluster import MAX_INT32
-from trimtab.ray.cluster import readiness, suspension
+from trimtab.planning.status import READY, Condition, Status, build, read
+from trimtab.ray.api.cluster import MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
 from trimtab.ray.cluster.context import ClusterContext
-from trimtab.ray.cluster.head import one_head
-from trimtab.ray.cluster.pods import command
-from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.cluster.suspension import Phase
+from trimtab.ray.cluster.head.one_head import recorded_head
+from trimtab.ray.cluster.pods import command, dead_pods
+from trimtab.ray.cluster.spec import total_resources
+from trimtab.ray.cluster.suspension import SUSPENDED, SUSPENDING, SuspensionPhase
+
+HEAD_READY = "HeadPodReady"
 
 _REPLICA_FAILURES = {
-    f"FailedTo{verb}{noun}": f"Failed{verb}{noun}"
-    for verb in ("Create", "Delete")
-    for noun in ("HeadPod", "WorkerPod")
+    "FailedToCreateHeadPod": Reason.FAILED_CREATE_HEAD_POD,
+    "FailedToCreateWorkerPod": Reason.FAILED_CREATE_WORKER_POD,
+    "FailedToDeleteHeadPod": Reason.FAILED_DELETE_HEAD_POD,
+    "FailedToDeleteWorkerPod": Reason.FAILED_DELETE_WORKER_POD,
 }
 
 
-def build(ctx: ClusterContext, phase: Phase) -> Json:
-    stored, now = ctx.cluster.subject.stored_status(), ctx.observed.now
-    ready = readiness.ready_condition(ctx)
-    desired = _desired(ctx.cluster)
-    all_ready = (
-        ctx.head is not None
-        and len(ctx.workers) >= desired["desiredWorkerReplicas"]
-        and all(pod.ready for pod in (ctx.head, *ctx.workers))
+class _WithoutCounts(Status, frozen=True):
+    last_update_time: datetime | None = None
+
+
+def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus:
+    cluster, stored, suspended = ctx.cluster, ctx.cluster.status, phase is SuspensionPhase.SUSPENDED
+    active = [group for group in cluster.workers if not group.spec.suspend]
+    desired = min(sum(group.pod_count for group in active), MAX_INT32)
+    ready = sum(pod.ready for pod in ctx.workers)
+    all_ready = ctx.head is not None and ctx.head.ready and ready == len(ctx.workers) >= desired
+    state = "suspended" if suspended else "ready" if all_ready else stored.state
+    entered = {state: as_datetime(ctx.now)} if state != stored.state else {}
+    totals = total_resources([(cluster.head, 1), *((group, group.pod_count) for group in active)])
+    service = find(ctx.observed, SERVICE, cluster.head_service_name)
+    ports = service.spec.ports if service else ()
+    status = RayClusterStatus(
+        state=state,
+        state_transition_times=stored.state_transition_times | entered,
+        head=_head_info(ctx, service),
+        endpoints={each.name: str(each.node_port or each.target_port or each.port) for each in ports},
+        desired_worker_replicas=desired,
+        min_worker_replicas=min(sum(each.spec.min_replicas * each.hosts for each in active), MAX_INT32),
+        max_worker_replicas=min(sum(each.spec.max_replicas * each.hosts for each in active), MAX_INT32),
+        available_worker_replicas=sum(pod.status.phase == "Running" for pod in ctx.workers),
+        ready_worker_replicas=ready,
+        desired_cpu=quantity.render(totals["cpu"]),
+        desired_memory=quantity.render(totals["memory"]),
+        desired_gpu=quantity.render(
+            sum((totals[name] for name in totals if command.is_gpu(name)), Decimal())
+        ),
+        desired_tpu=quantity.render(totals[command.TPU]),
     )
-    status = desired | _addresses(ctx)
-    status["readyWorkerReplicas"] = sum(pod.ready for pod in ctx.workers)
-    status["availableWorkerReplicas"] = sum(pod.status.phase == "Running" for pod in ctx.workers)
-    state = "suspended" if phase is Phase.SUSPENDED else "ready" if all_ready else stored.get("state")
-    if state:
-        entered = {state: timestamp(now)} if state != stored.get("state") else {}
-        status |= {"state": state, "stateTransitionTimes": stored.get("stateTransitionTimes", {}) | entered}
-    provisioned = phase is not Phase.SUSPENDED and (
-        all_ready or conditions.holds(stored, one_head.PROVISIONED)
-    )
-    facts = [
-        ready,
+    conditions = [
+        _ready(ctx),
         _head_ready(ctx.head),
-        _provisioned(provisioned),
-        *suspension.conditions_for(phase),
-        *_replica_failure(ctx),
+        _provisioned(not suspended and (all_ready or stored.holds(PROVISIONED))),
+        Condition(SUSPENDING, phase is SuspensionPhase.SUSPENDING, Reason.RAY_CLUSTER_SUSPENDING),
+        Condition(SUSPENDED, suspended, Reason.RAY_CLUSTER_SUSPENDED),
+        *_replica_failure(ctx.observed),
         *ctx.conditions,
     ]
-    return _finish(ctx.observed, status, facts)
+    return build(ctx.observed, status, conditions)
 
 
-def with_cause(observed: Observed, cause: Cause) -> Json:
+def with_cause(observed: Observed, cause: Cause) -> Status:
     """The stored status, with only Ready changed. For when there is no spec to derive the rest from."""
-    stored = observed.subject.stored_status()
-    others = [each for each in conditions.stored_in(stored) if each.type not in (READY, PAUSE.reason)]
-    return _finish(observed, stored, [Condition.because(READY, False, cause), *others])
+    stored = read(observed.subject, _WithoutCounts)
+    return build(observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)])
 
 
-def is_urgent(stored: Json, status: Json) -> bool:
-    """Whether clients are waiting for this change, or the next head's name depends on it."""
-
-    def gist(status: Json) -> tuple[object, ...]:
-        head_name = (status.get("head") or {}).get("podName")
-        return (
-            head_name,
-            status.get("state"),
-            status.get("observedGeneration"),
-            conditions.holds(status, READY),
-        )
-
-    return gist(stored) != gist(status)
+def _ready(ctx: ClusterContext) -> Condition:
+    """Of all the causes, the one that a person should hear first: a fault comes before a wait."""
+    if not ctx.causes:
+        return Condition(READY, True, Reason.ALL_PODS_READY, "The head and every worker are ready.")
+    faults = [cause for cause in ctx.causes if not cause.transient]
+    if not faults and ctx.observed.paused:
+        faults = [PAUSE]
+    return Condition.because(READY, False, (faults or list(_earlier_deaths(ctx)) or ctx.causes)[0])
 
 
-def is_starting(status: Json) -> bool:
-    return (conditions.find(status, READY) or {}).get("reason") == Reason.PODS_STARTING
+def _earlier_deaths(ctx: ClusterContext) -> Iterator[Cause]:
+    """While a dead pod's replacement starts, that death is still the reason."""
+    stored = ctx.cluster.status.condition(READY)
+    since = seconds(stored.last_transition_time) if stored else 0
+    for group in ctx.cluster.groups:
+        deaths = dead_pods.early_deaths(ctx, group)
+        # Ready turns false a moment after the death that causes it.
+        if deaths and deaths.at > since - 2:
+            yield deaths.cause
 
 
-def _finish(observed: Observed, status: Json, facts: Sequence[Condition]) -> Json:
-    stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
-    if observed.paused:
-        facts = [*facts, Condition.because(PAUSE.reason, True, PAUSE)]
-    status = status | {
-        "observedGeneration": generation,
-        "conditions": conditions.render(facts, stored, generation, observed.now),
-        "lastUpdateTime": stored.get("lastUpdateTime"),
-    }
-    return status if status == stored else status | {"lastUpdateTime": timestamp(observed.now)}
-
-
-def _desired(cluster: Cluster) -> Json:
-    active = [group for group in cluster.workers if not group.spec.suspend]
-    totals: dict[str, Decimal] = defaultdict(Decimal)
-    for group, pods in [(cluster.head, 1), *((group, group.replicas * group.hosts) for group in active)]:
-        for container in group.template.spec.containers:
-            for name, amount in (container.resources.limits | container.resources.requests).items():
-                totals["gpu" if command.is_gpu(name) else name] += quantity.parse(amount) * pods
-    counts = {
-        "desiredWorkerReplicas": sum(group.replicas * group.hosts for group in active),
-        "minWorkerReplicas": sum(group.spec.min_replicas * group.hosts for group in active),
-        "maxWorkerReplicas": sum(group.spec.max_replicas * group.hosts for group in active),
-    }
-    sums = {"desiredCPU": "cpu", "desiredMemory": "memory", "desiredGPU": "gpu", "desiredTPU": command.TPU}
-    return {field: min(count, MAX_INT32) for field, count in counts.items()} | {
-        field: quantity.render(totals[name]) for field, name in sums.items()
-    }
-
-
-def _addresses(ctx: ClusterContext) -> Json:
-    pod_ip = ctx.head.status.pod_ip if ctx.head else ""
+def _head_info(ctx: ClusterContext, service: Service | None) -> HeadInfo:
     # A finished head stays on record until the lineage has moved past it.
-    info = {"podName": ctx.head.name if ctx.head else one_head.recorded_head(ctx), "podIP": pod_ip}
-    addresses: Json = {}
-    for service in ctx.observed.owned(SERVICE):
-        if service.name == ctx.cluster.head_service_name:
-            ip = service.spec.cluster_ip
-            info |= {"serviceName": service.name, "serviceIP": pod_ip if ip == "None" else ip}
-            ports = service.spec.ports
-            addresses["endpoints"] = {p.name: str(p.node_port or p.target_port or p.port) for p in ports}
-    return addresses | {"head": {field: value for field, value in info.items() if value}}
+    name, pod_ip = (ctx.head.name, ctx.head.status.pod_ip) if ctx.head else (recorded_head(ctx), "")
+    if service is None:
+        return HeadInfo(name, pod_ip)
+    address = service.spec.cluster_ip
+    return HeadInfo(name, pod_ip, service.name, pod_ip if address == "None" else address)
 
 
 def _head_ready(pod: Pod | None) -> Condition:
     if pod is None:
-        return Condition("HeadPodReady", False, Reason.HEAD_POD_NOT_FOUND, "There is no head pod.")
+        return Condition(HEAD_READY, False, Reason.HEAD_POD_NOT_FOUND, "There is no head pod.")
     if pod.ready:
-        return Condition("HeadPodReady", True, Reason.HEAD_POD_RUNNING_AND_READY)
-    for container in pod.status.container_statuses:
-        trouble = container.state.waiting or container.state.terminated
-        if trouble and trouble.reason.isalnum():
+        return Condition(HEAD_READY, True, Reason.HEAD_POD_RUNNING_AND_READY)
+    for each in pod.status.container_statuses:
+        state = each.state.waiting or each.state.terminated
+        if state and state.reason.isalnum():
             return Condition(
-                "HeadPodReady", False, trouble.reason, f"Container {container.name} is not running."
+                HEAD_READY, False, Reason(state.reason), f"Container {each.name} is not running."
             )
     own = pod.condition("Ready")
-    return Condition("HeadPodReady", False, own.reason if own and own.reason.isalnum() else Reason.UNKNOWN)
-
-
-def _provisioned(provisioned: bool) -> Condition:
-    if provisioned:
-        return Condition(
-            one_head.PROVISIONED,
-            True,
-            Reason.ALL_POD_RUNNING_AND_READY_FIRST_TIME,
-            "Every pod has been ready.",
-        )
     return Condition(
-        one_head.PROVISIONED, False, Reason.RAY_CLUSTER_PODS_PROVISIONING, "Not every pod has been ready yet."
+        HEAD_READY, False, Reason(own.reason) if own and own.reason.isalnum() else Reason.UNKNOWN
     )
 
 
-def _replica_failure(ctx: ClusterContext) -> Iterator[Condition]:
-    for setback in readiness.failed_writes(ctx):
-        if setback.event in _REPLICA_FAILURES:
-            yield Condition("ReplicaFailure", True, _REPLICA_FAILURES[setback.event], setback.cause.summary)
+def _provisioned(provisioned: bool) -> Condition:
+    reason, message = Reason.RAY_CLUSTER_PODS_PROVISIONING, "Not every pod has been ready yet."
+    if provisioned:
+        reason, message = Reason.ALL_POD_RUNNING_AND_READY_FIRST_TIME, "Every pod has been ready."
+    return Condition(PROVISIONED, provisioned, reason, message)
+
+
+def _replica_failure(observed: Observed) -> Iterator[Condition]:
+    for failure in observed.failed_writes:
+        if reason := _REPLICA_FAILURES.get(failure.event):
+            yield Condition("ReplicaFailure", True, reason, failure.cause.summary)
             return

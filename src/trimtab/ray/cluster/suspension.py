@@ -2,43 +2,33 @@
 
 from enum import Enum, auto
 
-from trimtab.planning import conditions
 from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray.cluster.context import ClusterContext
 
 SUSPENDING, SUSPENDED = "RayClusterSuspending", "RayClusterSuspended"
 
 
-class Phase(Enum):
+class SuspensionPhase(Enum):
     ACTIVE = auto()
     SUSPENDING = auto()
     SUSPENDED = auto()
 
 
-def phase_of(ctx: ClusterContext) -> Phase:
-    stored, wish = ctx.cluster.subject.stored_status(), ctx.cluster.spec.suspend
+def phase_of(ctx: ClusterContext) -> SuspensionPhase:
+    stored, suspend = ctx.cluster.status, ctx.cluster.spec.suspend
     if ctx.observed.paused:
-        wish = None  # Status is the record of intent, and a pause must commit to nothing.
-    was_suspended = conditions.holds(stored, SUSPENDED)
-    if not (wish or conditions.holds(stored, SUSPENDING) or (was_suspended and wish is None)):
-        return Phase.ACTIVE
+        suspend = None  # A paused cluster must not record in its status that a suspension has begun.
+    if not (suspend or stored.holds(SUSPENDING) or (stored.holds(SUSPENDED) and suspend is None)):
+        return SuspensionPhase.ACTIVE
     remaining = (pod for pod in ctx.inventory.pods if not (pod.terminating and ctx.inventory.is_lost(pod)))
-    return Phase.SUSPENDING if any(remaining) else Phase.SUSPENDED
+    return SuspensionPhase.SUSPENDING if any(remaining) else SuspensionPhase.SUSPENDED
 
 
-def remove_all_pods(ctx: ClusterContext, phase: Phase) -> None:
+def remove_all_pods(ctx: ClusterContext, phase: SuspensionPhase) -> None:
     for pod in ctx.inventory.pods:
         ctx.remove(pod, "the cluster is suspended")
-    if phase is Phase.SUSPENDED:
+    if phase is SuspensionPhase.SUSPENDED:
         ctx.causes.append(Cause(Reason.SUSPENDED, "The cluster is suspended.", "Set spec.suspend to false."))
     else:
         ctx.causes.append(Cause(Reason.SUSPENDING, "The cluster's pods are being removed."))
-
-
-def conditions_for(phase: Phase) -> list[Condition]:
-    return [
-        Condition(SUSPENDING, phase is Phase.SUSPENDING, SUSPENDING),
-        Condition(SUSPENDED, phase is Phase.SUSPENDED, SUSPENDED),
-    ]

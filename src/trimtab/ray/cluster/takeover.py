@@ -1,4 +1,4 @@
-"""What KubeRay had left undone. Taking over changes nothing, so that waits for an edit or for consent."""
+"""Changes that KubeRay had left undone. A take-over changes nothing, so they wait for an edit or consent."""
 
 from collections.abc import Iterable, Iterator
 
@@ -36,13 +36,13 @@ def has_consent(subject: View) -> bool:
 
 
 def are_held(cluster: Cluster) -> bool:
-    """The fingerprint leaves out what the autoscaler edits, so only a person's edit ends the wait."""
+    """Whether those changes still wait. The autoscaler's edits do not count: the fingerprint omits them."""
     noted = cluster.subject.metadata.annotations.get(SPEC_AT_TAKE_OVER, cluster.fingerprint)
     return noted == cluster.fingerprint and not has_consent(cluster.subject)
 
 
 def differences(observed: Observed, services: Iterable[Dependent]) -> Iterator[str]:
-    """Of the Services that are kept as they were found, each that is seen not to be what the spec asks."""
+    """Says how each Service that is kept as it was found differs from the spec."""
     for wanted in services:
         found = find(observed, SERVICE, wanted.name)
         if found and is_as_found(wanted, found) and (what := difference(found, wanted)):
@@ -62,9 +62,9 @@ def difference(found: Service, wanted: Dependent) -> str:
 
 
 def needs_recreating(found: Service, wanted: Dependent) -> bool:
-    """No update can make a Service headless, or undo that."""
-    asked: str = wanted.content["spec"].get("clusterIP", "")
-    return (found.spec.cluster_ip == "None") != (asked == "None")
+    """Whether the Service must become headless or stop being so, which no update can do."""
+    address: str = wanted.content["spec"].get("clusterIP", "")
+    return (found.spec.cluster_ip == "None") != (address == "None")
 
 
 def condition(what: str) -> Condition:
@@ -72,10 +72,9 @@ def condition(what: str) -> Condition:
 
 
 def report(ctx: ClusterContext, what: str) -> None:
-    subject = ctx.cluster.subject
+    """Reports the first change that waits, and notes the spec so that a later edit can be recognised."""
     if all(each.type != LEFT_UNDONE for each in ctx.conditions):
         ctx.conditions.append(condition(what))
-        if SPEC_AT_TAKE_OVER not in subject.metadata.annotations:
-            ctx.intent.append(
-                annotate(RAY_CLUSTER, subject, {SPEC_AT_TAKE_OVER: ctx.cluster.fingerprint}, why="")
-            )
+        if SPEC_AT_TAKE_OVER not in ctx.subject.metadata.annotations:
+            note: dict[str, str | None] = {SPEC_AT_TAKE_OVER: ctx.cluster.fingerprint}
+            ctx.intent.append(annotate(RAY_CLUSTER, ctx.subject, note, why=""))

@@ -6,12 +6,13 @@ from trimtab.health.loss import NodeJudge
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Action, Delete, Plan, release_owner
+from trimtab.planning.plan import Delete, Patch, Plan, Stage, release_owner
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster import status
-from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, unlist
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, retire_head
 from trimtab.ray.cluster.fault_tolerance import head_records, redis_cleanup
 from trimtab.ray.settings import Settings
 
@@ -21,10 +22,11 @@ _DELETING = "The cluster is being deleted."
 def plan_teardown(observed: Observed, settings: Settings) -> Plan:
     subject, pods = observed.subject, observed.owned(POD)
     judge = NodeJudge(observed.nodes, observed.now, grace=0)
-    loosenings = _loosen([pod for pod in pods if pod.terminating and judge.is_suspect(pod)])
+    ctx = Context(observed=observed)
+    releases = _release([pod for pod in pods if pod.terminating and judge.is_suspect(pod)])
     deleting = status.with_cause(observed, Cause(Reason.DELETING, _DELETING))
     if redis_cleanup.FINALIZER not in subject.metadata.finalizers:
-        return Plan([loosenings], deleting)
+        return ctx.plan([releases], deleting)
 
     writers = [
         pod for pod in pods if _is_head(pod) and head_records.may_write(pod) and not judge.is_suspect(pod)
@@ -32,31 +34,30 @@ def plan_teardown(observed: Observed, settings: Settings) -> Plan:
     progress = redis_cleanup.progress(observed, settings, writers)
     if isinstance(progress, redis_cleanup.Finished):
         # Side by side, so that no other write's failure can keep the finalizer.
-        return Plan([[*loosenings, redis_cleanup.remove_finalizer(subject, progress.outcome)]], deleting)
+        return ctx.plan([[*releases, redis_cleanup.remove_finalizer(subject, progress.outcome)]], deleting)
     deadline = redis_cleanup.deadline(subject)
     advice = f"None: at {timestamp(deadline)} it goes, whether or not Redis is clean."
     cause = Cause(Reason.DELETING, f"{_DELETING} {progress.reason}", advice)
     # The garbage collector waits for our finalizer, so the pods are ours to delete.
-    deletions = _delete(pods)
-    stages = [[*loosenings, *deletions], progress.actions]
-    return Plan(stages, status.with_cause(observed, cause), wake_at=deadline)
+    stages: list[Stage] = [[*releases, *_delete(pods)], progress.actions]
+    ctx.wake(deadline)
+    return ctx.plan(stages, status.with_cause(observed, cause))
 
 
 def _is_head(pod: Pod) -> bool:
-    return pod.metadata.labels.get(labels.NODE_TYPE) in (labels.HEAD, labels.RETIRED_HEAD)
+    return labels.node_type(pod) in (labels.HEAD, labels.RETIRED_HEAD)
 
 
-def _loosen(stuck: Sequence[Pod]) -> list[Action]:
-    # Or a new cluster of the same name would find this head in its Service.
-    unlistings: list[Action] = [
-        unlist(pod) for pod in stuck if pod.metadata.labels.get(labels.NODE_TYPE) == labels.HEAD
-    ]
+def _release(stuck: Sequence[Pod]) -> list[Patch]:
+    """Keeps pods on lost nodes from holding up the cluster's deletion."""
+    # A head first leaves its Service, or a new cluster of the same name would find it there.
+    retirements = [retire_head(pod) for pod in stuck if labels.node_type(pod) == labels.HEAD]
     why = "its node cannot confirm the deletion, which must not hold up the cluster's"
-    return unlistings or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
+    return retirements or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
 
 
 def _delete(pods: Sequence[Pod]) -> list[Delete]:
-    """Heads first. Only they must be gone before the cleaning."""
+    """Deletes the heads first. Only they must be gone before Redis is cleaned."""
     living = sorted((pod for pod in pods if not pod.terminating), key=lambda pod: not _is_head(pod))
     deletions = []
     for pod in living[:MAX_PODS_PER_PASS]:

@@ -1,19 +1,18 @@
 """What an edit of the spec does to the pods that exist, and the condition that says which of them differ."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trimtab.model.pod import Pod
 from trimtab.model.text import some
 from trimtab.model.validation import Problem
 from trimtab.planning.cause import Cause
-from trimtab.planning.plan import Recheck
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
-from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
 from trimtab.ray.cluster.context import ClusterContext
-from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.pods import stamps
+from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.workers import stopping
 
@@ -24,7 +23,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     strategy = cluster.spec.upgrade_strategy
     if strategy and strategy.type and cluster.origin != "RayCluster":
         yield Problem("spec.upgradeStrategy", f"cannot be set on a cluster that a {cluster.origin} made")
-    if _recreates(cluster) and cluster.subject.metadata.annotations.get(ROLLING.key) == "Rolling":
+    if _recreates(cluster) and ROLLING.read(cluster.subject):
         yield Problem(ROLLING.field, "cannot be Rolling while spec.upgradeStrategy.type is Recreate")
     for annotation in (ROLLING, MAX_UNAVAILABLE, DRAIN_TIMEOUT):
         yield from annotation.problems(cluster.subject)
@@ -35,44 +34,32 @@ def recreate(ctx: ClusterContext) -> bool:
     head = ctx.head
     if head is None or not _recreates(ctx.cluster) or not stamps.predates_spec(head, ctx.cluster):
         return False
-    confirm_spec(ctx)
+    # To an old view of the spec, pods that another leader made from a newer one look outdated.
+    ctx.recheck(ctx.cluster_recheck)
     why = "the spec changed, and its upgrade strategy is Recreate"
-    workers = [pod for members in ctx.inventory.workers.values() for pod in members]
+    workers = ctx.inventory.all_workers
     for pod in workers:
         ctx.remove(pod, why)
     # The head goes last: its stamp is the only record that the others must go.
-    if all(pod.terminating for pod in workers) and not stopping.awaits(ctx, workers):
+    if all(pod.terminating for pod in workers) and not stopping.wait_for(ctx, workers):
         ctx.remove(head, why)
     ctx.causes.append(Cause(Reason.RECREATING, "The spec changed, so every pod is replaced."))
     return True
 
 
 def replace_broken_head(ctx: ClusterContext) -> None:
-    """A rolling update never takes a head that runs, since every driver would die with it."""
+    """Rolls an outdated head only if it is not running, since every driver would die with one that is."""
     head = ctx.head
-    if (
-        head is None
-        or not ROLLING.read(ctx.cluster.subject)
-        or not stamps.is_outdated(head, ctx.cluster.head)
-    ):
+    if head is None or not ROLLING.read(ctx.subject) or not stamps.is_outdated(head, ctx.cluster.head):
         return
-    main = head.main_container
-    if (
-        ctx.inventory.is_alive(head)
-        and head.uid not in ctx.inventory.verdicts
-        and not (main and main.state.running)
-    ):
-        confirm_spec(ctx)
+    if ctx.inventory.is_alive(head) and head.uid not in ctx.inventory.verdicts and not is_running(head):
+        ctx.recheck(ctx.cluster_recheck)
         ctx.remove(head, "its template changed, and it is not running")
         ctx.head = None
 
 
-def confirm_spec(ctx: ClusterContext) -> None:
-    """To an old view of the spec, pods that another leader made from a newer one look outdated."""
-    ctx.recheck(Recheck(RAY_CLUSTER, ctx.cluster.subject.key, ctx.cluster.subject))
-
-
 def report(ctx: ClusterContext) -> None:
+    """Adds the condition that says whether every pod matches the spec."""
     cluster, head = ctx.cluster, ctx.head
     outdated = [
         pod
@@ -82,32 +69,32 @@ def report(ctx: ClusterContext) -> None:
     ]
     old_head = head if head and stamps.is_outdated(head, cluster.head) else None
     if outdated or old_head:
-        ctx.conditions.append(Condition.because(UP_TO_DATE, False, _why_outdated(ctx, old_head, outdated)))
+        ctx.report(UP_TO_DATE, _why_outdated(ctx, old_head, outdated), holds=False)
     else:
-        ctx.conditions.append(
-            Condition(UP_TO_DATE, True, Reason.ALL_PODS_UP_TO_DATE, "Every pod matches the spec.")
-        )
+        message = "Every pod matches the spec."
+        ctx.conditions.append(Condition(UP_TO_DATE, True, Reason.ALL_PODS_UP_TO_DATE, message))
 
 
 def _why_outdated(ctx: ClusterContext, head: Pod | None, workers: list[Pod]) -> Cause:
     names = [pod.name for pod in filter(None, (head, *workers))]
     fact = f"The spec has changed since pod {some(names)} was made."
-    if not ROLLING.read(ctx.cluster.subject):
+    if not ROLLING.read(ctx.subject):
         if _recreates(ctx.cluster) and ctx.head and stamps.predates_spec(ctx.head, ctx.cluster):
             return Cause(Reason.RECREATING, f"{fact} Every pod is being replaced.")
         advice = "" if _recreates(ctx.cluster) else f", or annotate the cluster with {ROLLING.key}=Rolling"
-        return Cause(Reason.PODS_OUTDATED, fact, f"Delete each such pod{advice}.")
-    if ctx.halts:
-        return Cause(Reason.UPDATE_HALTED, f"{ctx.halts[0].summary} {fact}", ctx.halts[0].advice)
+        return Cause(Reason.PODS_OUTDATED, fact, f"Delete each such pod{advice}.", pod=names[0])
+    if blocker := next(iter(ctx.update_blockers), None):
+        return replace(
+            blocker, reason=Reason.UPDATE_HALTED, summary=f"{blocker.summary} {fact}", transient=False
+        )
     if workers:
         return Cause(Reason.ROLLING_UPDATE, f"{fact} Workers are being replaced, a few at a time.")
     cost = "its drivers" if ctx.cluster.fault_tolerant else "everything that runs in the cluster"
     summary = f"{fact} A rolling update leaves a running head alone."
-    return Cause(Reason.HEAD_OUTDATED, summary, f"Delete that pod when it suits you, which ends {cost}.")
+    return Cause(
+        Reason.HEAD_OUTDATED, summary, f"Delete that pod when it suits you, which ends {cost}.", pod=names[0]
+    )
 
 
 def _recreates(cluster: Cluster) -> bool:
     return cluster.spec.upgrade_strategy is not None and cluster.spec.upgrade_strategy.type == "Recreate"
-
-
-FEATURE = Feature(problems=problems, shape=stamps.shape)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from trimtab.health import loss
+from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model.core import Custom
 from trimtab.model.validation import (
     DNS_1035_LABEL,
@@ -14,6 +14,7 @@ from trimtab.model.validation import (
     check_quantities,
 )
 from trimtab.ray import names
+from trimtab.ray.cluster import updates
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.spec import Cluster, Group, WorkerGroup
 from trimtab.ray.settings import Settings
@@ -25,7 +26,7 @@ _FLAG_NAME = re.compile(r"[A-Za-z][-\w]*", re.ASCII)
 
 
 def read_valid(subject: Custom, settings: Settings) -> Cluster:
-    """Raises InvalidSpec."""
+    """Parses and checks a RayCluster. Raises InvalidSpec."""
     cluster = Cluster.read(subject, settings)
     if found := list(_problems(cluster)):
         raise InvalidSpec(found)
@@ -44,6 +45,7 @@ def _problems(cluster: Cluster) -> Iterator[Problem]:
         yield from _worker_problems(group)
     for feature in FEATURES:
         yield from feature.problems(cluster)
+    yield from updates.problems(cluster)
 
 
 def _metadata_problems(cluster: Cluster) -> Iterator[Problem]:
@@ -51,7 +53,7 @@ def _metadata_problems(cluster: Cluster) -> Iterator[Problem]:
         yield Problem("metadata.name", f"must be at most {names.MAX_CLUSTER_NAME} characters long")
     elif not DNS_1035_LABEL.fullmatch(cluster.name):
         yield Problem("metadata.name", "must start with a letter and hold only a-z, 0-9 and -")
-    yield from loss.NODE_LOSS_GRACE.problems(cluster.subject)
+    yield from NODE_LOSS_GRACE.problems(cluster.subject)
 
 
 def _group_problems(group: Group) -> Iterator[Problem]:
@@ -74,10 +76,8 @@ def _group_problems(group: Group) -> Iterator[Problem]:
 def _worker_problems(group: WorkerGroup) -> Iterator[Problem]:
     spec = group.spec
     if not group.name or not LABEL_VALUE.fullmatch(group.name) or "_" in group.name:
-        complaint = (
-            f"{group.name!r} must be 1 to 63 letters, digits, - or ., with a letter or digit at each end"
-        )
-        yield Problem(f"{group.path}.groupName", complaint)
+        rule = "must be 1 to 63 letters, digits, - or ., with a letter or digit at each end"
+        yield Problem(f"{group.path}.groupName", f"{group.name!r} {rule}")
     if spec.min_replicas < 0:
         yield Problem(f"{group.path}.minReplicas", "must not be negative")
     if spec.max_replicas < spec.min_replicas:

@@ -1,4 +1,4 @@
-"""What we ask of Ray over HTTP, and how to read its answers."""
+"""Ray's routes about nodes and their health, how to parse the replies, and the job that drains nodes."""
 
 import shlex
 from collections.abc import Iterable
@@ -38,10 +38,6 @@ class _Node(Struct):
     state: str
 
 
-class _Job(Struct):
-    status: str
-
-
 class _Rows(Struct, Generic[T]):
     result: list[T]
 
@@ -65,11 +61,7 @@ def lists_anything(body: bytes) -> bool:
     return bool(msgspec.json.decode(body, type=_Listing[msgspec.Raw]).data.result.result)
 
 
-def job_has_failed(body: bytes) -> bool:
-    return msgspec.json.decode(body, type=_Job).status in ("FAILED", "STOPPED")
-
-
 def drain_job(submission_id: str, pods: Iterable[str], deadline: float) -> bytes:
-    """The dashboard has no route that drains a node, so a job does it, with the head's own credentials."""
+    """The body of a job that drains these pods' nodes. The dashboard has no route that does it."""
     entrypoint = shlex.join(["python", "-c", _DRAIN_PROGRAM, str(int(deadline * 1000)), *sorted(pods)])
     return msgspec.json.encode({"submission_id": submission_id, "entrypoint": entrypoint})

@@ -1,7 +1,12 @@
-"""GCS fault tolerance: the head's state lives outside its pod, so that workers and actors outlive it."""
+"""GCS fault tolerance: the head's state lives outside its pod, so that workers and actors outlive it.
+
+The state is in `redis_store` or `embedded_store`. `fence` shuts a lost head out of it, going by
+`head_records`. `redis_cleanup` removes a deleted cluster's keys.
+"""
 
 from collections.abc import Iterator
 
+from trimtab.model.batch import JOB
 from trimtab.model.validation import Problem
 from trimtab.planning.dependents import watch
 from trimtab.ray.cluster.annotations import FT_ENABLED
@@ -35,25 +40,22 @@ def shape(pod: PodDraft) -> None:
 
 
 def prepare(ctx: ClusterContext) -> None:
-    cluster, subject = ctx.cluster, ctx.cluster.subject
+    cluster = ctx.cluster
     if embedded_store.in_use(cluster):
         embedded_store.prepare(ctx)
     needs_finalizer = redis_store.in_use(cluster) and cluster.settings.redis_cleanup
-    if needs_finalizer and redis_cleanup.FINALIZER not in subject.metadata.finalizers:
-        ctx.intent.append(redis_cleanup.add_finalizer(subject))
-    fence.keep_record(ctx)
+    if needs_finalizer and redis_cleanup.FINALIZER not in ctx.subject.metadata.finalizers:
+        ctx.intent.append(redis_cleanup.add_finalizer(ctx.subject))
+    fence.update_records(ctx)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
     annotated = cluster.subject.metadata.annotations.get(FT_ENABLED.key)
     if annotated and cluster.spec.gcs_fault_tolerance_options is not None:
-        complaint = f"cannot be set together with {redis_store.OPTIONS_PATH}"
-        yield Problem(f"metadata.annotations.{FT_ENABLED.key}", complaint)
+        yield Problem(FT_ENABLED.field, f"cannot be set together with {redis_store.OPTIONS_PATH}")
     yield from redis_store.problems(cluster)
     yield from embedded_store.problems(cluster)
-    yield from redis_cleanup.problems(cluster)
+    yield from redis_cleanup.TIMEOUT.problems(cluster.subject)
 
 
-FEATURE = Feature(
-    problems=problems, shape=shape, prepare=prepare, watches=[embedded_store.WATCH, watch(redis_cleanup.JOB)]
-)
+FEATURE = Feature(problems=problems, shape=shape, prepare=prepare, watches=[embedded_store.WATCH, watch(JOB)])

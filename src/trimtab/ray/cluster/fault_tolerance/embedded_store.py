@@ -8,11 +8,12 @@ from trimtab.model import quantity
 from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.template import Resources
 from trimtab.model.validation import Problem, check_quantities
+from trimtab.planning.annotations import text_state
 from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import manifest
 from trimtab.planning.kind import Watch
 from trimtab.planning.plan import Create, Patch
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.options import EmbeddedStorage
@@ -23,8 +24,9 @@ from trimtab.ray.cluster.spec import Cluster
 
 SUPPORTED_SINCE = (2, 57)
 MISMATCH = "GcsStorageMismatch"
-MADE_FOR = "trimtab/made-for"
-"""On a retained claim, which has no owner: the UID of the one cluster that may own it again."""
+MADE_FOR = text_state(
+    "trimtab/made-for", "PersistentVolumeClaim", "The UID of the one cluster that may own a retained claim."
+)
 
 _VOLUME, _FOLDER = "gcs-storage", "/data/gcs"
 _VARIABLES = {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": _FOLDER}
@@ -60,7 +62,8 @@ def connect(pod: PodDraft) -> None:
 
 def prepare(ctx: ClusterContext) -> None:
     causes = [*_too_old(ctx.cluster), *(() if _storage(ctx.cluster).claim_name else _keep_claim(ctx))]
-    ctx.conditions += (Condition.because(MISMATCH, True, cause) for cause in causes[:1])
+    if causes:
+        ctx.report(MISMATCH, causes[0])
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -90,9 +93,8 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
 def _storage_problems(storage: EmbeddedStorage, path: str) -> Iterator[Problem]:
     describes_one = storage.size is not None or storage.storage_class_name is not None or storage.access_modes
     if storage.claim_name and describes_one:
-        yield Problem(
-            f"{path}.claimName", "cannot be set together with size, storageClassName or accessModes"
-        )
+        complaint = "cannot be set together with size, storageClassName or accessModes"
+        yield Problem(f"{path}.claimName", complaint)
     if storage.size is not None:
         yield from check_quantities({"size": storage.size}, path)
     if any(mode not in _ACCESS_MODES for mode in storage.access_modes):
@@ -117,7 +119,7 @@ def _too_old(cluster: Cluster) -> Iterator[Cause]:
 
 
 def _keep_claim(ctx: ClusterContext) -> Iterator[Cause]:
-    """Yields the ways in which the claim is not what the spec describes."""
+    """Creates the claim and keeps its owners right. Yields the ways in which it differs from the spec."""
     cluster, name = ctx.cluster, _claim_name(ctx.cluster)
     claim = next((each for each in ctx.observed.related(CLAIM) if each.name == name), None)
     if claim is not None and claim.terminating:
@@ -129,7 +131,7 @@ def _keep_claim(ctx: ClusterContext) -> Iterator[Cause]:
             ctx.causes.append(cause)
             ctx.pods_must_wait = True
     elif claim is None or (claim.controller and not claim.is_owned_by(cluster.subject)):
-        # A namesake that lacks our label, or has another owner, makes this fail, and so is reported.
+        # If a claim of this name lacks our label or has another owner, this fails, which reports it.
         why = "it holds the head's state"
         ctx.dependents.append(Create(resource=CLAIM, body=_body(cluster), noun="PVC", why=why))
     else:
@@ -138,7 +140,7 @@ def _keep_claim(ctx: ClusterContext) -> Iterator[Cause]:
 
 
 def _follow_policy(ctx: ClusterContext, claim: Claim) -> Iterator[Cause]:
-    subject, retain = ctx.cluster.subject, _storage(ctx.cluster).deletion_policy == "Retain"
+    subject, retain = ctx.subject, _storage(ctx.cluster).deletion_policy == "Retain"
     owned = claim.is_owned_by(subject)
     if owned != retain:
         return
@@ -146,14 +148,11 @@ def _follow_policy(ctx: ClusterContext, claim: Claim) -> Iterator[Cause]:
         summary = f"PersistentVolumeClaim {claim.name} was retained earlier. It is used, and will stay."
         yield Cause(Reason.CLAIM_RETAINED_EARLIER, summary, "Set storage.deletionPolicy to Retain to say so.")
         return
-    owners = [
-        msgspec.to_builtins(each) for each in claim.metadata.owner_references if each.uid != subject.uid
-    ]
-    metadata = {"annotations": {MADE_FOR: subject.uid}, "ownerReferences": owners + _owners(ctx.cluster)}
+    others = [each for each in claim.metadata.owner_references if each.uid != subject.uid]
     change = Patch(
         resource=CLAIM,
         target=claim,
-        changes={"metadata": metadata},
+        changes={"metadata": _ownership(ctx.cluster, msgspec.to_builtins(others))},
         if_unchanged=True,
         noun="PVC",
         why="deletionPolicy changed",
@@ -172,15 +171,15 @@ def _differences(cluster: Cluster, claim: Claim) -> Iterator[Cause]:
     }
     if fields := [field for field, agrees in agreement.items() if not agrees]:
         summary = f"PersistentVolumeClaim {claim.name} differs from the spec in {' and '.join(fields)}."
-        yield Cause(
-            Reason.CLAIM_DIFFERS, summary, "Edit the claim, or delete it to start with an empty store."
-        )
+        advice = "Edit the claim, or delete it to start with an empty store."
+        yield Cause(Reason.CLAIM_DIFFERS, summary, advice, field=f"{OPTIONS_PATH}.storage.{fields[0]}")
 
 
-def _owners(cluster: Cluster) -> list[Json]:
+def _ownership(cluster: Cluster, other_owners: list[Json]) -> Json:
     retain = _storage(cluster).deletion_policy == "Retain"
     # A claim outlasts a lost pod that uses it, and must not hold up the cluster's deletion that long.
-    return [] if retain else [RAY_CLUSTER.owner_reference(cluster.subject) | {"blockOwnerDeletion": False}]
+    ours = [] if retain else [RAY_CLUSTER.owner_reference(cluster.subject) | {"blockOwnerDeletion": False}]
+    return {"annotations": {MADE_FOR: cluster.subject.uid}, "ownerReferences": other_owners + ours}
 
 
 def _spec(cluster: Cluster) -> Json:
@@ -193,11 +192,7 @@ def _spec(cluster: Cluster) -> Json:
 
 
 def _body(cluster: Cluster) -> Json:
-    metadata = {
-        "name": _claim_name(cluster),
-        "namespace": cluster.namespace,
-        "labels": {labels.CLUSTER: cluster.name},
-        "annotations": {MADE_FOR: cluster.subject.uid},
-        "ownerReferences": _owners(cluster),
-    }
-    return {"apiVersion": CLAIM.api_version, "kind": CLAIM.kind, "metadata": metadata, "spec": _spec(cluster)}
+    """Not a `Dependent`, which would be found by its owner: a retained claim has none."""
+    metadata = {"labels": {labels.CLUSTER: cluster.name}, **_ownership(cluster, [])}
+    body = {"metadata": metadata, "spec": _spec(cluster)}
+    return manifest(CLAIM, _claim_name(cluster), RAY_CLUSTER, cluster.subject, body)

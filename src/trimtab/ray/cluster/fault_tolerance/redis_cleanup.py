@@ -1,34 +1,38 @@
 """The finalizer and the Job that take a deleted cluster's keys out of Redis. The finalizer always ends."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from trimtab.model.batch import JOB as JOB
-from trimtab.model.batch import Job as Job
-from trimtab.model.batch import JobCondition as JobCondition
-from trimtab.model.batch import JobStatus as JobStatus
+from trimtab.model.batch import JOB
 from trimtab.model.duration import parse_duration
 from trimtab.model.meta import Json, View, seconds
 from trimtab.model.pod import POD, Pod
-from trimtab.model.validation import InvalidSpec, Problem
-from trimtab.planning import dependents
-from trimtab.planning.dependents import Dependent
+from trimtab.model.validation import InvalidSpec
+from trimtab.planning.annotations import Annotation
+from trimtab.planning.dependents import Dependent, converge, find
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Action, Patch, retry_key_for, set_finalizer
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.draft import PodDraft, add_env, fixed_resources
-from trimtab.ray.cluster.fault_tolerance import head_records, redis_store
+from trimtab.ray.cluster.fault_tolerance import redis_store
+from trimtab.ray.cluster.fault_tolerance.head_records import RUNNING_HEADS
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.settings import Settings
 
 FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
-TIMEOUT_ANNOTATION = "ray.io/gcs-ft-deletion-timeout"
+TIMEOUT = Annotation(
+    "ray.io/gcs-ft-deletion-timeout",
+    parse_duration,
+    0.0,
+    "RayCluster",
+    "How long a deletion waits for Redis to be cleaned, such as `60` or `2m`. The default is `5m`.",
+)
 TIMEOUT_SECONDS = 300
 NODE_TYPE = "redis-cleanup"
 
 _ONLY_FOR_A_HEAD = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "ports")
+_ONLY_FOR_A_HEAD_POD = ("schedulingGates", "resourceClaims")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,23 +41,13 @@ class Finished:
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
+class Unfinished:
     reason: str
     actions: Sequence[Action] = ()
 
 
-def problems(cluster: Cluster) -> Iterator[Problem]:
-    try:
-        parse_duration(cluster.subject.metadata.annotations.get(TIMEOUT_ANNOTATION, "0"))
-    except ValueError as error:
-        yield Problem(f"metadata.annotations.{TIMEOUT_ANNOTATION}", str(error))
-
-
 def deadline(subject: View) -> float:
-    timeout = 0.0
-    with suppress(ValueError):
-        timeout = parse_duration(subject.metadata.annotations.get(TIMEOUT_ANNOTATION, "0"))
-    return seconds(subject.metadata.deletion_timestamp) + (timeout or TIMEOUT_SECONDS)
+    return seconds(subject.metadata.deletion_timestamp) + (TIMEOUT.read(subject) or TIMEOUT_SECONDS)
 
 
 def add_finalizer(subject: View) -> Patch:
@@ -64,8 +58,8 @@ def remove_finalizer(subject: View, why: str) -> Patch:
     return set_finalizer(RAY_CLUSTER, subject, FINALIZER, False, why, noun="RedisCleanupFinalizer")
 
 
-def progress(observed: Observed, settings: Settings, heads: Sequence[Pod]) -> Finished | Waiting:
-    """For a cluster that is being deleted. `heads` are those that can be expected to stop, and have not."""
+def progress(observed: Observed, settings: Settings, heads: Sequence[Pod]) -> Finished | Unfinished:
+    """How far a deleted cluster's cleanup has come. `heads` are those that should stop, and have not."""
     subject = observed.subject
     try:
         cluster = Cluster.read(subject, settings)
@@ -77,43 +71,36 @@ def progress(observed: Observed, settings: Settings, heads: Sequence[Pod]) -> Fi
     if _leaves_orphans(observed):
         return Finished(f"the pods were orphaned and live on, {left}")
     name = names.label_value(f"{cluster.name}-{NODE_TYPE}")
-    job = dependents.find(observed, JOB, name)
+    job = find(observed, JOB, name)
     if job and (job.has("Complete") or job.has("Failed")):
         return Finished("Redis is clean" if job.has("Complete") else f"Job {name} failed, {left}")
     refusal = observed.backoffs.get(retry_key_for(JOB, name))
-    if refusal and "because it is being terminated" in refusal.cause.summary:
+    if refusal and "because it is being terminated" in refusal.cause.detail:
         return Finished(f"the namespace is being deleted and admits no Job, {left}")
     if observed.now >= deadline(subject):
         return Finished(f"the time for cleaning up is over, {left}")
     if heads:
-        return Waiting(f"Head {heads[0].name} must stop before Redis is cleaned.")
+        return Unfinished(f"Head {heads[0].name} must stop before Redis is cleaned.")
     if "foregroundDeletion" in subject.metadata.finalizers:
         # Until then the garbage collector would delete the Job as soon as it was made.
-        return Waiting("Redis is cleaned once the cluster's other objects are gone.")
-    wanted = Dependent(
-        JOB, name, _job(cluster, _lost_heads(observed)), "it cleans Redis", labels=_labels(cluster)
-    )
-    changes = [
-        replace(each, noun="RedisCleanupJob") for each in dependents.converge(observed, RAY_CLUSTER, [wanted])
-    ]
-    return Waiting(refusal.cause.summary if refusal else f"Job {name} is cleaning Redis.", changes)
+        return Unfinished("Redis is cleaned once the cluster's other objects are gone.")
+    content = _job(cluster, _lost_heads(observed))
+    wanted = Dependent(JOB, name, content, "it cleans Redis", labels=_labels(cluster))
+    changes = [replace(each, noun="RedisCleanupJob") for each in converge(observed, RAY_CLUSTER, [wanted])]
+    return Unfinished(refusal.cause.summary if refusal else f"Job {name} is cleaning Redis.", changes)
 
 
 def _leaves_orphans(observed: Observed) -> bool:
-    """`--cascade=orphan` asks that the head run on. The garbage collector may have been quicker than we."""
+    """Whether `--cascade=orphan` keeps the head running. Its finalizer may be gone already."""
     free = (pod for pod in observed.related(POD) if pod.controller is None and not pod.terminating)
-    recorded = {each.uid for each in head_records.read(observed.subject)}
+    recorded = {each.uid for each in RUNNING_HEADS.read(observed.subject)}
     return "orphan" in observed.subject.metadata.finalizers or any(pod.uid in recorded for pod in free)
 
 
 def _lost_heads(observed: Observed) -> list[str]:
-    """Their UIDs. Any other head has stopped, and its address may already be another pod's."""
-    nodes = observed.nodes or {}
-    return [
-        each.uid
-        for each in head_records.read(observed.subject)
-        if each.node in nodes and nodes[each.node].silent
-    ]
+    """The UIDs of the heads on silent nodes. Any other has stopped, and its address may be in use again."""
+    nodes, records = observed.nodes or {}, RUNNING_HEADS.read(observed.subject)
+    return [each.uid for each in records if each.node in nodes and nodes[each.node].silent]
 
 
 def _labels(cluster: Cluster) -> dict[str, str]:
@@ -123,7 +110,7 @@ def _labels(cluster: Cluster) -> dict[str, str]:
 
 
 def _job(cluster: Cluster, lost_heads: Sequence[str]) -> Json:
-    """From the user's template alone: our Secrets and accounts may have been deleted by now."""
+    """Builds the Job from the user's template alone: our Secrets and accounts may be deleted by now."""
     pod = PodDraft(cluster, cluster.head)
     redis_store.connect(pod)
     add_env(pod.ray, "TRIMTAB_LOST_HEADS", " ".join(lost_heads))
@@ -132,9 +119,7 @@ def _job(cluster: Cluster, lost_heads: Sequence[str]) -> Json:
     script = f"python {redis_store.add_program(pod, 'clean')}"
     container = {name: value for name, value in pod.ray.items() if name not in _ONLY_FOR_A_HEAD}
     container |= {"command": pod.shell, "args": [script], "resources": fixed_resources("200m", "256Mi")}
-    spec = {
-        name: value for name, value in pod.spec.items() if name not in ("schedulingGates", "resourceClaims")
-    }
+    spec = {name: value for name, value in pod.spec.items() if name not in _ONLY_FOR_A_HEAD_POD}
     template = {
         "metadata": {"labels": pod.labels | _labels(cluster), "annotations": pod.annotations},
         "spec": spec | {"containers": [container], "restartPolicy": "Never"},

@@ -6,15 +6,21 @@ from importlib.resources import files
 
 from trimtab.model.meta import Json
 from trimtab.model.validation import Problem
-from trimtab.ray.api.options import RedisCredential
+from trimtab.planning.annotations import Annotation, text_state
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field
 from trimtab.ray.cluster.spec import Cluster
 
-STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
-GUARDED = "trimtab/guarded"
-"""On a head: it signs in with Redis before each start of Ray, and obeys a successor's mark."""
-PREDECESSORS = "trimtab/predecessors"
-"""On a head: the earlier heads that it must shut out of Redis first."""
+STORAGE_NAMESPACE = Annotation(
+    "ray.io/external-storage-namespace",
+    str,
+    "",
+    "RayCluster",
+    "With `ray.io/ft-enabled`, the prefix of the cluster's keys in Redis. The default is its UID.",
+).key
+GUARDED = text_state(
+    "trimtab/guarded", "Head pods", "It registers in Redis before Ray starts, so that it can be fenced."
+)
+PREDECESSORS = text_state("trimtab/predecessors", "Head pods", "The earlier heads that it must fence first.")
 
 OPTIONS_PATH = "spec.gcsFaultToleranceOptions"
 PROGRAM = (files(__package__) / "programs" / "fence.py").read_text()
@@ -38,7 +44,7 @@ def storage_namespace(cluster: Cluster) -> str:
 
 
 def why_unguarded(cluster: Cluster) -> str:
-    """Empty if the next head can both fence and be fenced."""
+    """Why the next head cannot run the guard. Empty if it can, and so can both fence and be fenced."""
     head = cluster.head
     if head.template.spec.host_network:
         return "a head on the host's network has no address of its own"
@@ -53,7 +59,7 @@ def connect(pod: PodDraft) -> None:
     default_env(pod.ray, "RAY_external_storage_namespace", namespace)
     options = pod.cluster.spec.gcs_fault_tolerance_options
     if options is None:
-        # With a dollar sign it is no password, but a way to find one that this variable might hide.
+        # A value with a dollar sign is a shell expansion, which may refer to this very variable.
         if (password := pod.params.get("redis-password")) and "$" not in password:
             default_env(pod.ray, _PASSWORD, password)
         return
@@ -69,7 +75,7 @@ def connect(pod: PodDraft) -> None:
 
 
 def add_guard(pod: PodDraft) -> None:
-    """In the Ray container itself, because init containers do not run again when it restarts."""
+    """Runs the guard in the Ray container itself: init containers do not run again when that restarts."""
     pod.annotations |= {GUARDED: "true", PREDECESSORS: ""}
     # A file follows the annotation, so that a guard that waits can be released.
     item: Json = {"path": "predecessors", **from_field(f"metadata.annotations['{PREDECESSORS}']")}
@@ -80,7 +86,7 @@ def add_guard(pod: PodDraft) -> None:
 
 
 def add_program(pod: PodDraft, task: str) -> str:
-    """Returns Python's arguments. The user's flags are the same shell text that `ray start` gets."""
+    """Stores the program in the pod, and returns Python's arguments, with the flags of `ray start`."""
     add_env(pod.ray, _PROGRAM_VARIABLE, PROGRAM)
     written = pod.group.spec.ray_start_params
     flags = (f"--{flag}={written[flag]}" for flag in ("address", "redis-password") if written.get(flag))
@@ -88,7 +94,7 @@ def add_program(pod: PodDraft, task: str) -> str:
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
-    """For any cluster, since several of these are ways of asking for Redis without saying so."""
+    """Checks the Redis settings of any cluster, since several of them turn Redis on without saying so."""
     head, options = cluster.head, cluster.spec.gcs_fault_tolerance_options
     env, params = f"{head.path}.template.spec.containers[0].env", f"{head.path}.rayStartParams"
     by_hand = [
@@ -113,8 +119,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(f"{OPTIONS_PATH}.storage", "needs backend: rocksdb")
     if not _names_a_server(cluster, options.redis_address):
         yield Problem(f"{OPTIONS_PATH}.redisAddress", "must be host:port, or rediss://host:port for TLS")
-    yield from _credential_problems(options.redis_username, "redisUsername")
-    yield from _credential_problems(options.redis_password, "redisPassword")
+    for name, each in (("redisUsername", options.redis_username), ("redisPassword", options.redis_password)):
+        if each is not None and each.value and each.value_from:
+            yield Problem(f"{OPTIONS_PATH}.{name}", "takes value or valueFrom, not both")
 
 
 def _names_a_server(cluster: Cluster, address: str) -> bool:
@@ -122,8 +129,3 @@ def _names_a_server(cluster: Cluster, address: str) -> bool:
         return bool(cluster.head.ray.env_from or cluster.head.spec.ray_start_params.get("address"))
     # Kubernetes puts other variables in the place of $(NAME).
     return "$(" in address or _ADDRESS_FORM.fullmatch(address.split(",")[0]) is not None
-
-
-def _credential_problems(credential: RedisCredential | None, field: str) -> Iterator[Problem]:
-    if credential is not None and credential.value and credential.value_from:
-        yield Problem(f"{OPTIONS_PATH}.{field}", "takes value or valueFrom, not both")

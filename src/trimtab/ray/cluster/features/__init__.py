@@ -1,6 +1,6 @@
-"""The features of the RayCluster API. The planner knows them through this table alone."""
+"""The features of the RayCluster API, one module each. The planner knows them through this table alone."""
 
-from trimtab.ray.cluster import fault_tolerance, updates
+from trimtab.ray.cluster import fault_tolerance
 from trimtab.ray.cluster.features import (
     auth,
     autoscaler,
@@ -14,7 +14,7 @@ from trimtab.ray.cluster.features import (
     tls,
 )
 
-# In the order in which they shape a pod: those that add containers come before those that equip them.
+# In the order in which they shape a pod: those that add containers come before those that configure them.
 FEATURES = (
     services.FEATURE,
     serving.FEATURE,
@@ -27,5 +27,4 @@ FEATURES = (
     network_policy.FEATURE,
     disruption_budget.FEATURE,
     gang.FEATURE,
-    updates.FEATURE,
 )

@@ -11,17 +11,8 @@ from trimtab.planning.dependents import Dependent
 from trimtab.planning.kind import Watch
 from trimtab.planning.observed import Observed
 from trimtab.ray import labels, version
-from trimtab.ray.cluster.access import (
-    KUBERNETES_TOKENS_SINCE,
-    MODE_VARIABLE,
-    SUPPORTED_SINCE,
-    TOKEN_KEY,
-    TOKEN_VARIABLE,
-    auth_options,
-    may_default_to_token,
-    our_token,
-    supplies_token,
-)
+from trimtab.ray.cluster import access
+from trimtab.ray.cluster.access import MODE_VARIABLE, TOKEN_VARIABLE, auth_options, our_token, supplies_token
 from trimtab.ray.cluster.draft import PodDraft, default_env
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
@@ -31,7 +22,7 @@ _PROJECTED_TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"path": "
 
 def shape(pod: PodDraft) -> None:
     for container in pod.ray_clients:
-        _equip(container, pod.cluster)
+        _add_credentials(container, pod.cluster)
         if auth_options(pod.cluster).enable_k8s_token_auth:
             default_env(container, "RAY_ENABLE_K8S_TOKEN_AUTH", "true")
             path = "/var/run/secrets/ray.io/serviceaccount"
@@ -46,7 +37,7 @@ def add_client_credentials(container: Json, cluster: Cluster) -> None:
             default_env(container, variable["name"], variable.get("valueFrom") or variable.get("value", ""))
     if _yields_to_env_from(cluster):
         container["envFrom"] = [*ray["envFrom"], *container.get("envFrom", ())]
-    _equip(container, cluster)
+    _add_credentials(container, cluster)
 
 
 def generated_secret(cluster: Cluster) -> str:
@@ -57,15 +48,13 @@ def generated_secret(cluster: Cluster) -> str:
     return our_token(cluster).name if wanted else ""
 
 
-def _equip(container: Json, cluster: Cluster) -> None:
+def _add_credentials(container: Json, cluster: Cluster) -> None:
     if mode := _mode(cluster):
         default_env(container, MODE_VARIABLE, mode)
     if _yields_to_env_from(cluster):
         # Of several sources the last wins, so a token or a mode of the user's own overrides ours.
-        container["envFrom"] = [
-            {"secretRef": {"name": our_token(cluster).name}},
-            *container.get("envFrom", ()),
-        ]
+        ours = {"secretRef": {"name": our_token(cluster).name}}
+        container["envFrom"] = [ours, *container.get("envFrom", ())]
     elif supplies_token(cluster):
         default_env(container, TOKEN_VARIABLE, {"secretKeyRef": our_token(cluster)._asdict()})
 
@@ -73,12 +62,9 @@ def _equip(container: Json, cluster: Cluster) -> None:
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
     if name := generated_secret(cluster):
         token = b64encode(digest(f"{observed.seed:x}", "token")).decode()
-        keys = (
-            [TOKEN_KEY]
-            if cluster.spec.auth_options and not _yields_to_env_from(cluster)
-            else [TOKEN_KEY, TOKEN_VARIABLE]
-        )
-        content = {"stringData": dict.fromkeys(keys, token)}
+        content = {"stringData": {access.TOKEN_KEY: token}}
+        if not cluster.spec.auth_options or _yields_to_env_from(cluster):
+            content["stringData"][TOKEN_VARIABLE] = token
         why = "it holds the token that Ray's clients must present"
         yield Dependent(SECRET, name, content, why, labels={labels.CLUSTER: cluster.name})
 
@@ -86,23 +72,23 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
 def problems(cluster: Cluster) -> Iterator[Problem]:
     options, path = auth_options(cluster), "spec.authOptions"
     running = cluster.ray_version or version.parse(cluster.spec.ray_version) or (0, 0)
-    if options.mode == "token" and running < SUPPORTED_SINCE:
+    if options.mode == "token" and running < access.SUPPORTED_SINCE:
         yield Problem(f"{path}.mode", "token needs spec.rayVersion and the image to be 2.52.0 or later")
     if options.enable_k8s_token_auth:
         if options.mode != "token":
             yield Problem(f"{path}.enableK8sTokenAuth", "needs mode: token")
-        if running < KUBERNETES_TOKENS_SINCE:
+        if running < access.KUBERNETES_TOKENS_SINCE:
             yield Problem(f"{path}.enableK8sTokenAuth", "needs Ray 2.55.0 or later")
         if options.secret_name:
             yield Problem(f"{path}.secretName", "cannot be set together with enableK8sTokenAuth")
 
 
 def _yields_to_env_from(cluster: Cluster) -> bool:
-    """We cannot see what `envFrom` brings, and it may be the user's own way to set up auth."""
+    """Whether the head's `envFrom`, which we cannot see into, must be able to override our token."""
     options = cluster.spec.auth_options
     # A RayService names its first cluster's Secret in the later ones, and the user has still said nothing.
-    unasked = options is None or (cluster.origin == "RayService" and options.mode is None)
-    return unasked and bool(cluster.head.ray.env_from) and supplies_token(cluster)
+    unspecified = options is None or (cluster.origin == "RayService" and options.mode is None)
+    return unspecified and bool(cluster.head.ray.env_from) and supplies_token(cluster)
 
 
 def _mode(cluster: Cluster) -> str | None:
@@ -111,7 +97,7 @@ def _mode(cluster: Cluster) -> str | None:
         case "token":
             return "token"
         case "disabled":
-            return "disabled" if may_default_to_token(cluster) else None
+            return "disabled" if access.may_default_to_token(cluster) else None
     certain = cluster.ray_version and not _yields_to_env_from(cluster)
     return "token" if certain and supplies_token(cluster) else None
 

@@ -6,13 +6,14 @@ from copy import deepcopy
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.pod import POD
 from trimtab.model.validation import Problem
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, find, watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import CountRepair
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray import labels, names
+from trimtab.ray.api.cluster import PROVISIONED
 from trimtab.ray.api.options import AutoscalerOptions
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, add_env, fixed_resources, from_field, from_label
@@ -25,9 +26,13 @@ ROLE = Resource(f"{RBAC}/v1", "Role", "roles", View)
 ROLE_BINDING = Resource(f"{RBAC}/v1", "RoleBinding", "rolebindings", View)
 
 CONTAINER = "autoscaler"
-RESIZES_IN_PLACE = "ray.io/ippr"
+RESIZES_IN_PLACE = Annotation(
+    "ray.io/ippr", lambda _: True, False, "RayCluster", "If present, the autoscaler may resize pods in place."
+)
 PRIORITY_SINCE = (2, 56)
-RESETS_TOPIC, RESETS_TO_REPORT = "replica-resets", 3
+RESETS_KEY, RESETS_TO_REPORT = "replica-resets", 3
+NEVER_WAIT = 2**31
+"""Resets are only counted. A backoff would make the count be remembered for longer."""
 
 _V2 = "RAY_enable_autoscaler_v2"
 _START_VARIABLE = "KUBERAY_GEN_AUTOSCALER_START_CMD"
@@ -51,10 +56,7 @@ def shape(pod: PodDraft) -> None:
         add_env(pod.ray, _V2, str(options.version == "v2").lower())
     pod.params["no-monitor"] = "true"
     pod.spec["serviceAccountName"] = _account(pod.cluster)
-    sidecar = _sidecar(pod, options)
-    pod.share_logs_with(sidecar)
-    pod.spec["containers"].append(sidecar)
-    pod.ray_clients.append(sidecar)
+    pod.add_sidecar(_sidecar(pod, options))
 
 
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
@@ -77,30 +79,30 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
 def prepare(ctx: ClusterContext) -> None:
     if ctx.cluster.autoscaled:
         ctx.pods_must_wait |= not _has_role(ctx.cluster, ctx.observed)
-        _notice_resets(ctx)
+        _report_resets(ctx)
 
 
 def _has_role(cluster: Cluster, observed: Observed) -> bool:
     return find(observed, ROLE, names.short(cluster.name)) is not None
 
 
-def _notice_resets(ctx: ClusterContext) -> None:
-    """Counts the edits of `replicas` that were not the autoscaler's. A few in a row are a tug of war."""
-    cluster, subject = ctx.cluster, ctx.cluster.subject
-    desired = sum(group.replicas * group.hosts for group in cluster.workers)
-    changed = subject.stored_status().get("desiredWorkerReplicas", desired) != desired
-    writer, setback = subject.last_writer_of("workerGroupSpecs"), ctx.observed.backoff(RESETS_TOPIC)
+def _report_resets(ctx: ClusterContext) -> None:
+    """Counts the edits of `replicas` that were not the autoscaler's, and reports a few in a row."""
+    subject, stored = ctx.subject, ctx.cluster.status
+    desired = sum(group.pod_count for group in ctx.cluster.workers)
+    changed = stored.condition(PROVISIONED) is not None and stored.desired_worker_replicas != desired
+    writer, resets = subject.last_writer_of("workerGroupSpecs"), ctx.observed.backoff(RESETS_KEY)
     if changed and writer not in (None, _FIELD_MANAGER):
         summary = (
             f"{writer} keeps resetting replicas, which the autoscaler owns "
             f"(last in generation {subject.metadata.generation})."
         )
         advice = "Have it ignore /spec/workerGroupSpecs/*/replicas, as ignoreDifferences does in Argo CD."
-        cause = Cause(Reason.REPLICAS_KEEP_BEING_RESET, summary, advice)
-        if setback is None or setback.cause != cause:
-            ctx.intent.append(CountRepair(RESETS_TOPIC, cause, free=2**31))
-    if setback and setback.count >= RESETS_TO_REPORT:
-        ctx.conditions.append(Condition.because("ReplicasOverridden", True, setback.cause))
+        cause = Cause(Reason.REPLICAS_KEEP_BEING_RESET, summary, advice, field="spec.workerGroupSpecs")
+        if resets is None or resets.cause != cause:
+            ctx.intent.append(CountRepair(RESETS_KEY, cause, free=NEVER_WAIT))
+    if resets and resets.count >= RESETS_TO_REPORT:
+        ctx.report("ReplicasOverridden", resets.cause)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -182,7 +184,7 @@ def _rules(cluster: Cluster, observed: Observed) -> list[Json]:
         },
     ]
     # A rule with no names would cover every pod.
-    if RESIZES_IN_PLACE in cluster.subject.metadata.annotations and (own := observed.owned(POD)):
+    if RESIZES_IN_PLACE.read(cluster.subject) and (own := observed.owned(POD)):
         resources, pods = ["pods", "pods/resize"], sorted(pod.name for pod in own)
         rules.append({"apiGroups": [""], "resources": resources, "resourceNames": pods, "verbs": ["patch"]})
     return rules

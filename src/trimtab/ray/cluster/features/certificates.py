@@ -24,11 +24,8 @@ class CertificateSpec(Part, frozen=True):
     ip_addresses: frozenset[str] = frozenset()
 
 
-CertificateCondition = ReportedCondition
-
-
 class CertificateStatus(Part, frozen=True):
-    conditions: tuple[CertificateCondition, ...] = ()
+    conditions: tuple[ReportedCondition, ...] = ()
     revision: int = 0
 
 
@@ -37,8 +34,8 @@ class Certificate(View, frozen=True):
     status: CertificateStatus = CertificateStatus()
 
     @property
-    def readiness(self) -> CertificateCondition:
-        unknown = CertificateCondition("Ready", "Unknown")
+    def readiness(self) -> ReportedCondition:
+        unknown = ReportedCondition("Ready", "Unknown")
         return next((each for each in self.status.conditions if each.type == "Ready"), unknown)
 
     @property
@@ -71,22 +68,22 @@ def secret_name(cluster: Cluster, node_type: str) -> str:
 def holders(observed: Observed, node_type: str) -> list[Pod]:
     """The pods that a node type's certificate must name."""
     live = (pod for pod in observed.owned(POD) if pod.status.pod_ip and not (pod.terminating or pod.ended))
-    return [pod for pod in live if pod.metadata.labels.get(labels.NODE_TYPE) == node_type]
+    return [pod for pod in live if labels.node_type(pod) == node_type]
 
 
 def chain(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
     bootstrap, signer = f"ray-selfsigned-issuer-{cluster.name}", f"ray-ca-issuer-{cluster.name}"
-    # With the UID in its name, a namesake never inherits a deleted cluster's authority.
+    # With the UID in its name, a new cluster of the same name never inherits a deleted cluster's authority.
     key = f"{cluster.name}-ca-secret-{cluster.subject.uid[:8]}"
-    yield _link(cluster, ISSUER, bootstrap, "selfsigned-issuer", {"selfSigned": {}})
+    yield _dependent(cluster, ISSUER, bootstrap, "selfsigned-issuer", {"selfSigned": {}})
     authority = _issuance(cluster, bootstrap, key, days=3650, renew_before=30) | {
         "isCA": True,
         "commonName": f"ray-ca-{cluster.name}",
         "privateKey": {"algorithm": "RSA", "size": 4096},
         "usages": ["cert sign", "crl sign"],
     }
-    yield _link(cluster, CERTIFICATE, authority_name(cluster), "ca-certificate", authority)
-    yield _link(cluster, ISSUER, signer, "ca-issuer", {"ca": {"secretName": key}})
+    yield _dependent(cluster, CERTIFICATE, authority_name(cluster), "ca-certificate", authority)
+    yield _dependent(cluster, ISSUER, signer, "ca-issuer", {"ca": {"secretName": key}})
     for node_type in NODE_TYPES:
         secret = secret_name(cluster, node_type)
         hosts = ["localhost", cluster.head_host] if node_type == labels.HEAD else ["localhost"]
@@ -96,7 +93,9 @@ def chain(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
             "ipAddresses": sorted(addresses),
             "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
         }
-        yield _link(cluster, CERTIFICATE, leaf_name(cluster, node_type), f"{node_type}-certificate", leaf)
+        yield _dependent(
+            cluster, CERTIFICATE, leaf_name(cluster, node_type), f"{node_type}-certificate", leaf
+        )
 
 
 def _issuance(cluster: Cluster, issuer: str, secret: str, days: int, renew_before: int) -> Json:
@@ -109,7 +108,9 @@ def _issuance(cluster: Cluster, issuer: str, secret: str, days: int, renew_befor
     }
 
 
-def _link(cluster: Cluster, resource: Resource[View], name: str, component: str, spec: Json) -> Dependent:
+def _dependent(
+    cluster: Cluster, resource: Resource[View], name: str, component: str, spec: Json
+) -> Dependent:
     marks = {labels.CLUSTER: cluster.name, "app.kubernetes.io/component": component, **labels.APPLICATION}
     why = "spec.tlsOptions asks for it"
     return Dependent(resource, name, {"spec": spec}, why, marks, updatable=resource == CERTIFICATE)

@@ -26,7 +26,7 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         return
     for group in cluster.workers:
         # Not times the hosts: each eviction may be from another replica, and costs the whole of it.
-        needed = max(group.replicas * group.hosts - share.of(group.replicas), 0)
+        needed = max(group.pod_count - share.of(group.replicas), 0)
         # The suffix keeps cluster a-b with group c apart from cluster a with group b-c.
         stem = f"{cluster.name}-{group.name}".lower().replace(".", "-")
         name = f"{stem}-{name_suffix(cluster.name, group.name)}"

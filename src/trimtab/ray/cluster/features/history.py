@@ -10,7 +10,7 @@ from trimtab.ray import labels
 from trimtab.ray.api.options import CollectorOptions
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
+from trimtab.ray.cluster.spec import Cluster
 
 CONTAINER = "ray-history-collector"
 EVENTS_PORT = 8084
@@ -48,10 +48,7 @@ _NEEDS: Mapping[str, Sequence[Sequence[str]]] = {
 def shape(pod: PodDraft) -> None:
     history = pod.cluster.spec.history_server_options
     if history and history.collector_options:
-        collector = _collector(pod, history.collector_options)
-        pod.share_logs_with(collector)
-        pod.spec["containers"].append(collector)
-        pod.ray_clients.append(collector)
+        pod.add_sidecar(_collector(pod, history.collector_options))
     # A collector that the user wrote into the template needs the events too.
     if any(container.get("name") == CONTAINER for container in pod.spec["containers"]):
         for name, value in _EXPORT.items():
@@ -114,8 +111,7 @@ def _collector(pod: PodDraft, options: CollectorOptions) -> Json:
             add_env(container, name, value)
     container["env"] += options.env
     if pod.is_head:
-        port = cluster.head.port("dashboard-port", DASHBOARD_PORT)
-        default_env(container, "RAY_DASHBOARD_ADDRESS", f"http://localhost:{port}")
+        default_env(container, "RAY_DASHBOARD_ADDRESS", f"http://localhost:{cluster.dashboard_port}")
     return deepcopy(container)
 
 

@@ -1,4 +1,4 @@
-"""The way in to the dashboard: an Ingress or, on OpenShift, a Route."""
+"""Exposes the dashboard through an Ingress or, on OpenShift, a Route."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,13 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, inherited_annotations, watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray import labels, names
 from trimtab.ray.api.options import IngressOptions
 from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.features.services import head_ports
-from trimtab.ray.cluster.spec import DASHBOARD_PORT, HEAD_PATH, Cluster
+from trimtab.ray.cluster.spec import HEAD_PATH, Cluster
 
 INGRESS = Resource("networking.k8s.io/v1", "Ingress", "ingresses", View)
 ROUTE = Resource("route.openshift.io/v1", "Route", "routes", View)
@@ -37,18 +36,13 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         # The API server refuses an Ingress that has both the annotation and the field.
         if class_name := annotations.pop(CLASS_ANNOTATION, None):
             spec["ingressClassName"] = class_name
-    marks = {
-        labels.CLUSTER: cluster.name,
-        labels.IDENTIFIER: names.label_value(f"{cluster.name}-head"),
-        **labels.APPLICATION,
-    }
-    why = "enableIngress asks for it"
+    identifier = names.label_value(f"{cluster.name}-head")
     yield Dependent(
         resource,
         name,
         {"spec": spec},
-        why,
-        marks,
+        "enableIngress asks for it",
+        {labels.CLUSTER: cluster.name, labels.IDENTIFIER: identifier, **labels.APPLICATION},
         annotations,
         updatable=True,
         needed_by_pods=False,
@@ -61,8 +55,7 @@ def report_unused_options(ctx: ClusterContext) -> None:
     if head.enable_ingress and head.ingress_options and _uses_route(ctx.cluster, ctx.observed):
         summary = f"The dashboard is exposed through a Route, to which {_OPTIONS_PATH} does not apply."
         advice = "Remove the options, or run the operator with USE_INGRESS_ON_OPENSHIFT=true."
-        cause = Cause(Reason.ROUTE_IN_USE, summary, advice)
-        ctx.conditions.append(Condition.because("IngressOptionsIgnored", True, cause))
+        ctx.report("IngressOptionsIgnored", Cause(Reason.ROUTE_IN_USE, summary, advice, field=_OPTIONS_PATH))
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -76,18 +69,19 @@ def _options(cluster: Cluster) -> IngressOptions:
 
 
 def _uses_route(cluster: Cluster, observed: Observed) -> bool:
-    # A passing denial of the API must not swap a Route that is in use for an Ingress.
+    # A brief denial of the API must not swap a Route that is in use for an Ingress.
     on_openshift = ROUTE not in observed.unavailable or bool(observed.owned(ROUTE))
     return on_openshift and not cluster.settings.ingress_on_openshift
 
 
-def _dashboard_port(cluster: Cluster) -> int:
-    return head_ports(cluster).get("dashboard", cluster.head.port("dashboard-port", DASHBOARD_PORT))
+def _service_port(cluster: Cluster) -> int:
+    """The port of the head's Service, which follows the container's declared ports."""
+    return head_ports(cluster).get("dashboard", cluster.dashboard_port)
 
 
 def _ingress(cluster: Cluster) -> Json:
     options = _options(cluster)
-    backend = {"service": {"name": cluster.head_service_name, "port": {"number": _dashboard_port(cluster)}}}
+    backend = {"service": {"name": cluster.head_service_name, "port": {"number": _service_port(cluster)}}}
     path = {"path": options.path or "/", "pathType": options.path_type, "backend": backend}
     host = {"host": options.host} if options.host else {}
     return {"rules": [{**host, "http": {"paths": [path]}}], "tls": list(options.tls) or None}
@@ -96,7 +90,7 @@ def _ingress(cluster: Cluster) -> Json:
 def _route(cluster: Cluster) -> Json:
     return {
         "to": {"kind": "Service", "name": cluster.head_service_name, "weight": 100},
-        "port": {"targetPort": _dashboard_port(cluster)},
+        "port": {"targetPort": _service_port(cluster)},
         "wildcardPolicy": "None",
     }
 

@@ -10,11 +10,10 @@ from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.api.options import NetworkPolicyOptions, NetworkRules
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
+from trimtab.ray.cluster.spec import Cluster
 
 NETWORK_POLICY = Resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", View)
 
-SUBMISSION_MODE = labels.SUBMISSION_MODE
 _PATH = "spec.networkPolicy"
 _DENIED = {"DenyAll": ("Ingress", "Egress"), "DenyAllIngress": ("Ingress",), "DenyAllEgress": ("Egress",)}
 
@@ -62,8 +61,7 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
 
 def _worker_groups(cluster: Cluster, observed: Observed) -> list[str]:
     """A group that has left the spec keeps its policy for as long as it has pods."""
-    marks = (pod.metadata.labels for pod in observed.owned(POD))
-    running = {each.get(labels.GROUP, "") for each in marks if each.get(labels.NODE_TYPE) == labels.WORKER}
+    running = {labels.group(pod) for pod in observed.owned(POD) if labels.node_type(pod) == labels.WORKER}
     return sorted(filter(DNS_1123_LABEL.fullmatch, running | {group.name for group in cluster.workers}))
 
 
@@ -82,10 +80,10 @@ def _rules(
 def _from_submitter(cluster: Cluster) -> Iterator[Json]:
     """A RayJob's submitter pod must reach the dashboard."""
     job = cluster.subject.controller
-    has_submitter = cluster.subject.metadata.labels.get(SUBMISSION_MODE) == "K8sJobMode"
+    has_submitter = cluster.subject.metadata.labels.get(labels.SUBMISSION_MODE) == "K8sJobMode"
     if has_submitter and job and job.kind == "RayJob" and job.api_version.startswith("ray.io/"):
         submitter = {labels.ORIGIN_NAME: job.name, labels.ORIGIN_KIND: "RayJob"}
-        port = {"protocol": "TCP", "port": cluster.head.port("dashboard-port", DASHBOARD_PORT)}
+        port = {"protocol": "TCP", "port": cluster.dashboard_port}
         yield {"from": [{"podSelector": {"matchLabels": submitter}}], "ports": [port]}
 
 

@@ -12,13 +12,12 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import HASH, Dependent, find, watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.annotations import TEMPLATE_HASH, is_true
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.spec import DASHBOARD_PORT, GCS_PORT, METRICS_PORT, Cluster
+from trimtab.ray.cluster.spec import GCS_PORT, METRICS_PORT, Cluster
 
 ENABLE_SERVE_SERVICE = Annotation(
     "ray.io/enable-serve-service",
@@ -31,9 +30,8 @@ ENABLE_SERVE_SERVICE = Annotation(
 
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
     head = head_service(cluster)
-    at_birth = not observed.related(POD)
     held = _obstacle(cluster, observed, head) or _ignored_edit(cluster, observed, head)
-    yield replace(head, updatable=not held, routine=at_birth)
+    yield replace(head, updatable=not held, routine=not observed.related(POD))
     if ENABLE_SERVE_SERVICE.read(cluster.subject):
         yield _serve_service(cluster)
     if any(group.hosts > 1 for group in cluster.workers):
@@ -43,10 +41,10 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
 def report_held_edits(ctx: ClusterContext) -> None:
     wanted = head_service(ctx.cluster)
     if cause := _obstacle(ctx.cluster, ctx.observed, wanted):
-        ctx.conditions.append(Condition.because("HeadServiceOutdated", True, cause))
+        ctx.report("HeadServiceOutdated", cause)
     elif ignored := _ignored_edit(ctx.cluster, ctx.observed, wanted):
         takeover.report(ctx, ignored)
-    if ENABLE_SERVE_SERVICE.read(ctx.cluster.subject):
+    if ENABLE_SERVE_SERVICE.read(ctx.subject):
         for difference in takeover.differences(ctx.observed, [_serve_service(ctx.cluster)]):
             takeover.report(ctx, difference)
 
@@ -72,7 +70,7 @@ def head_ports(cluster: Cluster) -> dict[str, int]:
     ports = {port.name or f"{port.container_port}-port": port.container_port for port in head.ray.ports} or {
         "client": head.port("ray-client-server-port", 10001),
         "gcs-server": head.port("port", GCS_PORT),
-        "dashboard": head.port("dashboard-port", DASHBOARD_PORT),
+        "dashboard": cluster.dashboard_port,
         "serve": 8000,
     }
     if (metrics := head.port("metrics-export-port", METRICS_PORT)) not in ports.values():
@@ -116,17 +114,16 @@ def head_service(cluster: Cluster) -> Dependent:
 
 
 def _obstacle(cluster: Cluster, observed: Observed, wanted: Dependent) -> Cause | None:
-    """Why the head's Service must stay as it is, although the spec asks for another."""
+    """Why the head's Service must stay as it is, although the spec differs."""
     service, spec = find(observed, SERVICE, wanted.name), wanted.content["spec"]
     if service is None:
         return None
     held = f"Edits do not reach Service {service.name}, because"
     remake = "Delete the Service; it is made again at once, and connections through it break."
-    address, asked = service.spec.cluster_ip, spec.get("clusterIP")
-    if address and address != asked and (asked or address == "None"):
-        return Cause(
-            Reason.CLUSTER_IP_IS_IMMUTABLE, f"{held} its clusterIP, {address}, cannot change.", remake
-        )
+    address, wanted_address = service.spec.cluster_ip, spec.get("clusterIP")
+    if address and address != wanted_address and (wanted_address or address == "None"):
+        summary = f"{held} its clusterIP, {address}, cannot change."
+        return Cause(Reason.CLUSTER_IP_IS_IMMUTABLE, summary, remake)
     ports, numbers = {port.port for port in service.spec.ports}, [port.get("port") for port in spec["ports"]]
     drops_port = any(port not in numbers for port in ports)
     adopted = HASH not in service.metadata.annotations
@@ -137,7 +134,8 @@ def _obstacle(cluster: Cluster, observed: Observed, wanted: Dependent) -> Cause 
     for head in observed.owned(POD):
         if _is_selected_by(service, head) and _needs_old_service(cluster, head, drops_port):
             summary = f"{held} head {head.name} still has the old labels or ports."
-            return Cause(Reason.HEAD_IS_OUTDATED, summary, "They are applied when that pod is replaced.")
+            advice = "They are applied when that pod is replaced."
+            return Cause(Reason.HEAD_IS_OUTDATED, summary, advice, pod=head.name)
     return None
 
 

@@ -8,7 +8,7 @@ from trimtab.ray.cluster.spec import Group
 SERVE_PORT = 8000
 
 # So that Serve goes on answering, instead of waiting, while the head is away.
-_IMPATIENCE = {
+_SHORT_TIMEOUTS = {
     "RAY_timeout_ms_task_wait_for_death_info": "0",
     "RAY_gcs_server_request_timeout_seconds": "5",
     "RAY_SERVE_KV_TIMEOUT_S": "5",
@@ -17,9 +17,9 @@ _IMPATIENCE = {
 
 def shape(pod: PodDraft) -> None:
     if pod.cluster.origin == "RayService":
-        # A worker's readiness probe speaks for its proxy. The head must be ready without one.
+        # A worker's readiness probe checks its proxy. The head must be ready without one.
         pod.labels[labels.SERVE] = "false" if pod.is_head else "true"
-        for name, value in _IMPATIENCE.items():
+        for name, value in _SHORT_TIMEOUTS.items():
             default_env(pod.ray, name, value)
 
 

@@ -1,7 +1,6 @@
 """Mutual TLS between Ray's processes: pods get their certificates, and wait until those name them."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 
 import msgspec
 
@@ -10,12 +9,12 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD, Pod
 from trimtab.model.text import clean, some
 from trimtab.model.validation import Problem
+from trimtab.planning.annotations import text_state
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, find, watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Patch
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray import labels
 from trimtab.ray.api.options import AutoscalerOptions
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
@@ -27,7 +26,9 @@ from trimtab.ray.cluster.spec import Cluster
 
 VOLUME, FOLDER = "ray-tls", "/etc/ray/tls"
 WAIT_CONTAINER = "wait-for-tls-ip-san"
-ISSUED = "trimtab/certificate-issued"
+ISSUED = text_state(
+    "trimtab/certificate-issued", "Ray pods", "Makes the kubelet mount a new certificate now."
+)
 PATIENCE_SECONDS = 60
 
 _ISSUED_FOR = f"{certificates.GROUP}/certificate-name"
@@ -69,7 +70,7 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterable[Dependent]:
 
 def follow_issuance(ctx: ClusterContext) -> None:
     cluster, observed = ctx.cluster, ctx.observed
-    ctx.dependents += _claim_secrets(observed)
+    ctx.dependents += _adopt_secrets(observed)
     if not _enabled(cluster) or CERTIFICATE in observed.unavailable:
         return
     for node_type in NODE_TYPES:
@@ -81,7 +82,7 @@ def follow_issuance(ctx: ClusterContext) -> None:
             ctx.pods_must_wait = True
             _report_wait(ctx, name, leaf, since=leaf.created_at if leaf else observed.now)
         elif leaf.current:
-            ctx.dependents += _nudges(leaf, waiting)
+            ctx.dependents += _refresh_mounts(leaf, waiting)
         elif waiting:
             _report_wait(ctx, name, leaf, since=min(pod.created_at for pod in waiting))
     _report_expiry(ctx)
@@ -109,10 +110,9 @@ def _enabled(cluster: Cluster) -> bool:
 
 
 def _wait_container(pod: PodDraft) -> Json:
-    inherited = ("image", "imagePullPolicy", "securityContext")
     container = {
         "name": WAIT_CONTAINER,
-        **{name: deepcopy(pod.ray[name]) for name in inherited if name in pod.ray},
+        **pod.like_ray(),
         "command": ["sh", "-c"],
         "args": [_WAIT_SCRIPT],
         "resources": fixed_resources("50m", "64Mi"),
@@ -136,23 +136,23 @@ def _report_wait(ctx: ClusterContext, name: str, leaf: Certificate | None, since
     summary = f"Pods wait for cert-manager to issue Certificate {name}."
     if said:
         summary += f" It says: {clean(said, 300).rstrip('.')}."
-    patient = ctx.observed.now < since + PATIENCE_SECONDS
+    patient = ctx.now < since + PATIENCE_SECONDS
     if patient and leaf:
         ctx.wake(since + PATIENCE_SECONDS)
     advice = "" if patient else "Check that cert-manager runs, and describe that Certificate."
     ctx.causes.append(Cause(Reason.CERTIFICATE_NOT_ISSUED, summary, advice, transient=patient))
 
 
-def _nudges(leaf: Certificate, waiting: Iterable[Pod]) -> Iterator[Patch]:
-    """A kubelet refreshes a mounted Secret about once a minute, but at once when the pod changes."""
+def _refresh_mounts(leaf: Certificate, waiting: Iterable[Pod]) -> Iterator[Patch]:
+    """Annotates the waiting pods. A kubelet refreshes a Secret at once for that, else once a minute."""
     named = (pod for pod in waiting if pod.status.pod_ip in leaf.spec.ip_addresses)
     for pod in [pod for pod in named if ISSUED not in pod.metadata.annotations][:MAX_PODS_PER_PASS]:
         changes = {"metadata": {"annotations": {ISSUED: "true"}}}
         yield Patch(resource=POD, target=pod, changes=changes, retry_key=ISSUED, why="", blocking=False)
 
 
-def _claim_secrets(observed: Observed) -> Iterator[Patch]:
-    """cert-manager leaves a Secret behind when its Certificate goes, unless the Certificate owns it."""
+def _adopt_secrets(observed: Observed) -> Iterator[Patch]:
+    """Makes each Certificate own its Secret, which cert-manager would otherwise leave behind."""
     issued = {(each.name, each.spec.secret_name): each for each in observed.owned(CERTIFICATE)}
     for secret in observed.related(SECRET):
         owner = issued.get((secret.metadata.annotations.get(_ISSUED_FOR, ""), secret.name))
@@ -170,14 +170,14 @@ def _report_expiry(ctx: ClusterContext) -> None:
     """Ray reads its certificate once, so a renewal does not reach a running pod."""
     days = certificates.LIFETIME_DAYS - certificates.RENEW_BEFORE_DAYS
     due = {pod.name: pod.created_at + days * 86400 for pod in ctx.inventory.pods if not pod.terminating}
-    ctx.wake(min((moment for moment in due.values() if moment > ctx.observed.now), default=None))
-    if old := [name for name, moment in due.items() if moment <= ctx.observed.now]:
+    ctx.wake(min((moment for moment in due.values() if moment > ctx.now), default=None))
+    if old := [name for name, moment in due.items() if moment <= ctx.now]:
         summary = (
             f"Pod {some(old)} is over {days} days old. The certificate that Ray read at its start "
             f"lasts {certificates.LIFETIME_DAYS}."
         )
-        cause = Cause(Reason.RAY_DOES_NOT_RELOAD, summary, "Delete those pods at a time that suits you.")
-        ctx.conditions.append(Condition.because("CertificateExpiring", True, cause))
+        advice = "Delete those pods at a time that suits you."
+        ctx.report("CertificateExpiring", Cause(Reason.RAY_DOES_NOT_RELOAD, summary, advice, pod=old[0]))
 
 
 FEATURE = Feature(

@@ -1,1 +1,4 @@
-"""The head pod: there is exactly one, and each has a name of its own."""
+"""The head pod. `one_head` keeps exactly one, and `lineage` names the next.
+
+A lost head is fenced in `fault_tolerance.fence`.
+"""

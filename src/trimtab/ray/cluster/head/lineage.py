@@ -1,7 +1,7 @@
-"""Which head comes next.
+"""Names the next head.
 
-The next head's name is a function of the cluster's UID and one annotation, so racing writers all ask
-for the same name and the API server admits one. The annotation moves on only under a resourceVersion,
+The next head's name is a function of the cluster's UID and one annotation, so racing writers all create
+the same name and the API server admits one. The annotation moves on only under a resourceVersion,
 and only once the head that it names is known to be finished, so no name serves twice.
 """
 
@@ -12,7 +12,7 @@ from trimtab.model.meta import View
 from trimtab.model.pod import Pod
 from trimtab.planning.annotations import SEAL_AT_END, Annotation
 from trimtab.ray import labels, names
-from trimtab.ray.cluster.annotations import HEAD_GENERATION
+from trimtab.ray.cluster.pods.stamps import generation_of
 
 
 def _parse(text: str) -> tuple[int, str]:
@@ -50,9 +50,3 @@ class Lineage:
     def has_superseded(self, head: Pod) -> bool:
         stamp = generation_of(head)
         return head.name == self.previous or (stamp is not None and stamp < self.generation)
-
-
-def generation_of(pod: Pod) -> int | None:
-    """None for a pod that another operator made."""
-    stamp = pod.metadata.annotations.get(HEAD_GENERATION, "")
-    return int(stamp) if stamp.isdecimal() and len(stamp) < 10 else None

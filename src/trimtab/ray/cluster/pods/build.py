@@ -1,41 +1,39 @@
 """Builds head and worker pods: the user's template, untouched apart from our additions."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster.annotations import HEAD_GENERATION, TEMPLATE_HASH
+from trimtab.ray.cluster.annotations import DRAIN, HEAD_GENERATION, TEMPLATE_HASH
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.pods import command, probes
-from trimtab.ray.cluster.pods import defaults as pod_defaults
+from trimtab.ray.cluster.pods import command, probes, stamps
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
-from trimtab.ray.cluster.workers import drain_record
 
 _SUFFIX_LENGTH = 5
-_METADATA_OF_A_STORED_OBJECT = ("creationTimestamp", "resourceVersion", "uid")
+_SET_BY_THE_SERVER = ("creationTimestamp", "resourceVersion", "uid")
 
 
-def blueprint(cluster: Cluster, group: Group, head_generation: int) -> Json:
+def shared_manifest(cluster: Cluster, group: Group, head_generation: int) -> Json:
     """What all of a group's pods share. `named` makes one pod of it."""
     pod = PodDraft(cluster, group)
     _set_labels(pod)
-    pod.annotations.pop(drain_record.DRAIN.key, None)
+    pod.annotations.pop(DRAIN.key, None)
     probes.add_wait_for_head(pod)
     for feature in FEATURES:
         feature.shape(pod)
-    pod_defaults.add(pod)
+    stamps.shape(pod)
+    _add_operator_defaults(pod)
     _add_shared_memory(pod)
     _add_metrics_port(pod)
     _set_environment(pod)
     command.set_command(pod)
     probes.add_probes(pod)
     pod.annotations |= {TEMPLATE_HASH: group.fingerprint, HEAD_GENERATION: str(head_generation)}
-    metadata = {
-        name: value for name, value in pod.metadata.items() if name not in _METADATA_OF_A_STORED_OBJECT
-    }
+    metadata = {name: value for name, value in pod.metadata.items() if name not in _SET_BY_THE_SERVER}
     metadata["namespace"] = cluster.namespace
     metadata["ownerReferences"] = [RAY_CLUSTER.owner_reference(cluster.subject)]
     return {"apiVersion": POD.api_version, "kind": POD.kind, "metadata": metadata, "spec": pod.spec}
@@ -91,3 +89,17 @@ def _set_environment(pod: PodDraft) -> None:
     default_env(ray, "RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE", "1")
     if pod.is_head:
         add_env(ray, "RAY_USAGE_STATS_EXTRA_TAGS", f"kuberay_version=trimtab;kuberay_crd={cluster.origin}")
+
+
+def _add_operator_defaults(pod: PodDraft) -> None:
+    """Adds what the operator's config file gives every Ray pod. A template's own values win."""
+    defaults = pod.cluster.settings.pod_defaults
+    sidecars = defaults.head_sidecar_containers if pod.is_head else defaults.worker_sidecar_containers
+    for present, extras in (
+        (pod.spec["containers"], sidecars),
+        (pod.ray.setdefault("env", []), defaults.default_container_envs),
+    ):
+        taken = {each.get("name") for each in present}
+        present += (deepcopy(each) for each in extras if each.get("name") not in taken)
+    pod.labels |= defaults.default_pod_labels | pod.labels
+    pod.annotations |= defaults.default_pod_annotations | pod.annotations

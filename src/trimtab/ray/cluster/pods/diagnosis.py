@@ -15,9 +15,11 @@ from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
 from trimtab.ray import labels
+from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods.probes import WAIT_CONTAINER
-from trimtab.ray.log_errors import ALIGN_VERSIONS, READER, VERSION_SKEW
+from trimtab.ray.log_errors import ALIGN_VERSIONS, READER
 
+VERSION_SKEW = "VersionSkew"
 JOIN_SECONDS = 30
 """How long a worker may take to notice a ready head before its log is read."""
 JOIN_SECONDS_IF_IMAGES_DIFFER = 6
@@ -26,8 +28,26 @@ JOIN_SECONDS_IF_IMAGES_DIFFER = 6
 _RAY_IMAGE = re.compile(r"(?:^|/)(?:rayproject|anyscale)/ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)")
 
 
+def add_causes(ctx: ClusterContext) -> None:
+    """The last step of a pass: adds the failed writes, and why the pods that stay are not ready."""
+    verdicts = ctx.inventory.verdicts
+    head = ctx.head if ctx.head and ctx.inventory.is_alive(ctx.head) else None
+    ctx.causes += (failure.cause for failure in ctx.observed.failed_writes)
+    ctx.causes += (verdicts[pod.uid].cause for pod in (head, *ctx.workers) if pod and pod.uid in verdicts)
+    reachable = [pod for pod in ctx.workers if pod.uid not in verdicts]
+    diagnosis = diagnose(ctx.observed, head if head and head.uid not in verdicts else None, reachable)
+    ctx.include(diagnosis)
+    ctx.conditions += diagnosis.warnings
+    if head is None:
+        ctx.causes.append(Cause(Reason.PODS_STARTING, "The head pod is being made."))
+    if diagnosis.cause is not None:
+        ctx.causes.append(diagnosis.cause)
+    if ctx.new_workers or len(ctx.workers) < sum(group.pod_count for group in ctx.cluster.workers):
+        ctx.causes.append(Cause(Reason.PODS_STARTING, "Worker pods are being made."))
+
+
 def diagnose(observed: Observed, head: Pod | None, workers: Sequence[Pod]) -> Diagnosis:
-    """The cause is None exactly when all of these pods are ready."""
+    """Says why these pods are not ready. The cause is None exactly when all of them are."""
     symptoms = symptoms_of(head, observed.now) if head and not head.ready else []
     symptoms += _of_workers(workers, head if head and head.ready else None, observed.now)
     diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=labels.GROUP)
@@ -86,7 +106,7 @@ def _needs_head(symptom: Symptom) -> bool:
 
 
 def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
-    """A worker's wait is its own affair only from the moment when the head became ready."""
+    """Counts a worker's wait only from the moment when the head became ready."""
     patience = INIT_PATIENCE.read(symptom.pod)
     since = max(symptom.fault_at - patience, head_ready_at)
     grace = JOIN_SECONDS if _image(symptom.pod) == _image(head) else JOIN_SECONDS_IF_IMAGES_DIFFER
@@ -105,19 +125,17 @@ def _skewed(head: Pod | None, workers: Sequence[Pod]) -> Pod | None:
 
 
 def _skew_explains(cause: Cause, head: Pod) -> bool:
-    refused = (
-        cause.reason in (VERSION_SKEW, Reason.CRASH_LOOP, Reason.INIT_CONTAINER_STUCK)
-        and cause.pod != head.name
-    )
-    return refused or cause.transient
+    refused = cause.reason in (Reason.VERSION_SKEW, Reason.CRASH_LOOP, Reason.INIT_CONTAINER_STUCK)
+    return (refused and cause.pod != head.name) or cause.transient
 
 
 def _skew(head: Pod, worker: Pod) -> Cause:
+    container = worker.spec.containers[0].name
     summary = (
-        f"Container {worker.spec.containers[0].name} of pod {worker.name} has Ray "
+        f"Container {container} of pod {worker.name} has Ray "
         f"{_ray_version(_image(worker))}, but head pod {head.name} has Ray {_ray_version(_image(head))}."
     )
-    return Cause(VERSION_SKEW, summary, ALIGN_VERSIONS)
+    return Cause(Reason.VERSION_SKEW, summary, ALIGN_VERSIONS, pod=worker.name, container=container)
 
 
 def _image(pod: Pod) -> str:

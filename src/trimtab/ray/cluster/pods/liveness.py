@@ -1,87 +1,77 @@
 """Asks Ray whether a pod on a silent node is alive: a stopped kubelet does not stop its containers.
 
-The head's list of nodes and the pod's own agent are both asked, and either can vouch for it. When both
-are silent, a witness on a healthy node shows whether the fault is the pod's or our own network's.
+The pod is alive if its own agent replies, or if the head lists it. When neither does, a probe of a pod on a
+healthy node (the control) shows whether the fault is the pod's or our own network's.
 """
 
 from trimtab.health.loss import Liveness
 from trimtab.model.pod import Pod
-from trimtab.planning.observed import Observed
 from trimtab.planning.requests import HttpGet, Outcome, PodId, Result
 from trimtab.ray import labels
-from trimtab.ray.cluster import access
-from trimtab.ray.cluster.spec import AGENT_PORT, DASHBOARD_PORT, Cluster, Group
+from trimtab.ray.cluster.access import dashboard_of
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.spec import AGENT_PORT, Group
 from trimtab.ray.dashboard import nodes
 
 POLL_SECONDS = 2
 UNHEARD_SECONDS = 6
-"""One lost packet is no death."""
+"""How long probes must go unanswered, so that one lost packet does not count."""
 FRESH_SECONDS = 30
 
 _LISTENS = (Outcome.ANSWERED, Outcome.FAILED)
 
 
-class Inquiry:
-    def __init__(self, cluster: Cluster, observed: Observed, head: Pod | None, witness: Pod | None) -> None:
-        self._cluster, self._observed, self._head = cluster, observed, head
-        self._workers = {group.name: group for group in cluster.workers}
-        self._witness = self._knock(witness) if witness else None
-        self._roll_call = None
+class LivenessCheck:
+    def __init__(self, ctx: ClusterContext, head: Pod | None, control: Pod | None) -> None:
+        self._ctx, self._head = ctx, head
+        self._workers = {group.name: group for group in ctx.cluster.workers}
+        self._control = self._probe(control) if control else None
+        self._node_list = None
         if head is not None and head.status.pod_ip:
-            self._roll_call = HttpGet(
-                PodId.of(head),
-                cluster.head.port("dashboard-port", DASHBOARD_PORT),
-                nodes.NODES_PATH,
-                nodes.alive_addresses,
-                access.token_location(cluster),
-                every=POLL_SECONDS,
-            )
+            self._node_list = dashboard_of(ctx.cluster, head).alive_nodes(POLL_SECONDS)
 
     def group_of(self, pod: Pod) -> Group | None:
-        if pod.metadata.labels.get(labels.NODE_TYPE) != labels.WORKER:
-            return self._cluster.head
-        return self._workers.get(pod.metadata.labels.get(labels.GROUP, ""))
+        is_worker = labels.node_type(pod) == labels.WORKER
+        return self._workers.get(labels.group(pod)) if is_worker else self._ctx.cluster.head
 
-    def requests(self, pod: Pod) -> list[HttpGet]:
-        requests = (self._knock(pod), self._roll_call, self._witness)
-        return [ask for ask in requests if ask] if pod.status.pod_ip else []
+    def poll(self, pod: Pod) -> None:
+        """Starts, or keeps up, the reads that `liveness` goes by."""
+        if pod.status.pod_ip:
+            for request in filter(None, (self._probe(pod), self._node_list, self._control)):
+                self._ctx.poll(request)
 
-    def testimony(self, pod: Pod) -> Liveness:
+    def liveness(self, pod: Pod) -> Liveness:
         if not pod.status.pod_ip:
             return Liveness.DEAD
-        knock, roll_call = self._answer(self._knock(pod)), self._answer(self._roll_call)
-        if (knock and knock.outcome in _LISTENS) or (roll_call and self._vouches(roll_call, pod)):
+        probe, node_list = self._recent(self._probe(pod)), self._recent(self._node_list)
+        if (probe and probe.outcome in _LISTENS) or (node_list and self._shows_alive(node_list, pod)):
             return Liveness.ALIVE
-        if knock is None or knock.unheard_since is None or (self._roll_call and roll_call is None):
+        if probe is None or probe.unheard_since is None or (self._node_list and node_list is None):
             return Liveness.PENDING
-        if knock.at - knock.unheard_since < UNHEARD_SECONDS:
+        if probe.at - probe.unheard_since < UNHEARD_SECONDS:
             return Liveness.PENDING
-        if roll_call and roll_call.outcome is Outcome.ANSWERED:
-            return Liveness.DEAD
-        return self._meaning_of(knock)
+        return Liveness.DEAD if node_list and node_list.ok else self._compare_with_control(probe)
 
-    def _vouches(self, roll_call: Result, pod: Pod) -> bool:
+    def _shows_alive(self, node_list: Result, pod: Pod) -> bool:
         if pod is self._head:
-            return roll_call.outcome in _LISTENS
-        return roll_call.outcome is Outcome.ANSWERED and pod.status.pod_ip in roll_call.value
+            return node_list.outcome in _LISTENS
+        return node_list.ok and pod.status.pod_ip in node_list.value
 
-    def _meaning_of(self, knock: Result) -> Liveness:
-        if self._witness is None:
-            policy = self._cluster.spec.network_policy
-            walled_off = policy is not None and policy.mode != "DenyAllEgress"
-            return Liveness.UNOBTAINABLE if walled_off else Liveness.DEAD
-        witness = self._answer(self._witness)
-        if witness is None or witness.outcome is Outcome.NOT_SENT:
+    def _compare_with_control(self, probe: Result) -> Liveness:
+        if self._control is None:
+            policy = self._ctx.cluster.spec.network_policy
+            isolated = policy is not None and policy.mode != "DenyAllEgress"
+            return Liveness.UNOBTAINABLE if isolated else Liveness.DEAD
+        control = self._recent(self._control)
+        if control is None or control.outcome is Outcome.NOT_SENT:
             return Liveness.PENDING
         # Some firewalls drop and some reject. Either way, a healthy pod looks just like this one.
-        blind = witness.outcome in (Outcome.SILENT, knock.outcome)
-        return Liveness.UNOBTAINABLE if blind else Liveness.DEAD
+        return Liveness.UNOBTAINABLE if control.outcome in (Outcome.SILENT, probe.outcome) else Liveness.DEAD
 
-    def _knock(self, pod: Pod) -> HttpGet:
-        group = self.group_of(pod)
-        port = group.port("dashboard-agent-listen-port", AGENT_PORT) if group else AGENT_PORT
+    def _probe(self, pod: Pod) -> HttpGet:
+        port = group.agent_port if (group := self.group_of(pod)) else AGENT_PORT
         return HttpGet(PodId.of(pod), port, nodes.RAYLET_HEALTH_PATH, every=POLL_SECONDS)
 
-    def _answer(self, ask: HttpGet | None) -> Result | None:
-        answer = self._observed.results.get(ask) if ask else None
-        return answer if answer and self._observed.now - answer.at < FRESH_SECONDS else None
+    def _recent(self, request: HttpGet | None) -> Result | None:
+        result = self._ctx.observed.results.get(request) if request else None
+        return result if result and self._ctx.now - result.at < FRESH_SECONDS else None

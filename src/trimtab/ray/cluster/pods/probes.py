@@ -1,18 +1,15 @@
 """The Ray container's probes, and the worker's wait for its head."""
 
-from copy import deepcopy
-
 from trimtab.model.meta import Json
 from trimtab.ray import version
 from trimtab.ray.cluster.draft import PodDraft, fixed_resources
 from trimtab.ray.cluster.features.serving import serve_port
-from trimtab.ray.cluster.spec import AGENT_PORT, DASHBOARD_PORT
 from trimtab.ray.dashboard import nodes
 
 WAIT_CONTAINER = "wait-gcs-ready"
 ONE_HEALTH_ROUTE_SINCE = (2, 53)
 
-# `ray health-check` costs a second of CPU, so it runs when the port opens, or every ten knocks.
+# `ray health-check` costs a second of CPU, so it runs when the port opens, or every ten tries.
 _WAIT_SCRIPT = """\
 while true; do
   for knock in 1 2 3 4 5 6 7 8 9 10; do
@@ -33,10 +30,9 @@ def add_wait_for_head(pod: PodDraft) -> None:
     inits = pod.spec.get("initContainers", [])
     if any(container.get("name") == WAIT_CONTAINER for container in inits):
         return
-    inherited = ("image", "imagePullPolicy", "securityContext", "env", "envFrom", "volumeMounts")
     container = {
         "name": WAIT_CONTAINER,
-        **{name: deepcopy(pod.ray[name]) for name in inherited if name in pod.ray},
+        **pod.like_ray("env", "envFrom", "volumeMounts"),
         "command": pod.shell,
         "args": [_WAIT_SCRIPT.format(host=pod.cluster.head_host, port=pod.cluster.gcs_port)],
         "resources": fixed_resources("200m", "256Mi"),
@@ -58,21 +54,20 @@ def add_probes(pod: PodDraft) -> None:
 
 
 def _check(pod: PodDraft) -> Json:
-    agent_port = pod.group.port("dashboard-agent-listen-port", AGENT_PORT)
-    # Both must say so: a route that the image lacks would keep the pod unready for ever.
+    agent_port = pod.group.agent_port
+    # rayVersion and the image must both be new enough: a missing route would keep the pod unready for ever.
     declared = version.parse(pod.cluster.spec.ray_version) or (0, 0)
     if min(declared, pod.cluster.ray_version or declared) >= ONE_HEALTH_ROUTE_SINCE:
         return {"httpGet": {"path": nodes.NODE_HEALTH_PATH, "port": agent_port}}
     checks = [_wget(agent_port, nodes.RAYLET_HEALTH_PATH, timeout=2)]
     if pod.is_head:
-        dashboard_port = pod.group.port("dashboard-port", DASHBOARD_PORT)
-        checks.append(_wget(dashboard_port, nodes.GCS_HEALTH_PATH, timeout=10))
+        checks.append(_wget(pod.cluster.dashboard_port, nodes.GCS_HEALTH_PATH, timeout=10))
     return {"exec": {"command": ["bash", "-c", " && ".join(checks)]}}
 
 
 def _serving_check(pod: PodDraft) -> Json:
     """A worker is an endpoint of the serve Service exactly while its proxy is healthy."""
-    raylet = _wget(pod.group.port("dashboard-agent-listen-port", AGENT_PORT), nodes.RAYLET_HEALTH_PATH, 2)
+    raylet = _wget(pod.group.agent_port, nodes.RAYLET_HEALTH_PATH, 2)
     proxy = _wget(serve_port(pod.group), nodes.SERVE_HEALTH_PATH, timeout=10)
     return {"exec": {"command": ["bash", "-c", f"{raylet} && {proxy}"]}}
 

@@ -3,14 +3,17 @@
 from itertools import islice
 
 from trimtab.model.pod import POD, Pod
+from trimtab.planning.annotations import text_state
 from trimtab.planning.plan import Patch
-from trimtab.ray.cluster.annotations import TEMPLATE_HASH
+from trimtab.ray.cluster.annotations import HEAD_GENERATION, TEMPLATE_HASH
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.spec import Cluster, Group
 
-RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
-HASH_FORM = "ray.io/kuberay-version"
+RECREATE_HASH = text_state(
+    "ray.io/upgrade-strategy-recreate-hash", "Head pods", "A digest of the whole spec."
+)
+HASH_FORM = text_state("ray.io/kuberay-version", "Head pods, RayCluster", "Which operator made its digests.")
 OUR_FORM = "trimtab"
 """No KubeRay has this version, so each of them stamps the head afresh instead of comparing hashes."""
 UNKNOWN = "edited-before-adoption"
@@ -21,9 +24,16 @@ def is_outdated(pod: Pod, group: Group) -> bool:
 
 
 def predates_spec(head: Pod, cluster: Cluster) -> bool:
+    """Whether the spec has changed, since this head was made, in a way that `Recreate` acts on."""
     stamps = head.metadata.annotations
     ours = stamps.get(HASH_FORM) == OUR_FORM
     return ours and stamps.get(RECREATE_HASH, cluster.fingerprint) != cluster.fingerprint
+
+
+def generation_of(pod: Pod) -> int | None:
+    """The head generation that a pod was made in. None for a pod that another operator made."""
+    stamp = pod.metadata.annotations.get(HEAD_GENERATION, "")
+    return int(stamp) if stamp.isdecimal() and len(stamp) < 10 else None
 
 
 def shape(pod: PodDraft) -> None:
@@ -33,7 +43,7 @@ def shape(pod: PodDraft) -> None:
 
 def adopt(ctx: ClusterContext) -> None:
     """Stamps the pods that KubeRay made as matching today's spec, so that only a later edit reaches them."""
-    members = [(pod, ctx.cluster.head) for pod in filter(None, [ctx.head])]
+    members = [(ctx.head, ctx.cluster.head)] if ctx.head else []
     members += (
         (pod, group) for group in ctx.cluster.workers for pod in ctx.inventory.workers.get(group.name, ())
     )

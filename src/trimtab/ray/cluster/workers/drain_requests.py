@@ -1,16 +1,15 @@
-"""A drain's dealings with Ray's dashboard. Looking an answer up is what asks for it."""
+"""What a drain reads from Ray's dashboard, and the job with which it tells Ray to drain."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from trimtab.model.backoff import poll_interval
 from trimtab.model.pod import Pod
 from trimtab.model.text import some
-from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result
-from trimtab.ray.cluster import access
+from trimtab.planning.requests import HttpGet, Result
+from trimtab.ray.cluster.access import dashboard_of
+from trimtab.ray.cluster.annotations import DRAIN, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext
-from trimtab.ray.cluster.spec import DASHBOARD_PORT
-from trimtab.ray.cluster.workers.drain_record import DRAIN, DrainRecord
 from trimtab.ray.dashboard import nodes
 
 POLL_SECONDS = (1.0, 15.0)
@@ -20,98 +19,86 @@ PATIENCE_SECONDS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class Activity:
     busy: bool = False
     error: str = ""
 
 
-class Liaison:
+class DrainRequests:
     """For one pass. Its errors are phrases such as "Ray's dashboard gave no answer (HTTP 401)"."""
 
     def __init__(self, ctx: ClusterContext, head: Pod) -> None:
-        self._work, self._now, self._head = ctx, ctx.observed.now, PodId.of(head)
-        self._head_ip = head.status.pod_ip
-        self._port = ctx.cluster.head.port("dashboard-port", DASHBOARD_PORT)
-        self._token = access.token_location(ctx.cluster)
-        self._deliveries: dict[str, str] = {}
+        self._ctx, self._dashboard = ctx, dashboard_of(ctx.cluster, head)
+        self._errors: dict[str, str] = {}
 
-    @cached_property
-    def survey(self) -> Survey | None:
-        """Whether anything at all can be running in the cluster. None until that is known.
+    def poll_activity(self) -> Activity | None:
+        """Finds out whether anything at all can be running in the cluster. None until that is known.
 
         Ray reports tasks late, so this does not ask about one worker. Ray itself is the judge of that:
         a worker that is idle when it is told to drain leaves at once.
         """
-        paths = (nodes.A_RUNNING_JOB_PATH, nodes.A_LIVE_ACTOR_PATH)
-        results = [self._get(path, nodes.lists_anything) for path in paths]
-        known = [answer for answer in results if answer is not None]
-        if any(answer.value for answer in known):
-            return Survey(busy=True)
+        results = [
+            self._poll(self._dashboard.has_running_job()),
+            self._poll(self._dashboard.has_live_actor()),
+        ]
+        known = [result for result in results if result is not None]
+        if any(result.value for result in known):
+            return Activity(busy=True)
         if len(known) < len(results):
             return None
-        return Survey(error=next((_complaint(answer) for answer in known if answer.failing_since), ""))
+        return Activity(error=next((_error(result) for result in known if result.failing_since), ""))
 
-    def has_left(self, pod: Pod, order: DrainRecord) -> bool:
-        roll = self._roll_call
-        if roll is None or roll.outcome is not Outcome.ANSWERED or roll.at < order.since:
+    def poll_has_left(self, pod: Pod, record: DrainRecord) -> bool:
+        """Finds out whether Ray has stopped listing this worker since its drain began."""
+        alive = self._poll_nodes()
+        if alive is None or not alive.ok or alive.at < record.since:
             return False
         # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
-        return self._head_ip in roll.value and pod.status.pod_ip not in roll.value
+        return self._dashboard.head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
 
-    def deliver(self, order: DrainRecord) -> str:
-        """Sees that Ray gets the order. Returns what has gone wrong with that, if anything."""
-        if order.job not in self._deliveries:
-            self._deliveries[order.job] = self._deliver(order) or _lasting_failure(self._roll_call)
-        return self._deliveries[order.job]
+    def poll_job_failed(self, record: DrainRecord) -> bool:
+        job = self._poll(self._dashboard.job(record.job), record.since)
+        return job is not None and job.ok and job.value.status in ("FAILED", "STOPPED")
 
-    def job_has_failed(self, order: DrainRecord) -> bool:
-        job = self._job(order)
-        return job is not None and bool(job.value)
+    def submit(self, record: DrainRecord) -> str:
+        """Submits the drain's job unless Ray has it. Returns what has gone wrong with that, if anything."""
+        if record.job not in self._errors:
+            self._errors[record.job] = self._submit(record) or _lasting_error(self._poll_nodes())
+        return self._errors[record.job]
 
-    def _job(self, order: DrainRecord) -> Result | None:
-        return self._get(nodes.JOBS_PATH + order.job, nodes.job_has_failed, order.since)
-
-    def _deliver(self, order: DrainRecord) -> str:
-        job = self._job(order)
+    def _submit(self, record: DrainRecord) -> str:
+        job = self._poll(self._dashboard.job(record.job), record.since)
         if job is None or job.http_status != 404:
-            return f"the Ray job {order.job} failed" if self.job_has_failed(order) else ""
-        # Ray refuses a second job of one id, so a repeat does no harm.
-        pods = [pod.name for pod, each in self._orders if each.job == order.job]
-        body, why = nodes.drain_job(order.job, pods, order.deadline), f"Ray is to drain {some(pods)}"
-        submit = HttpSend(self._head, self._port, nodes.JOBS_PATH, body, why, token=self._token)
-        return _lasting_failure(self._ask(submit))
+            return f"the Ray job {record.job} failed" if self.poll_job_failed(record) else ""
+        pods = [name for name, each in self._records.items() if each.job == record.job]
+        body = nodes.drain_job(record.job, pods, record.deadline)
+        call = self._dashboard.submit(body, f"Ray is to drain {some(pods)}")
+        self._ctx.drain_jobs.append(call)
+        return _lasting_error(self._ctx.observed.results.get(call))
 
     @cached_property
-    def _orders(self) -> list[tuple[Pod, DrainRecord]]:
-        workers = (pod for members in self._work.inventory.workers.values() for pod in members)
-        return [(pod, order) for pod in workers if (order := DRAIN.read(pod))]
+    def _records(self) -> dict[str, DrainRecord]:
+        return {pod.name: record for pod in self._ctx.inventory.all_workers if (record := DRAIN.read(pod))}
 
     @cached_property
-    def _roll_call(self) -> Result | None:
-        latest = max(order.since for _, order in self._orders)
-        return self._get(nodes.NODES_PATH, nodes.alive_addresses, latest)
+    def _latest_start(self) -> float:
+        return max(record.since for record in self._records.values())
 
-    def _get(self, path: str, digest: Callable[[bytes], object], since: float | None = None) -> Result | None:
+    def _poll_nodes(self) -> Result | None:
+        return self._poll(self._dashboard.alive_nodes(), self._latest_start)
+
+    def _poll(self, request: HttpGet, since: float | None = None) -> Result | None:
         """Most drains are short, so an old one is polled seldom. So is a dashboard that keeps failing."""
         if since is None:
-            answer = self._work.observed.results.get(
-                HttpGet(self._head, self._port, path, digest, self._token)
-            )
-            since = answer.failing_since if answer and answer.failing_since else self._now
-        shortest, longest = POLL_SECONDS
-        every = min(max(shortest, (self._now - since) * POLL_SHARE_OF_AGE), longest)
-        return self._ask(HttpGet(self._head, self._port, path, digest, self._token, every=every))
-
-    def _ask(self, ask: Request) -> Result | None:
-        self._work.requests.append(ask)
-        return self._work.observed.results.get(ask)
+            result = self._ctx.observed.results.get(request)
+            since = (result.failing_since if result else None) or self._ctx.now
+        every = poll_interval(self._ctx.now - since, POLL_SHARE_OF_AGE, POLL_SECONDS)
+        return self._ctx.poll(replace(request, every=every))
 
 
-def _lasting_failure(answer: Result | None) -> str:
-    if answer is None or answer.failing_since is None:
-        return ""
-    return _complaint(answer) if answer.at >= answer.failing_since + PATIENCE_SECONDS else ""
+def _lasting_error(result: Result | None) -> str:
+    return _error(result) if result and result.has_failed_for(PATIENCE_SECONDS) else ""
 
 
-def _complaint(answer: Result) -> str:
-    return f"Ray's dashboard gave no answer ({answer.error})"
+def _error(result: Result) -> str:
+    return f"Ray's dashboard gave no answer ({result.error})"

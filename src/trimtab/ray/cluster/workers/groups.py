@@ -1,4 +1,4 @@
-"""Brings each worker group to its size. The unit is the replica: one pod, or several that stand together."""
+"""Brings each worker group to its size. The unit is the replica: one pod, or several hosts."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,17 +13,15 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.plan import CountRepair
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
-from trimtab.ray.cluster import takeover, updates
+from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH
-from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_topic, delete_topic
-from trimtab.ray.cluster.head.lineage import generation_of
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key, delete_key
 from trimtab.ray.cluster.pods import dead_pods
-from trimtab.ray.cluster.pods.stamps import is_outdated
+from trimtab.ray.cluster.pods.stamps import generation_of, is_outdated
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.workers import rolling, stopping
 from trimtab.ray.cluster.workers.drain import Drains, is_draining
-from trimtab.ray.cluster.workers.node_notices import notice
-from trimtab.ray.cluster.workers.replicas import NewPod as NewPod
+from trimtab.ray.cluster.workers.node_notices import reason_to_leave
 from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, missing_pods
 
 
@@ -36,19 +34,19 @@ def plan_workers(ctx: ClusterContext) -> None:
 
 
 def _as_it_runs(ctx: ClusterContext, group: WorkerGroup) -> WorkerGroup:
-    """An older KubeRay does not label the hosts of a replica. While its pods last, each stands alone."""
+    """An older KubeRay does not label the hosts of a replica. While its pods last, each is a replica."""
     members = ctx.inventory.workers.get(group.name, ())
     if group.hosts == 1 or any(labels.REPLICA_NAME in pod.metadata.labels for pod in members):
         return group
     if all(pod.terminating or generation_of(pod) is not None for pod in members):
         return group
-    size = group.replicas * group.hosts
+    size = group.pod_count
     spec = structs.replace(group.spec, num_of_hosts=1, replicas=size, min_replicas=size, max_replicas=size)
     return replace(group, spec=spec)
 
 
 def _remove_unwanted(ctx: ClusterContext, drains: Drains) -> None:
-    """Workers that have no place, whatever the size of their group."""
+    """Removes the workers that must go whatever the size of their group."""
     groups = {group.name for group in ctx.cluster.workers}
     listed = {name for group in ctx.cluster.workers for name in group.spec.scale_strategy.workers_to_delete}
     for group, members in ctx.inventory.workers.items():
@@ -74,30 +72,32 @@ def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list
 
 def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None:
     known = _by_replica(ctx.inventory.workers.get(group.name, []))
-    present = _whole_replicas(ctx, group, known)
+    present = _keep_whole_replicas(ctx, group, known)
     replicas = _scale_down(ctx, drains, group, present)
-    # A drained host stops, which is no death while the others of its replica finish their work.
+    # A drained host stops, and must not be removed as dead while the rest of its replica still works.
     undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
-    dead_pods.clear_away(ctx, group, [pod for pod in undrained if not ctx.inventory.is_alive(pod)])
-    _replace(ctx, drains, group, _whole_replicas(ctx, group, replicas))
-    replicas = _whole_replicas(ctx, group, replicas)
+    dead_pods.remove_dead(ctx, group, [pod for pod in undrained if not ctx.inventory.is_alive(pod)])
+    _replace(ctx, drains, group, _keep_whole_replicas(ctx, group, replicas))
+    replicas = _keep_whole_replicas(ctx, group, replicas)
     ctx.workers += (pod for replica in replicas for pod in replica if ctx.inventory.is_alive(pod))
-    held = ctx.pods_must_wait or delete_topic(group.name) in ctx.observed.backoffs
+    held = ctx.pods_must_wait or delete_key(group.name) in ctx.observed.backoffs
     if (ctx.head is not None or ctx.new_head) and not held:
-        placed = _whole_replicas(ctx, group, present) + stopping.held_places(ctx, group, known)
+        placed = _keep_whole_replicas(ctx, group, present) + stopping.wait_for_indices(ctx, group, known)
         create_pods(ctx, group, missing_pods(ctx, group, replicas, placed))
 
 
 def _scale_down(
     ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: list[Replica]
 ) -> list[Replica]:
-    """Returns the replicas that keep a place."""
+    """Removes the replicas that exceed the group's size. Returns the others."""
     if len(replicas) <= group.replicas:
         return replicas
     # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
     ray_chooses = ctx.cluster.autoscaled and not ctx.cluster.settings.scale_down_autoscaled
     spare = [each for each in replicas if not (ray_chooses and _is_alive(ctx, each))]
-    surplus = sorted(spare, key=lambda each: _worth(ctx, group, each))[: len(replicas) - group.replicas]
+    surplus = sorted(spare, key=lambda each: _deletion_order(ctx, group, each))[
+        : len(replicas) - group.replicas
+    ]
     why = f"group {group.name} is scaled to {group.replicas}"
     begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
     for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
@@ -111,44 +111,40 @@ def _scale_down(
 
 
 def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: Sequence[Replica]) -> None:
-    """Replicas that must make way for another. Each keeps its place until it has gone."""
+    """Drains the replicas that are outdated or whose node is going. Each counts until it has gone."""
     due: list[Replica] = []
-    if ROLLING.read(ctx.cluster.subject) and not ctx.pods_must_wait:
+    if ROLLING.read(ctx.subject) and not ctx.pods_must_wait:
         due = rolling.next_to_replace(ctx, group, replicas)
     actions = len(ctx.removals)
     for replica in due:
         drains.retire(replica, f"the template of group {group.name} changed")
     if len(ctx.removals) > actions:
-        updates.confirm_spec(ctx)
+        ctx.recheck(ctx.cluster_recheck)  # Our view of the spec may be older than these pods.
     taken = set(map(id, due))
     for replica in (each for each in replicas if id(each) not in taken):
         if is_draining(replica):
-            drains.carry_on(replica)
+            drains.resume(replica)
         elif why := _reason_to_move(ctx, group, replica):
             _evacuate(ctx, drains, group, replica, why)
 
 
 def _evacuate(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replica: Replica, why: str) -> None:
-    """Admission may pin pods to a node, or let them tolerate it. Then each successor lands there too."""
-    retry_key, now = f"evacuations/{group.name}", ctx.observed.now
-    young = now - max(pod.created_at for pod in replica) < dead_pods.INFANCY_SECONDS
-    setback = ctx.observed.backoff(retry_key, group.fingerprint)
-    if young and setback and setback.retry_at > now:
-        ctx.wake(setback.retry_at)
+    """Moves a replica off its node. It backs off for new pods, which admission may keep sending there."""
+    key = f"evacuations/{group.name}"
+    is_new = ctx.now - max(pod.created_at for pod in replica) < dead_pods.SHORT_LIFE_SECONDS
+    if is_new and ctx.is_backing_off(key, group.fingerprint):
         return
     drains.evacuate(replica, why)
-    strike = CountRepair(
-        retry_key, Cause(Reason.EVACUATED, f"Workers were moved because {why}."), group.fingerprint, free=2
-    )
-    struck = any(isinstance(action, CountRepair) and action.retry_key == retry_key for action in ctx.removals)
-    if young and replica[0].uid in ctx.removed and not struck:
-        ctx.removals.append(strike)
+    counted = any(isinstance(action, CountRepair) and action.retry_key == key for action in ctx.removals)
+    if is_new and replica[0].uid in ctx.removed and not counted:
+        cause = Cause(Reason.EVACUATED, f"Workers were moved because {why}.", node=replica[0].spec.node_name)
+        ctx.removals.append(CountRepair(key, cause, group.fingerprint, free=2))
 
 
 def _reason_to_move(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> str:
     for pod in replica:
         node = (ctx.observed.nodes or {}).get(pod.spec.node_name)
-        if node is not None and (why := notice(node, group.template.spec)):
+        if node is not None and (why := reason_to_leave(node, group.template.spec)):
             # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
             suspect = any(each.uid in ctx.inventory.verdicts for each in replica)
             return "" if suspect or not _is_alive(ctx, replica) else why
@@ -157,12 +153,10 @@ def _reason_to_move(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -
 
 def _is_orphan(ctx: ClusterContext, pod: Pod) -> bool:
     """Whether it joined an earlier head. One that was still waiting will join the new head instead."""
-    if ctx.cluster.fault_tolerant or (generation_of(pod) or 0) >= ctx.lineage.generation:
+    if ctx.cluster.fault_tolerant or (generation_of(pod) or 0) >= ctx.head_generation:
         return False
-    running = pod.main_container and pod.main_container.state.running
-    if not running:
-        return False
-    return ctx.head is None or seconds(running.started_at) < ctx.head.created_at
+    running = pod.main_container.state.running if pod.main_container else None
+    return running is not None and (ctx.head is None or seconds(running.started_at) < ctx.head.created_at)
 
 
 def _is_leaving(ctx: ClusterContext, pod: Pod) -> bool:
@@ -176,8 +170,10 @@ def _by_replica(members: Sequence[Pod]) -> list[Replica]:
     return list(by_name.values())
 
 
-def _whole_replicas(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
-    """The replicas that count. What is left of one that has lost a host is removed."""
+def _keep_whole_replicas(
+    ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]
+) -> list[Replica]:
+    """Returns the replicas that count, and removes what is left of any that has lost a host."""
     whole = []
     for replica in replicas:
         leaving = any(_is_leaving(ctx, pod) for pod in replica)
@@ -198,15 +194,15 @@ def _is_being_made(ctx: ClusterContext, group: WorkerGroup, replica: Replica) ->
     listed = group.spec.scale_strategy.workers_to_delete
     if any(name in listed for name, _ in hosts_to_add(ctx, group, replica)):
         return False
-    return create_topic(group) in ctx.observed.backoffs or not any(pod.ready for pod in replica)
+    return create_key(group) in ctx.observed.backoffs or not any(pod.ready for pod in replica)
 
 
 def _is_alive(ctx: ClusterContext, replica: Replica) -> bool:
     return all(map(ctx.inventory.is_alive, replica))
 
 
-def _worth(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> tuple[object, ...]:
-    """Sorts first the least missed: draining, then dead, unscheduled, unready, outdated and newest."""
+def _deletion_order(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> tuple[object, ...]:
+    """Sorts draining replicas first, then dead, unscheduled, unready, outdated and the newest ones."""
     return (
         not is_draining(replica),
         _is_alive(ctx, replica),

@@ -4,7 +4,7 @@ from trimtab.model.core import Node, Taint
 from trimtab.model.template import TemplateSpec, Toleration
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
-_OMENS = frozenset(
+_TERMINATION_TAINTS = frozenset(
     {
         "cloud.google.com/impending-node-termination",
         "aws-node-termination-handler/spot-itn",
@@ -19,7 +19,7 @@ _OMENS = frozenset(
 )
 
 
-def notice(node: Node, template: TemplateSpec) -> str:
+def reason_to_leave(node: Node, template: TemplateSpec) -> str:
     """Why pods of this template should leave the node, or nothing.
 
     Only a sign that keeps their replacements away counts. Otherwise we would replace them for ever.
@@ -29,7 +29,7 @@ def notice(node: Node, template: TemplateSpec) -> str:
     if node.spec.unschedulable and _repels(_CORDON, template):
         return f"node {node.name} is cordoned"
     for taint in node.spec.taints:
-        if taint.key in _OMENS and _repels(taint, template):
+        if taint.key in _TERMINATION_TAINTS and _repels(taint, template):
             return f"node {node.name} has the taint {taint.key}"
     return ""
 
@@ -42,8 +42,5 @@ def _repels(taint: Taint, template: TemplateSpec) -> bool:
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:
     any_value = toleration.operator == "Exists"
     names_it = toleration.key == taint.key or (any_value and not toleration.key)
-    return (
-        names_it
-        and toleration.effect in ("", taint.effect)
-        and (any_value or toleration.value == taint.value)
-    )
+    has_its_value = any_value or toleration.value == taint.value
+    return names_it and has_its_value and toleration.effect in ("", taint.effect)

@@ -8,12 +8,12 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.planning.plan import Create
 from trimtab.ray import labels, names
-from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_topic
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
 from trimtab.ray.cluster.pods import build
 from trimtab.ray.cluster.spec import WorkerGroup
 
 NewPod = tuple[str, dict[str, str]]
-"""A name, and the labels that are its alone."""
+"""A pod's name, and the labels that it does not share with its group."""
 
 
 def index_of(replica: Replica) -> int:
@@ -24,7 +24,7 @@ def index_of(replica: Replica) -> int:
 def missing_pods(
     ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
 ) -> Iterator[list[NewPod]]:
-    """A surplus replica that is still draining is present, and so the group never exceeds its size."""
+    """The pods to create, by replica. Draining replicas are `present`, so a group never exceeds its size."""
     for replica in staying:
         if len(replica) < group.hosts:
             yield hosts_to_add(ctx, group, replica)
@@ -39,7 +39,7 @@ def missing_pods(
 
 
 def _hosts(ctx: ClusterContext, group: WorkerGroup, replica_name: str, index: int) -> list[NewPod]:
-    """Their names follow from the replica's, so that no host can be made twice."""
+    """A replica's pods. Their names follow from the replica's, so that none can be made twice."""
     shared = {labels.REPLICA_NAME: replica_name, labels.REPLICA_INDEX: str(index)}
     return [
         (_pod_name(ctx, group, name_suffix(replica_name, host)), shared | {labels.HOST_INDEX: str(host)})
@@ -60,18 +60,18 @@ def _pod_name(ctx: ClusterContext, group: WorkerGroup, suffix: str) -> str:
 def create_pods(ctx: ClusterContext, group: WorkerGroup, missing: Iterator[list[NewPod]]) -> None:
     shared: Json | None = None
     room = MAX_PODS_PER_PASS - len(ctx.new_workers)
-    refused = ctx.observed.backoff(create_topic(group), group.fingerprint)
-    # A refused group needs only its probe. Every group gets a replica, so that none waits behind another.
+    refused = ctx.observed.backoff(create_key(group), group.fingerprint)
+    # A refused group retries with one replica. Every group gets at least one, so that none starves.
     for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
-        shared = shared or build.blueprint(ctx.cluster, group, ctx.lineage.generation)
+        shared = shared or build.shared_manifest(ctx.cluster, group, ctx.head_generation)
         ctx.new_workers += (
             Create(
                 resource=POD,
                 body=build.named(shared, name, own_labels),
                 noun="WorkerPod",
-                retry_key=create_topic(group),
+                retry_key=create_key(group),
                 fingerprint=group.fingerprint,
-                why=f"group {group.name} needs {group.replicas * group.hosts}",
+                why=f"group {group.name} needs {group.pod_count}",
             )
             for name, own_labels in replica
         )

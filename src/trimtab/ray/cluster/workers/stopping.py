@@ -9,32 +9,32 @@ from trimtab.model.meta import seconds
 from trimtab.model.pod import Pod
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.workers.node_notices import notice
+from trimtab.ray.cluster.workers.node_notices import reason_to_leave
 
 
-def awaits(ctx: ClusterContext, pods: Iterable[Pod]) -> bool:
-    """Whether any of them is still stopping. If so, the planner looks again when its grace is over."""
+def wait_for(ctx: ClusterContext, pods: Iterable[Pod]) -> bool:
+    """True if any of them is still stopping. The planner is then woken when its grace period ends."""
     stopping = [pod for pod in pods if _is_stopping(ctx, pod)]
     for pod in stopping:
         ctx.wake(seconds(pod.metadata.deletion_timestamp) or None)
     return bool(stopping)
 
 
-def held_places(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
-    """The leaving replicas whose index is not yet free. A slice's hosts find each other by that index."""
+def wait_for_indices(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
+    """Returns the leaving replicas whose index is not yet free. A replica's hosts find each other by it."""
     if group.hosts == 1 and not ctx.cluster.settings.unique_replica_indices:
         return []
-    return [each for each in replicas if not _is_drained(ctx, group, each) and awaits(ctx, each)]
+    return [each for each in replicas if not _node_is_going(ctx, group, each) and wait_for(ctx, each)]
 
 
 def _is_stopping(ctx: ClusterContext, pod: Pod) -> bool:
     if pod.ended or pod.uid in ctx.inventory.verdicts:
         return False
     if pod.terminating:
-        return ctx.observed.now < seconds(pod.metadata.deletion_timestamp)
+        return ctx.now < seconds(pod.metadata.deletion_timestamp)
     return pod.uid in ctx.removed
 
 
-def _is_drained(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
+def _node_is_going(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
     nodes = ((ctx.observed.nodes or {}).get(pod.spec.node_name) for pod in replica)
-    return any(notice(node, group.template.spec) for node in nodes if node)
+    return any(reason_to_leave(node, group.template.spec) for node in nodes if node)

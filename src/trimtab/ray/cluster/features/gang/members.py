@@ -1,13 +1,11 @@
 """What the schedulers have in common: who is in a gang, and what its members need."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 
 from trimtab.model import quantity
 from trimtab.model.meta import Json
 from trimtab.ray.cluster.draft import PodDraft
-from trimtab.ray.cluster.spec import Cluster, Group
+from trimtab.ray.cluster.spec import Cluster, Group, total_resources
 
 GANG_LABEL = "ray.io/gang-scheduling-enabled"
 
@@ -18,7 +16,7 @@ def is_gang(cluster: Cluster) -> bool:
 
 
 def assign_scheduler(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, str]) -> None:
-    """`copied_labels` maps keys on the cluster to keys on the pod."""
+    """Gives a pod to that scheduler. `copied_labels` maps keys on the cluster to keys on the pod."""
     pod.spec["schedulerName"] = scheduler
     for source, target in copied_labels.items():
         if value := pod.cluster.subject.metadata.labels.get(source):
@@ -39,10 +37,5 @@ def minimum(cluster: Cluster, latecomers: Iterable[Group] = ()) -> Json:
 
 
 def demand(members: Iterable[tuple[Group, int]]) -> dict[str, str]:
-    """The sum of requests, or else limits, over so many pods of each group."""
-    totals: dict[str, Decimal] = defaultdict(Decimal)
-    for group, pods in members:
-        for container in group.template.spec.containers:
-            for name, amount in (container.resources.limits | container.resources.requests).items():
-                totals[name] += quantity.parse(amount) * pods
-    return {name: quantity.render(total) for name, total in sorted(totals.items()) if total}
+    """`total_resources` as a manifest holds them."""
+    return {name: quantity.render(total) for name, total in sorted(total_resources(members).items()) if total}
