@@ -19,7 +19,7 @@ from tests.support.audit import Audit
 from tests.support.kube import Kube
 from tests.support.operator import ACCOUNT, NAMESPACE, install, new_token
 from tests.support.waiting import eventually
-from trimtab.cli.connection import connect
+from trimtab.client import connect
 from trimtab.kube.api import Api
 from trimtab.sandbox import Options, Sandbox
 

@@ -21,7 +21,6 @@ from rich.console import Console
 
 from trimtab.model.meta import Json
 from trimtab.model.text import clean
-from trimtab.planning import conditions
 from trimtab.planning.cause import ADVICE_MARK
 from trimtab.sandbox import Options, Sandbox, SandboxError
 
@@ -73,12 +72,16 @@ class Stage:
             self.kubectl("get", "pods", f"--selector=ray.io/node-type={node_type}", "-o=json")
         )
         live = (pod for pod in listed["items"] if "deletionTimestamp" not in pod["metadata"])
-        wanted = (pod for pod in live if not ready or conditions.holds(pod["status"], "Ready"))
+        wanted = (pod for pod in live if not ready or ready_condition(pod).get("status") == "True")
         return {pod["metadata"]["name"]: pod["spec"].get("nodeName", "") for pod in wanted}
 
-    def ready_condition(self) -> Json:
-        cluster = json.loads(self.kubectl("get", "raycluster", CLUSTER, "-o=json"))
-        return conditions.find(cluster.get("status", {}), "Ready") or {}
+    def cluster(self) -> Json:
+        return json.loads(self.kubectl("get", "raycluster", CLUSTER, "-o=json"))
+
+
+def ready_condition(body: Json) -> Json:
+    conditions = body.get("status", {}).get("conditions", ())
+    return next((each for each in conditions if each["type"] == "Ready"), {})
 
 
 @contextmanager
@@ -135,7 +138,7 @@ def follow(stage: Stage, check_operator: Callable[[], None], without: str = "") 
     since, last = time.monotonic(), ""
     while time.monotonic() < since + PATIENCE_SECONDS:
         check_operator()
-        ready, workers = stage.ready_condition(), stage.pods("worker", ready=True)
+        ready, workers = ready_condition(stage.cluster()), stage.pods("worker", ready=True)
         if ready.get("status") == "True" and len(workers) == WORKERS and without not in workers:
             show(f"Ready after {time.monotonic() - since:.0f} s.\n\n{stage.kubectl('get', 'pods')}")
             return

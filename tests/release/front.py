@@ -30,7 +30,7 @@ async def kubeconfig_for(server):
         if not selector:
             return web.Response(status=reply.code, body=reply.body)
         page = json.loads(reply.body)
-        return web.json_response(page | {"items": [each for each in page["items"] if _has(each, selector)]})
+        return web.json_response(page | {"items": [each for each in page["items"] if matches(each, selector)]})
 
     application = web.Application()
     application.router.add_route("*", "/{path:.*}", answer)
@@ -56,7 +56,7 @@ async def _watch(server, request, incoming):
         watch.close()
 
 
-def _has(body, selector):
+def matches(body, selector):
     for absent, key, comparison, value, membership, values in _TERM.findall(selector):
         label = labels_of(body).get(key)
         allowed = values.replace(" ", "").split(",") if membership else [value]

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import yaml
 
-from trimtab.cli.catalogue import BY_FAMILY, Workloads, families
+from trimtab.cli.common import Workloads, families
+from trimtab.client.catalogue import BY_FAMILY
 from trimtab.install.family import Family
 
 

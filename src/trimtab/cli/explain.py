@@ -1,7 +1,5 @@
 """`trimtab explain`: one object's tree, why it is not ready, the evidence and the next step."""
 
-import asyncio
-import time
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Annotated
@@ -9,13 +7,9 @@ from typing import Annotated
 import msgspec
 import typer
 
-from trimtab.cli.catalogue import EVERY_KIND, kind_named
-from trimtab.cli.connection import Context, Kubeconfig, connect, fail
-from trimtab.cli.report import Child, Report, Verdict, compile_report
-from trimtab.cli.survey import Survey
-from trimtab.kube.errors import KubeError
-from trimtab.model.meta import Key
-from trimtab.planning.kind import Kind
+from trimtab.cli.common import Context, Kubeconfig, Namespace, with_client
+from trimtab.client.catalogue import EVERY_KIND, kind_named
+from trimtab.client.explain import Child, Explanation
 
 PODS_SHOWN = 20
 
@@ -27,42 +21,25 @@ class Format(StrEnum):
 
 def command(
     target: Annotated[str, typer.Argument(metavar="KIND/NAME", help="Such as raycluster/demo.")],
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", help="The default is the context's.")
-    ] = None,
+    namespace: Namespace = None,
     output: Annotated[Format, typer.Option("--output", "-o", help="The form of the output.")] = Format.TEXT,
     tail: Annotated[int, typer.Option(min=1, help="How many lines of each log to show.")] = 30,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """Say why an object is not ready, with the evidence and the next step."""
-    kind_name, _, name = target.partition("/")
-    kind = kind_named(kind_name)
-    if kind is None or not name:
+    kind, _, name = target.partition("/")
+    if kind_named(kind) is None or not name:
         known = ", ".join(entry.kind.resource.kind.lower() for entry in EVERY_KIND)
         raise typer.BadParameter(f"expected KIND/NAME, where KIND is one of: {known}", param_hint="KIND/NAME")
-    try:
-        report = asyncio.run(_investigate(kubeconfig, context, kind, Key(namespace or "", name), tail))
-    except KubeError as error:
-        fail(str(error))
+    report = with_client(kubeconfig, context, lambda client: client.explain(kind, name, namespace, tail))
     if output is Format.JSON:
         typer.echo(msgspec.json.format(msgspec.json.encode(report).decode()))
     else:
         typer.echo("\n".join(render(report)))
 
 
-async def _investigate(
-    kubeconfig: str | None, context: str | None, kind: Kind, key: Key, tail: int
-) -> Report:
-    async with connect(kubeconfig, context) as connection:
-        key = Key(key.namespace or connection.namespace, key.name)
-        subject = await connection.api.get(kind.resource, key)
-        if subject is None:
-            fail(f"there is no {kind.resource.kind} {key.name} in namespace {key.namespace}")
-        return await compile_report(Survey(connection.api, kind, subject, time.time()), tail)
-
-
-def render(report: Report) -> Iterator[str]:
+def render(report: Explanation) -> Iterator[str]:
     cause = report.cause
     state = typer.style("Ready", "green") if cause.ready else typer.style("Not ready", "red")
     yield f"{report.kind} {report.namespace}/{report.name}: {state}"
@@ -70,23 +47,21 @@ def render(report: Report) -> Iterator[str]:
     if not cause.ready:
         yield from _section(f"Cause: {cause.reason}", [cause.summary])
     for title, other in (("In its status", report.in_status), ("Seen now", report.seen_now)):
-        if other and other != cause:
+        if other and not other.reads_as(cause):
             yield from _section(f"{title}: {other.reason}", [other.summary])
     for warning in report.warnings:
         if warning.summary != cause.summary:
-            yield from _section(f"Warning: {warning.reason}", _in_full(warning))
+            yield from _section(
+                f"Warning: {warning.reason}", [*filter(None, (warning.summary, warning.next_step))]
+            )
     for evidence in report.evidence:
         yield from _section(evidence.source, evidence.lines)
     yield from _section("Notes", report.notes)
     yield from _section("Next step", [cause.next_step] if cause.next_step else [])
 
 
-def _in_full(verdict: Verdict) -> list[str]:
-    return [line for line in (verdict.summary, verdict.next_step) if line]
-
-
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
-    """Indented, so that no line of a log can pose as a heading."""
+    """Yields a heading and its lines, indented so that no line of a log can pose as a heading."""
     if lines:
         yield f"\n{typer.style(title, bold=True)}"
         yield from (f"  {line}".rstrip() for line in lines)

@@ -7,8 +7,9 @@ import typer
 from typer import Option
 
 from trimtab.cli import goflags
-from trimtab.cli.catalogue import BY_FAMILY, Workloads, families
+from trimtab.cli.common import Workloads, families
 from trimtab.cli.crds import print_documents
+from trimtab.client.catalogue import BY_FAMILY
 from trimtab.install import access, workload
 from trimtab.install.family import Family
 
@@ -41,7 +42,7 @@ def command(
         *([f"--watch-namespace={','.join(watched)}"] if watched else []),
         *(["--use-kubernetes-proxy"] if use_kubernetes_proxy else []),
     ]
-    if create_namespace is None:  # Any other may be KubeRay's, and deleting this install would take it along.
+    if create_namespace is None:  # Another namespace may be KubeRay's, and uninstalling would delete it.
         create_namespace = namespace == access.DEFAULT_NAMESPACE
     home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
     print_documents(

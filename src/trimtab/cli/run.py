@@ -14,20 +14,19 @@ import uvloop
 from typer import Option
 
 from trimtab.cli import config_file, goflags, logs
-from trimtab.cli.catalogue import Workloads, families
-from trimtab.cli.connection import Context, Kubeconfig, fail
-from trimtab.cli.launch import Launch, rehearse, serve
+from trimtab.cli.common import Context, Kubeconfig, Workloads, fail, families
+from trimtab.client import ClientError
+from trimtab.client.launch import LaunchOptions, preview, serve
 from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.install.family import Family
-from trimtab.kube.errors import CredentialsError
 from trimtab.model.meta import Key, Resource
 from trimtab.numaflow import settings as numaflow
 from trimtab.numaflow.api.others import Content
 from trimtab.ray.settings import BatchScheduler, Settings
 
 LEASE_NAME = Family.RAY.lease
-_MEANINGLESS_VARIABLES = (
+_IGNORED_VARIABLES = (
     "ENABLE_WEBHOOKS",
     "ENABLE_DETERMINISTIC_HEAD_POD_NAME",
     "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV",
@@ -102,14 +101,14 @@ def command(
         logs.configure(level, log_stdout_encoder, log_file_path, log_file_encoder)
     except OSError as error:
         raise typer.BadParameter(str(error), param_hint="--log-file-path") from None
-    _review_flags(
+    _warn_of_ignored(
         zap_encoder=zap_encoder,
         zap_stacktrace_level=zap_stacktrace_level,
         zap_time_encoding=zap_time_encoding,
         forced_cluster_upgrade=forced_cluster_upgrade,
     )
     file = config_file.read(config) if config else config_file.ConfigFile()
-    _review_gates(goflags.feature_gates(feature_gates, "--feature-gates"))
+    _check_gates(goflags.feature_gates(feature_gates, "--feature-gates"))
     try:
         timings = LeaseTimings(
             leader_election_lease_duration, leader_election_renew_deadline, leader_election_retry_period
@@ -141,7 +140,7 @@ def command(
     rollouts = numaflow.Settings(
         numaflow_config_namespace, tenant_controller_definitions, list(map(_extra_kind, numaflow_kind or ()))
     )
-    launch = Launch(
+    launch = LaunchOptions(
         kubeconfig,
         context,
         engine,
@@ -155,13 +154,13 @@ def command(
     gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
     gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
     try:
-        uvloop.run(rehearse(launch) if dry_run else serve(launch))
-    except CredentialsError as error:
+        uvloop.run(preview(launch, typer.echo) if dry_run else serve(launch))
+    except ClientError as error:
         fail(str(error))
 
 
 def _level(zap_level: str, development: bool) -> logs.Level | None:
-    """Zap counts verbosity upwards from 0, which is info."""
+    """Translates KubeRay's zap flags. Zap counts verbosity upwards from 0, which is info."""
     if zap_level.isdecimal():
         return logs.Level.DEBUG if zap_level.strip("0") else logs.Level.INFO
     named = next(
@@ -170,14 +169,14 @@ def _level(zap_level: str, development: bool) -> logs.Level | None:
     return named or (logs.Level.DEBUG if development else None)
 
 
-def _review_flags(**meaningless: object) -> None:
-    for name in (name for name, value in meaningless.items() if value):
+def _warn_of_ignored(**ignored: object) -> None:
+    for name in (name for name, value in ignored.items() if value):
         log.warning("this flag of KubeRay's has no effect", flag="--" + name.replace("_", "-"))
-    for variable in (name for name in _MEANINGLESS_VARIABLES if name in os.environ):
+    for variable in (name for name in _IGNORED_VARIABLES if name in os.environ):
         log.warning("this variable of KubeRay's has no effect", variable=variable)
 
 
-def _review_gates(gates: dict[str, bool]) -> None:
+def _check_gates(gates: dict[str, bool]) -> None:
     if gates.pop("KubernetesWAS", False):
         complaint = "KubernetesWAS is not supported; use --batch-scheduler for gang scheduling"
         raise typer.BadParameter(complaint, param_hint="--feature-gates")

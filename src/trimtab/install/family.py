@@ -9,6 +9,8 @@ from trimtab.model.meta import Json
 
 
 class Family(StrEnum):
+    """Ray or Numaflow."""
+
     RAY = "ray"
     NUMAFLOW = "numaflow"
 

@@ -8,11 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.unit.health.pods import IMAGE, KEY_ERROR, NOW, container, exited, looping, pod, running
-from trimtab.cli.catalogue import KINDS, kind_named
 from trimtab.cli.explain import render
 from trimtab.cli.main import app
-from trimtab.cli.report import Report, compile_report
-from trimtab.cli.survey import Survey
+from trimtab.client.catalogue import KINDS, kind_named
+from trimtab.client.explain import Explanation
+from trimtab.client.explain import explain as explain_with
+from trimtab.client.inspector import Inspector
 from trimtab.kube.api import Api
 from trimtab.kube.transport import ApiRequest, Reply
 from trimtab.model.core import Custom
@@ -50,10 +51,10 @@ def stored(holds: bool, reason: str, message: str, generation: int = 1) -> Json:
     return {"observedGeneration": generation, "conditions": [ready]}
 
 
-def explain(server: Server, status: Json | None = None) -> Report:
+def explain(server: Server, status: Json | None = None) -> Explanation:
     raw = [msgspec.Raw(msgspec.json.encode(part)) for part in (SPEC, status or {})]
     subject = Custom(Meta("c", "ns", "uid-c", generation=1), *raw)
-    return asyncio.run(compile_report(Survey(Api(server), KINDS[0].kind, subject, NOW), log_lines=30))
+    return asyncio.run(explain_with(Inspector(Api(server), KINDS[0].kind, subject, NOW), log_lines=30))
 
 
 def test_with_no_operator_it_finds_the_cause_and_only_reads() -> None:

@@ -8,11 +8,12 @@ import pytest
 
 from tests.unit.ray.job.scene import JobScene, bad_image, job_scene, pending, starting, with_head
 from tests.unit.ray.scene import NOW, view
-from trimtab.cli.catalogue import KINDS
 from trimtab.cli.explain import render
-from trimtab.cli.report import compile_report
 from trimtab.cli.status import row_of
-from trimtab.cli.survey import Survey
+from trimtab.client.catalogue import KINDS
+from trimtab.client.explain import explain as explain_with
+from trimtab.client.fleet import summarise
+from trimtab.client.inspector import Inspector
 from trimtab.kube.api import Api
 from trimtab.kube.transport import Reply
 from trimtab.model.core import Custom
@@ -39,8 +40,10 @@ class Server:
 
 
 def explain(scene, forbidden=""):
-    survey = Survey(Api(Server(scene, forbidden)), ENTRIES["RayJob"].kind, view(scene.job, Custom), scene.now)
-    return asyncio.run(compile_report(survey, log_lines=30))
+    inspector = Inspector(
+        Api(Server(scene, forbidden)), ENTRIES["RayJob"].kind, view(scene.job, Custom), scene.now
+    )
+    return asyncio.run(explain_with(inspector, log_lines=30))
 
 
 def without_image():
@@ -61,7 +64,7 @@ def test_explain_follows_the_job_to_its_clusters_pods():
     assert f"Status of pod {scene.host.head}" in text
 
 
-def test_explain_sees_the_submitters_trouble_before_the_operator_does():
+def test_explain_sees_the_submitters_fault_before_the_operator_does():
     scene = job_scene().settle().add_submitter_pod(pending("InvalidImageName"))
     report = explain(scene)
     assert report.seen_now.reason == "ImagePullFailed"
@@ -106,13 +109,15 @@ def test_status_is_true_whether_or_not_the_crd_keeps_conditions(begin, ready, pr
     scene = begin()
     if pruned:
         del scene.status["conditions"]
-    row = row_of(ENTRIES["RayJob"], view(scene.job, Custom), NOW)
+    row = row_of(summarise(ENTRIES["RayJob"], view(scene.job, Custom)), NOW)
     assert (row.name, row.ready, row.progress) == ("rayjob/job", ready, progress)
     assert words in row.reason and bool(words) == bool(row.reason)
     assert "Next step" not in row.reason
 
 
 def test_status_does_not_blame_the_operator_for_a_pruned_cron_job():
-    subject = view({"metadata": {"name": "c"}, "status": {"lastScheduleTime": "then"}}, Custom)
-    row = row_of(ENTRIES["RayCronJob"], subject, NOW)
-    assert (row.ready, row.progress, "CRD" in row.reason) == ("Unknown", "last then", True)
+    subject = view(
+        {"metadata": {"name": "c"}, "status": {"lastScheduleTime": "2026-01-01T00:00:00Z"}}, Custom
+    )
+    row = row_of(summarise(ENTRIES["RayCronJob"], subject), NOW)
+    assert (row.ready, row.progress, "CRD" in row.reason) == ("Unknown", "last 2026-01-01T00:00:00Z", True)

@@ -3,8 +3,9 @@
 import msgspec
 import pytest
 
-from trimtab.cli.catalogue import KINDS
 from trimtab.cli.status import Row, Table, row_of
+from trimtab.client.catalogue import KINDS
+from trimtab.client.fleet import summarise
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Meta
 
@@ -19,9 +20,10 @@ DRIFT = {"type": "ImageDrift", "status": "True", "reason": "DigestsDiffer", "mes
 
 
 def row(*conditions: Json, generation: int = 1, now: float = 90) -> Row:
-    status = {"observedGeneration": 1, "desiredWorkerReplicas": 2, "conditions": conditions}
+    dated = [each | {"lastTransitionTime": "2026-01-01T00:00:00Z"} for each in conditions]
+    status = {"observedGeneration": 1, "desiredWorkerReplicas": 2, "conditions": dated}
     subject = Custom(Meta("c", "ns", generation=generation), status=msgspec.Raw(msgspec.json.encode(status)))
-    return row_of(KINDS[0], subject, now)
+    return row_of(summarise(KINDS[0], subject), now)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import msgspec
 from prometheus_client import generate_latest
 
-from trimtab.cli.catalogue import catalogue
+from trimtab.client.catalogue import catalogue
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.object_metrics import Outages
 from trimtab.kube.store import Store

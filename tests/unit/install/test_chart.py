@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 from tests.support.operator import ROOT, TRIMTAB
 from tests.support.tools import run
 from trimtab.cli import config_file
-from trimtab.cli.catalogue import BY_FAMILY
 from trimtab.cli.main import app
+from trimtab.client.catalogue import BY_FAMILY
 from trimtab.engine.operator import EngineOptions, Operator
 from trimtab.install.family import Family
 

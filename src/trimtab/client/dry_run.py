@@ -1,15 +1,18 @@
-"""`trimtab run --dry-run`: what the operator would do first, from one look that writes nothing."""
+"""Describes what the operator would do first, without writing anything."""
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.cli.report import verdict_in, warnings_in
+from trimtab.client import causes
+from trimtab.client.explain import with_planned_status
 from trimtab.engine.operator import Operator
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
+from trimtab.model.core import Custom
 from trimtab.model.meta import Key, Resource, View
 from trimtab.model.text import some
 from trimtab.planning.kind import Kind
-from trimtab.planning.plan import Create, Delete, Patch, Plan
+from trimtab.planning.plan import Change, Create, Delete, Patch, Plan
+from trimtab.planning.reasons import Reason
 from trimtab.ray import switching
 
 CRD = Resource(
@@ -18,7 +21,7 @@ CRD = Resource(
 
 _VERBS = {Create: "create", Patch: "update", Delete: "DELETE"}
 _KEEP = "Removing that would delete the CRD, and every {kind} with it. First annotate the CRD with {mark}."
-# The mark that an installer leaves on what it owns, and the annotation that makes it leave a CRD behind.
+# For each installer: the key that marks what it owns, and the annotation and value that make it keep a CRD.
 _INSTALLERS = (
     ("Helm release", "meta.helm.sh/release-name", "helm.sh/resource-policy", "keep"),
     (
@@ -38,7 +41,8 @@ _INSTALLERS = (
 
 
 async def report(operator: Operator, api: Api) -> list[str]:
-    rehearsed = await operator.dry_run()
+    """The lines of the dry run for one family. Those about an object are indented under its name."""
+    plans = await operator.dry_run()
     lines = [f"Warning: {problem}" for problem in operator.problems()]
     for kind in operator.kinds:
         try:
@@ -46,14 +50,14 @@ async def report(operator: Operator, api: Api) -> list[str]:
         except KubeError as error:
             lines.append(f"Note: cannot tell what installed the CRD {kind.resource}: {error}")
     deletions = 0
-    for kind, subject, plan in rehearsed:
-        deletions += sum(isinstance(action, Delete) for stage in plan.stages for action in stage)
-        if news := [
-            *_intentions(plan),
+    for kind, subject, plan in plans:
+        deletions += sum(isinstance(action, Delete) for action in plan.actions)
+        if details := [
+            *_describe(subject, plan),
             *(f"differs: {each}" for each in switching.differences(kind.resource.kind, subject)),
         ]:
-            lines += (f"{kind.resource.kind} {subject.key}", *(f"  {each}" for each in news))
-    return [*lines, f"Looked at {len(rehearsed)} objects, and would delete {deletions}. Nothing was written."]
+            lines += (f"{kind.resource.kind} {subject.key}", *(f"  {each}" for each in details))
+    return [*lines, f"Looked at {len(plans)} objects, and would delete {deletions}. Nothing was written."]
 
 
 def _about_crd(kind: Kind, crd: View | None) -> Iterator[str]:
@@ -67,18 +71,16 @@ def _about_crd(kind: Kind, crd: View | None) -> Iterator[str]:
             return
 
 
-def _intentions(plan: Plan) -> Sequence[str]:
+def _describe(subject: Custom, plan: Plan) -> Sequence[str]:
     alike: dict[tuple[str, str, str], list[str]] = {}
-    for action in (
-        each for stage in plan.stages for each in stage if isinstance(each, Create | Patch | Delete)
-    ):
+    for action in (each for each in plan.actions if isinstance(each, Change)):
         what = _VERBS[type(action)], action.resource.kind, action.why or "to keep its own records"
         if isinstance(action, Create) and action.resource.kind != "Pod":
-            what = "create or adopt", *what[1:]  # One that lacks our label is not seen until then.
+            what = "create or adopt", *what[1:]  # It may exist without our label, and so be unseen.
         alike.setdefault(what, []).append(action.key.name)
     lines = [f"would {verb} {kind} {some(names)}: {why}" for (verb, kind, why), names in alike.items()]
-    verdict = verdict_in(plan.status or {})
-    invalid = [verdict] if verdict and verdict.reason in ("InvalidSpec", "ValidationFailed") else []
-    return lines + [
-        f"would report: {each.summary} {each.next_step}" for each in invalid or warnings_in(plan.status or {})
-    ]
+    planned = with_planned_status(subject, plan)
+    cause = causes.readiness(planned)
+    invalid = [cause] if cause and cause.reason in (Reason.INVALID_SPEC, Reason.VALIDATION_FAILED) else []
+    shown = invalid or causes.warnings(planned)
+    return lines + [f"would report: {each.summary} {each.next_step}" for each in shown]

@@ -1,25 +1,22 @@
-"""The kinds that the commands know. A new kind needs one line in its family's catalogue."""
+"""The kinds that Trimtab manages. A new kind needs one line in its family's catalogue."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated
-
-import typer
 
 from trimtab.install.family import Family
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, timestamp
 from trimtab.numaflow import settings as numaflow
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.kinds import numaflow_kinds
 from trimtab.planning.kind import Gauge, Kind
+from trimtab.planning.status import read
 from trimtab.ray import metrics
 from trimtab.ray.api import cluster, job, service
 from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
 from trimtab.ray.job.planner import ray_job_kind
-from trimtab.ray.job.spec import phase_in
 from trimtab.ray.service.planner import ray_service_kind
 from trimtab.ray.settings import Settings
 
@@ -27,29 +24,32 @@ from trimtab.ray.settings import Settings
 @dataclass(frozen=True, slots=True)
 class Entry:
     kind: Kind
-    progress: Callable[[Json], str]
-    """A word or two from a stored status."""
+    progress: Callable[[Custom], str]
+    """Says in a word or two how far an object has got."""
     crd: Callable[[], Json] = dict
 
 
-def _workers(status: Json) -> str:
-    return f"{status.get('readyWorkerReplicas', 0)}/{status.get('desiredWorkerReplicas', 0)} workers"
+def _workers(subject: Custom) -> str:
+    status = read(subject, cluster.RayClusterStatus)
+    return f"{status.ready_worker_replicas}/{status.desired_worker_replicas} workers"
 
 
-def _phase(status: Json) -> str:
-    return phase_in(status) or "New"
+def _phase(subject: Custom) -> str:
+    return read(subject, job.RayJobStatus).job_deployment_status or "New"
 
 
-def _last_run(status: Json) -> str:
-    return f"last {status.get('lastScheduleTime', 'never')}"
+def _last_run(subject: Custom) -> str:
+    last = read(subject, job.RayCronJobStatus).last_schedule_time
+    return f"last {timestamp(last.timestamp()) if last else 'never'}"
 
 
-def _endpoints(status: Json) -> str:
-    return f"{status.get('numServeEndpoints', 0)} endpoints"
+def _endpoints(subject: Custom) -> str:
+    return f"{read(subject, service.RayServiceStatus).num_serve_endpoints} endpoints"
 
 
-def _rollout_phase(status: Json) -> str:
-    return str(status.get("upgradeInProgress") or status.get("phase", "New"))
+def _rollout_phase(subject: Custom) -> str:
+    status = read(subject, crds.RolloutStatus)
+    return status.upgrade_in_progress or status.phase or "New"
 
 
 def catalogue(settings: Settings) -> list[Entry]:
@@ -70,22 +70,13 @@ def numaflow_catalogue(settings: numaflow.Settings) -> list[Entry]:
     ]
 
 
-Workloads = Annotated[str, typer.Option(help=f"The families of kinds, with commas: {', '.join(Family)}.")]
-
 BY_FAMILY = {Family.RAY: catalogue(Settings()), Family.NUMAFLOW: numaflow_catalogue(numaflow.Settings())}
 KINDS = BY_FAMILY[Family.RAY]
 EVERY_KIND = [entry for entries in BY_FAMILY.values() for entry in entries]
 
 
-def families(text: str) -> list[Family]:
-    names = {name.strip().lower() for name in text.split(",")} - {""}
-    if not names or not names <= set(Family):
-        raise typer.BadParameter(f"{text!r} is not a list of {', '.join(Family)}", param_hint="--workloads")
-    return [family for family in Family if family in names]
-
-
 def kind_named(name: str) -> Kind | None:
-    """By any name that kubectl takes: the kind or its plural, in any case, with or without the group."""
+    """Finds a kind as kubectl does: by its name or plural, in any case, with or without the group."""
     for entry in EVERY_KIND:
         resource = entry.kind.resource
         if name.lower().removesuffix(f".{resource.group}") in (resource.kind.lower(), resource.plural):

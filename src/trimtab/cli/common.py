@@ -1,0 +1,45 @@
+"""What the commands share: their options, connecting, and exiting on an error."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Annotated, NoReturn, TypeVar
+
+import typer
+
+from trimtab.client import Client, ClientError, Family, connect
+from trimtab.model.text import clean
+
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option(help="The kubeconfig file. The default is $KUBECONFIG, else the pod's own account."),
+]
+Context = Annotated[str | None, typer.Option(help="The kubeconfig context. The default is the current one.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="The default is the context's.")]
+Workloads = Annotated[str, typer.Option(help=f"The families of kinds, with commas: {', '.join(Family)}.")]
+
+T = TypeVar("T")
+
+
+def families(text: str) -> list[Family]:
+    names = {name.strip().lower() for name in text.split(",")} - {""}
+    if not names or not names <= set(Family):
+        raise typer.BadParameter(f"{text!r} is not a list of {', '.join(Family)}", param_hint="--workloads")
+    return [family for family in Family if family in names]
+
+
+def with_client(kubeconfig: str | None, context: str | None, use: Callable[[Client], Awaitable[T]]) -> T:
+    """Connects, runs `use`, and exits with 1 if either fails."""
+
+    async def connected() -> T:
+        async with connect(kubeconfig, context) as client:
+            return await use(client)
+
+    try:
+        return asyncio.run(connected())
+    except ClientError as error:
+        fail(str(error))
+
+
+def fail(message: str) -> NoReturn:
+    typer.echo(f"trimtab: {clean(message)}", err=True)
+    raise typer.Exit(1)

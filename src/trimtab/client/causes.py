@@ -1,0 +1,76 @@
+"""Reads an object's status for people: whether it is ready, why not, and what to warn of."""
+
+from msgspec import Struct
+
+from trimtab.model.core import Custom
+from trimtab.model.text import clean
+from trimtab.planning.cause import Cause, parse_released_message
+from trimtab.planning.status import MAX_MESSAGE, READY, Status, read
+from trimtab.ray.api.job import RayJobStatus
+from trimtab.ray.job.spec import ENDED_IN_RAY, Phase
+
+# Each type of condition that is worth a warning, and the status at which it is.
+_WARNINGS = {
+    **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused"), "True"),
+    **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained"), "False"),
+    "WorkersDraining": "True",
+}
+
+
+class Printable(Struct, frozen=True, rename="camel"):
+    """Every string in one of these has been cleaned, so it is safe to print."""
+
+
+class CauseInfo(Printable, frozen=True):
+    """A condition's cause. The last four fields say what it is about, and are empty if they do not apply."""
+
+    ready: bool
+    reason: str
+    summary: str
+    next_step: str
+    pod: str = ""
+    container: str = ""
+    node: str = ""
+    field: str = ""
+
+    def reads_as(self, other: "CauseInfo") -> bool:
+        """Compares only the words, since a status that was stored without `causes` has nothing else."""
+        words = ("ready", "reason", "summary", "next_step")
+        return all(getattr(self, name) == getattr(other, name) for name in words)
+
+
+def readiness(subject: Custom) -> CauseInfo | None:
+    """The cause in the Ready condition, or else the one that a RayJob's other fields imply."""
+    status = read(subject, Status)
+    if cause := status.cause():
+        return _info(cause, status.holds(READY))
+    return _implied_readiness(read(subject, RayJobStatus))
+
+
+def warnings(subject: Custom) -> list[CauseInfo]:
+    status = read(subject, Status)
+    present = {each.type: each.status for each in status.conditions}
+    causes = (status.cause(type) for type, when in _WARNINGS.items() if present.get(type) == when)
+    return [_info(cause, False) for cause in causes if cause]
+
+
+def is_current(subject: Custom) -> bool:
+    """Whether the status describes the present spec. A RayJob that failed validation is never updated."""
+    return not subject.has_unseen_spec or read(subject, RayJobStatus).job_deployment_status == Phase.INVALID
+
+
+def _implied_readiness(job: RayJobStatus) -> CauseInfo | None:
+    """KubeRay's CRD keeps no conditions for a RayJob, so its phase and message must do."""
+    if not (phase := job.job_deployment_status):
+        return None
+    reachable = job.job_status_check_failure_start_time is None
+    runs = phase == Phase.RUNNING and job.job_status in ("RUNNING", *ENDED_IN_RAY) and reachable
+    cluster = job.ray_cluster_status
+    if runs and job.job_status == "RUNNING" and not cluster.holds(READY) and (cause := cluster.cause()):
+        return _info(cause, False)
+    return _info(parse_released_message(job.reason or phase, job.message), runs or phase == Phase.COMPLETE)
+
+
+def _info(cause: Cause, ready: bool) -> CauseInfo:
+    texts = (cause.summary, cause.advice, cause.pod, cause.container, cause.node, cause.field)
+    return CauseInfo(ready, clean(cause.reason, 100), *(clean(text, MAX_MESSAGE) for text in texts))

@@ -1,0 +1,208 @@
+"""Explains one object: its cause, its children and the evidence. These types are the JSON of `explain`."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeGuard
+
+import msgspec
+
+from trimtab.client import causes
+from trimtab.client.causes import CauseInfo, Printable
+from trimtab.client.inspector import Inspector
+from trimtab.health import logs
+from trimtab.model.core import Custom, Event
+from trimtab.model.meta import View
+from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
+from trimtab.model.text import clean
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, Status, read
+
+EVENTS_SHOWN = 5
+CHECK_OPERATOR = "Check that the operator is running and watches this namespace."
+_NO_STATUS = CauseInfo(False, "NoStatus", "Nothing is known.", "")
+
+
+class Child(Printable, frozen=True):
+    kind: str
+    name: str
+    ready: bool | None = None
+    """None for anything but a pod."""
+    state: str = ""
+    node: str = ""
+
+
+class Evidence(Printable, frozen=True):
+    source: str
+    lines: list[str]
+
+
+class Explanation(Printable, frozen=True):
+    """Why an object is not ready, or what to know about one that is."""
+
+    kind: str
+    namespace: str
+    name: str
+    cause: CauseInfo
+    """The more reliable of `in_status` and `seen_now`."""
+    in_status: CauseInfo | None
+    """What the operator last wrote."""
+    seen_now: CauseInfo | None
+    """What the caller's own reads show."""
+    warnings: list[CauseInfo]
+    children: list[Child]
+    evidence: list[Evidence]
+    notes: list[str]
+
+
+async def explain(inspector: Inspector, log_lines: int) -> Explanation:
+    subject, observed = inspector.subject, await inspector.observe()
+    plan = await inspector.plan(observed)
+    planned, current = with_planned_status(subject, plan), causes.is_current(subject)
+    in_status, seen_now = causes.readiness(subject), causes.readiness(planned)
+    # Without a Ready condition, the reason is only a RayJob's phase. The planner's is more exact.
+    is_implied = read(subject, Status).condition(READY) is None
+    if is_implied and in_status and seen_now and seen_now.summary == in_status.summary:
+        in_status = seen_now
+    if current and _is_fault(in_status) and _operator_knows_more(inspector, plan, seen_now):
+        cause = in_status
+    else:
+        cause = seen_now or in_status or _NO_STATUS
+    # Only the operator can reach Ray, so for a job or a service the stored warnings are the better ones.
+    prefers_stored = (current and inspector.kind.nested) or not plan.status
+    warnings = causes.warnings(subject if prefers_stored else planned)
+    problems = warnings if cause.ready else [cause, *filter(None, [seen_now])]
+    evidence = await _evidence(inspector, observed, problems, log_lines) if problems else []
+    notes = [f"Cannot read {what}: {why}." for what, why in sorted(inspector.unreadable.items())]
+    if in_status is None:
+        notes.append(f"No operator has written a Ready condition. {CHECK_OPERATOR}")
+    elif not current:
+        notes.append(f"The status describes an older spec. {CHECK_OPERATOR}")
+    elif not cause.reads_as(in_status):
+        notes.append(f"The status is behind what the pods show. If that lasts: {CHECK_OPERATOR}")
+    return Explanation(
+        kind=inspector.kind.resource.kind,
+        namespace=subject.key.namespace,
+        name=subject.name,
+        cause=cause,
+        in_status=in_status,
+        seen_now=seen_now,
+        warnings=warnings,
+        children=_children(observed),
+        evidence=evidence,
+        notes=[clean(note) for note in notes],
+    )
+
+
+def with_planned_status(subject: Custom, plan: Plan) -> Custom:
+    return msgspec.structs.replace(subject, status=msgspec.Raw(msgspec.json.encode(plan.status or {})))
+
+
+def _is_fault(cause: CauseInfo | None) -> TypeGuard[CauseInfo]:
+    return cause is not None and not cause.ready and cause.reason != Reason.PODS_STARTING
+
+
+def _operator_knows_more(inspector: Inspector, plan: Plan, seen_now: CauseInfo | None) -> bool:
+    """Whether the operator may know of a fault that the caller's own reads cannot show."""
+    writes_may_be_refused = any(plan.stages)
+    pods_show_no_fault = seen_now is not None and seen_now.reason == Reason.PODS_STARTING
+    return bool(inspector.unreadable) or writes_may_be_refused or pods_show_no_fault
+
+
+def _owner_uids(observed: Observed) -> set[str]:
+    """The UIDs of the subject, its children and its grandchildren, whose pods are its pods too."""
+    views = [view for views in observed.children.values() for view in views]
+    owners = {observed.subject.uid}
+    for _ in ("children", "grandchildren"):
+        owners |= {each.uid for each in views if each.controller and each.controller.uid in owners}
+    return owners
+
+
+def _children(observed: Observed) -> list[Child]:
+    owners = _owner_uids(observed)
+    found = [
+        _child(resource.kind, view, view.controller is not None and view.controller.uid in owners)
+        for resource, views in observed.children.items()
+        for view in views
+    ]
+    return sorted(
+        found, key=lambda child: (child.kind != POD.kind, child.kind, bool(child.ready), child.name)
+    )
+
+
+def _child(kind: str, view: View, owned: bool) -> Child:
+    remark = "Terminating" if view.terminating else "" if owned else "not owned by this object"
+    if not isinstance(view, Pod):
+        return Child(kind, clean(view.name), state=remark)
+    return Child(kind, view.name, view.ready, clean(remark or _pod_state(view), 100), view.spec.node_name)
+
+
+def _pod_state(pod: Pod) -> str:
+    if pod.ready or pod.status.reason:
+        return pod.status.reason or "Ready"
+    for status in pod.status.init_container_statuses + pod.status.container_statuses:
+        if not status.ready:
+            state = status.state.waiting or status.state.terminated
+            return f"{status.name}: {state.reason if state else 'running, not ready'}"
+    return pod.status.phase if pod.status.phase != "Running" else "not ready"
+
+
+async def _evidence(
+    inspector: Inspector, observed: Observed, problems: Sequence[CauseInfo], log_lines: int
+) -> list[Evidence]:
+    names, owners = {name for each in problems for name in _names_in(each)}, _owner_uids(observed)
+    found = []
+    for pod in (view for views in observed.children.values() for view in views if isinstance(view, Pod)):
+        if pod.name in names and not pod.ready and pod.controller and pod.controller.uid in owners:
+            found += await _about_pod(inspector, pod, names, log_lines)
+    subject = inspector.subject
+    found.append(_events(f"Warnings about {subject.name}", await inspector.warnings(subject.uid)))
+    return [each for each in found if each.lines]
+
+
+def _names_in(cause: CauseInfo) -> Sequence[str]:
+    """The pod and container that a cause is about. In a status without `causes`, only its words tell."""
+    return (cause.pod, cause.container) if cause.pod else re.findall(r"[\w.-]*\w", cause.summary)
+
+
+async def _about_pod(inspector: Inspector, pod: Pod, names: set[str], log_lines: int) -> list[Evidence]:
+    statuses = pod.status.init_container_statuses + pod.status.container_statuses
+    facts = [
+        f"{each.type}: {each.message}" for each in pod.status.conditions if each.message and not statuses
+    ]
+    facts += filter(None, [pod.status.message, *map(_container_line, statuses)])
+    found = [
+        Evidence(f"Status of pod {pod.name}", [clean(fact) for fact in facts]),
+        _events(f"Warnings about pod {pod.name}", await inspector.warnings(pod.uid)),
+    ]
+    for status in statuses:
+        state, crashed_before = status.state, status.last_state.terminated is not None
+        if (status.ready and status.name not in names) or (state.waiting and not crashed_before):
+            continue
+        runs = [True] if crashed_before and not state.terminated else []
+        runs += [] if state.waiting else [False]
+        for previous in runs:
+            text = await inspector.log(pod.key, status.name, previous, log_lines)
+            source = f"{'Previous log' if previous else 'Log'} of {pod.name}/{status.name}"
+            found.append(Evidence(source, [] if text is None else logs.tail(text, log_lines) or ["(empty)"]))
+    return found
+
+
+def _container_line(status: ContainerStatus) -> str:
+    line = f"{status.name}: {'ready' if status.ready else _state(status.state)}"
+    if status.restart_count:
+        line += f"; restarts: {status.restart_count}"
+    return f"{line}; last run {_state(status.last_state)}" if status.last_state.terminated else line
+
+
+def _state(state: ContainerState) -> str:
+    if stop := state.terminated:
+        return f"exited with code {stop.exit_code} ({stop.reason}) {stop.message}".rstrip()
+    if state.waiting:
+        return f"waiting ({state.waiting.reason}) {state.waiting.message}".rstrip()
+    return "running, not ready"
+
+
+def _events(source: str, events: Sequence[Event] | None) -> Evidence:
+    return Evidence(source, [clean(f"{e.reason}: {e.message}") for e in (events or ())[-EVENTS_SHOWN:]])

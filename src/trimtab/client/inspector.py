@@ -1,0 +1,88 @@
+"""Reads one object's pods, logs and events with the caller's rights, and runs its planner on them.
+
+The plan is never carried out, so `explain` needs no operator. It is made with default settings, so an
+operator's flags can lead to another. Whatever the caller may not read becomes a note, not an error.
+"""
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
+from typing import TypeVar
+
+from trimtab.client.listing import Listing, describe
+from trimtab.engine.polling.api_reads import LOG_LINES, read_log, read_warnings
+from trimtab.kube.api import Api
+from trimtab.kube.errors import KubeError
+from trimtab.model.core import NODE, Custom, Event
+from trimtab.model.meta import Key
+from trimtab.model.pod import POD
+from trimtab.planning.kind import Kind
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan
+from trimtab.planning.requests import Outcome, ReadChildEvents, ReadEvents, ReadLog, Request, Result
+
+ROUNDS = 4
+"""One result can lead to another request. After an empty log, for example, the planner wants the events."""
+LOG_BYTES = 4 * 1024 * 1024
+
+T = TypeVar("T")
+
+
+class Inspector:
+    def __init__(self, api: Api, kind: Kind, subject: Custom, now: float) -> None:
+        self._api, self.kind, self.subject, self.now = api, kind, subject, now
+        self.unreadable: dict[str, str] = {}
+        """What could not be read, and why."""
+
+    async def observe(self) -> Observed:
+        listing = Listing(self._api, [self.kind], self.subject.key.namespace)
+        await listing.load_one(self.kind, self.subject)
+        self.unreadable |= listing.unreadable(self.kind)
+        observed = listing.observe(self.kind, self.subject, self.now)
+        # Listing nodes is costly, and they matter only when a pod is not ready.
+        if all(pod.ready and not pod.terminating for pod in observed.related(POD)):
+            return observed
+        nodes = await self._try("nodes", self._api.list(NODE))
+        return replace(observed, nodes=None if nodes is None else {node.name: node for node in nodes})
+
+    async def plan(self, observed: Observed) -> Plan:
+        """Runs the planner, and makes the reads that it wants. The plan is empty if too little is known."""
+        nested = self.kind.nested
+        essential = [nested.resource, POD] if nested else [self.kind.watches[0].resource]
+        # Secondary watches hold the operator's configuration, which the caller need not be able to see.
+        if self.kind.secondary or any(resource not in observed.children for resource in essential):
+            return Plan()
+        results: dict[Request, Result] = {}
+        for _ in range(ROUNDS):
+            plan = self.kind.plan(replace(observed, results=results))
+            if not (requests := [each for each in plan.requests if each not in results]):
+                break
+            results |= zip(requests, await asyncio.gather(*map(self._result, requests)), strict=True)
+        return plan
+
+    async def log(self, pod: Key, container: str, previous: bool, lines: int) -> str | None:
+        read = read_log(self._api, pod, container, previous, lines, LOG_BYTES)
+        return await self._try(f"the log of {pod.name}/{container}", read)
+
+    async def warnings(self, uid: str) -> tuple[Event, ...] | None:
+        return await self._try("events", read_warnings(self._api, self.subject.key.namespace, uid))
+
+    async def _result(self, request: Request) -> Result:
+        match request:
+            case ReadLog():
+                text = await self.log(request.pod.key, request.container, request.previous, LOG_LINES)
+                if text is not None:
+                    return Result(Outcome.ANSWERED, self.now, request.parse(text))
+            case ReadEvents(pod=(_, uid)) | ReadChildEvents(uid=uid):
+                if (events := await self.warnings(uid)) is not None:
+                    return Result(Outcome.ANSWERED, self.now, events)
+            case _:
+                self.unreadable["what the pods say of themselves"] = "only the operator dials pods"
+        return Result(Outcome.NOT_SENT, self.now)
+
+    async def _try(self, what: str, read: Awaitable[T]) -> T | None:
+        try:
+            return await read
+        except KubeError as error:
+            self.unreadable[what] = describe(error)
+            return None
