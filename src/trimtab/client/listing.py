@@ -58,7 +58,7 @@ class Listing:
         return {str(each): describe(error) for each, error in errors if error and error.code != 404}
 
     def _child_types(self, kind: Kind) -> list[Resource[View]]:
-        return list(dict.fromkeys(resource for resource, _ in self._indexes[kind.resource].relatives))
+        return list(dict.fromkeys(resource for resource, _ in self._indexes[kind.resource].types))
 
     async def _load(self, resource: Resource[View], parents: Sequence[str] | None = None) -> None:
         if resource in self._errors:

@@ -20,8 +20,7 @@ DRIFT = {"type": "ImageDrift", "status": "True", "reason": "DigestsDiffer", "mes
 
 
 def row(*conditions: Json, generation: int = 1, now: float = 90) -> Row:
-    dated = [each | {"lastTransitionTime": "2026-01-01T00:00:00Z"} for each in conditions]
-    status = {"observedGeneration": 1, "desiredWorkerReplicas": 2, "conditions": dated}
+    status = {"observedGeneration": 1, "desiredWorkerReplicas": 2, "conditions": conditions}
     subject = Custom(Meta("c", "ns", generation=generation), status=msgspec.Raw(msgspec.json.encode(status)))
     return row_of(summarise(KINDS[0], subject), now)
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 import structlog
 
+from trimtab.engine.polling.api_reads import read_log, read_warnings
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
 from trimtab.kube.transport import ApiRequest
 from trimtab.model import backoff
-from trimtab.model.core import EVENT, SECRET, Event
-from trimtab.model.meta import Key, Part, View, seconds
-from trimtab.model.pod import POD, Pod
+from trimtab.model.core import SECRET
+from trimtab.model.meta import Key, Part, View
+from trimtab.model.pod import Pod
 from trimtab.planning.requests import (
     HttpGet,
     HttpSend,
@@ -34,8 +35,6 @@ MAX_API_READS = 16
 MAX_DIALS = 256
 RETRY_DELAYS = (1.0, 60.0)
 API_TIMEOUT_SECONDS = 5
-LOG_TAIL = {"tailLines": "200", "limitBytes": str(256 * 1024)}
-EVENTS_KEPT = 20
 
 PodFinder = Callable[[View, PodId], Pod | None]
 """Gives a pod only if that subject may dial it."""
@@ -134,20 +133,14 @@ class Poller:
     async def _read(self, subject: View, poll: _Poll) -> object:
         request = poll.request
         if isinstance(request, ReadChildEvents):
-            return await self._warnings(subject.metadata.namespace, request.uid)
+            return await read_warnings(self._api, subject.metadata.namespace, request.uid)
         if (pod := self._pods(subject, request.pod)) is None:
             raise NotSent("the pod is gone, or is not ours")
         match request:
             case ReadLog():
-                query = {
-                    "container": request.container,
-                    "previous": str(request.previous).lower(),
-                    **LOG_TAIL,
-                }
-                text = await self._api.send(ApiRequest("GET", POD.path(*pod.key, "log"), query))
-                return request.parse(text.decode(errors="replace"))
+                return request.parse(await read_log(self._api, pod.key, request.container, request.previous))
             case ReadEvents():
-                return await self._warnings(pod.metadata.namespace, pod.uid)
+                return await read_warnings(self._api, pod.metadata.namespace, pod.uid)
             case HttpGet():
                 return await self._get(pod, request, await self._credentials(pod, request, poll))
             case HttpSend():
@@ -184,12 +177,6 @@ class Poller:
             return {}
         poll.bearer = poll.bearer or f"Bearer {await self._token(pod, request.token)}"
         return {request.token_header: poll.bearer}
-
-    async def _warnings(self, namespace: str, uid: str) -> tuple[Event, ...]:
-        query = {"fieldSelector": f"involvedObject.uid={uid},type=Warning"}
-        events = await self._api.list(EVENT, namespace, query)
-        events.sort(key=lambda event: seconds(event.last_timestamp) or event.created_at)
-        return tuple(events[-EVENTS_KEPT:])
 
     async def _token(self, pod: Pod, token: Token) -> str:
         if isinstance(token, PlainToken):
