@@ -18,6 +18,7 @@ from trimtab.kube.api import Api
 from trimtab.kube.transport import Reply
 from trimtab.model.core import Custom
 from trimtab.model.pod import POD
+from trimtab.ray.job.submitter import SUBMITTER_POD
 
 ENTRIES = {entry.kind.resource.kind: entry for entry in KINDS}
 
@@ -66,6 +67,8 @@ def test_explain_follows_the_job_to_its_clusters_pods():
 
 def test_explain_sees_the_submitters_fault_before_the_operator_does():
     scene = job_scene().settle().add_submitter_pod(pending("InvalidImageName"))
+    template = scene.submitter["spec"]["template"]
+    scene.children[SUBMITTER_POD]["job-pod"]["metadata"]["labels"] = template["metadata"]["labels"]
     report = explain(scene)
     assert report.seen_now.reason == "ImagePullFailed"
     assert "Status of pod job-pod" in [each.source for each in report.evidence]

@@ -11,6 +11,7 @@ from trimtab.client import Client
 from trimtab.kube.api import Api
 from trimtab.kube.transport import Reply
 from trimtab.model.digest import fingerprint
+from trimtab.planning.dependents import MANAGED_LABEL
 from trimtab.ray import labels
 
 SINCE = "2026-01-01T00:00:00Z"
@@ -62,7 +63,7 @@ class FakeCluster:
         metadata = {
             "name": f"{name}-head",
             "namespace": namespace,
-            "labels": {labels.CLUSTER: name, labels.ORIGIN_NAME: name, labels.NODE_TYPE: labels.HEAD},
+            "labels": {labels.CLUSTER: name, MANAGED_LABEL: "trimtab", labels.NODE_TYPE: labels.HEAD},
             "annotations": {"trimtab/hash": "abc"},
             "ownerReferences": [owner],
         }

@@ -28,9 +28,12 @@ def test_our_conditions_causes_annotations_and_budgets_go(run):
 
 def test_a_condition_that_is_written_meanwhile_is_kept(run):
     async def scenario(cluster):
+        def write_newer():
+            cluster.before_patch = lambda: None
+            cluster.set_status("a", conditions=[condition("Ready"), newer])
+
         cluster.add_cluster("a")
-        newer = condition("HeadPodReady", "False", "Newer")
-        cluster.before_patch = lambda: cluster.set_status("a", conditions=[condition("Ready"), newer])
+        newer, cluster.before_patch = condition("HeadPodReady", "False", "Newer"), write_newer
         await cluster.client.hand_back()
         assert cluster.get("rayclusters", "a")["status"]["conditions"] == [newer]
 
