@@ -1,6 +1,6 @@
 """What a planner decides: actions in ordered stages, a status, reads to make and when to look again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -128,9 +128,11 @@ def earliest(*moments: float | None) -> float | None:
     return min((moment for moment in moments if moment is not None), default=None)
 
 
-def annotate(resource: Resource[View], target: View, annotations: dict[str, str | None], why: str) -> Patch:
+def annotate(
+    resource: Resource[View], target: View, annotations: Mapping[str, str | None], why: str
+) -> Patch:
     """Record intent on an object, provided that nobody has changed it since it was seen."""
-    changes = {"metadata": {"annotations": annotations}}
+    changes = {"metadata": {"annotations": dict(annotations)}}
     return Patch(resource=resource, target=target, changes=changes, if_unchanged=True, why=why)
 
 

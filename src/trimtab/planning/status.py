@@ -150,12 +150,14 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     )
 
 
-def not_ready(observed: Observed, cause: Cause, *, spec_seen: bool = True) -> Status:
+def not_ready(
+    observed: Observed, cause: Cause, *, spec_seen: bool = True, type: type[Status] = Status
+) -> Status:
     """The stored status with only Ready changed, for a pass that cannot work out the rest.
 
     Without `spec_seen`, `observedGeneration` stays too, so that nobody takes the new spec for applied.
     """
-    stored = read(observed.subject, Status)
+    stored = read(observed.subject, type)
     status = build(
         observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)]
     )

@@ -148,3 +148,12 @@ def test_a_paused_cluster_does_not_commit_to_a_suspension():
     harness.cluster["metadata"]["annotations"]["trimtab/paused"] = "true"
     harness.cluster["spec"]["suspend"] = True
     assert condition(harness.plan(), "RayClusterSuspending")["status"] == "False"
+
+
+def test_the_status_comes_to_rest_under_a_crd_that_drops_its_causes():
+    harness = Scene().settle()
+    harness.cluster["spec"]["suspend"] = True
+    stored = harness.settle().cluster["status"]
+    assert stored.pop("causes")
+    harness.now += 60
+    assert {name: value for name, value in harness.plan().status.items() if name != "causes"} == stored

@@ -93,3 +93,10 @@ def test_a_key_with_nothing_after_it_counts_as_absent():
         "ports": None,
     }
     assert condition(harness.settle().plan())["status"] == "True"
+
+
+def test_the_cause_names_the_first_field_and_no_count_is_made_up():
+    manifest = ray_cluster(groups=[group(minReplicas=-1)])
+    status = Scene(manifest).plan().status
+    assert status["causes"]["Ready"]["field"] == "spec.workerGroupSpecs[0].minReplicas"
+    assert set(status) == {"conditions", "causes", "observedGeneration", "lastUpdateTime"}

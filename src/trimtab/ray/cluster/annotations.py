@@ -51,6 +51,10 @@ def is_true(text: str) -> bool:
     return text.lower() == "true"
 
 
+def upstream_switch(key: str, effect: str) -> Annotation[bool]:
+    return Annotation(key, is_true, False, "RayCluster", f"`true` {effect} The default is `false`.")
+
+
 _ANY_RAY_KIND = "RayCluster, RayJob, RayService"
 
 ROLLING = Annotation(
@@ -88,26 +92,13 @@ PROTECT_HEAD = Annotation(
     _ANY_RAY_KIND,
     "`true` forbids the head's eviction, with a PodDisruptionBudget. The default is `false`.",
 )
-FT_ENABLED = Annotation(
-    "ray.io/ft-enabled",
-    is_true,
-    False,
-    "RayCluster",
-    "`true` turns on fault tolerance with a Redis that you configure by hand. Off by default.",
-)
-OVERWRITE_COMMAND = Annotation(
+FT_ENABLED = upstream_switch("ray.io/ft-enabled", "turns on fault tolerance with a Redis set up by hand.")
+OVERWRITE_COMMAND = upstream_switch(
     "ray.io/overwrite-container-cmd",
-    is_true,
-    False,
-    "RayCluster, pod template",
-    "`true` runs the Ray container's own command instead of a generated `ray start`. Off by default.",
+    "runs the Ray container's own command instead of a generated `ray start`. A template may have it too.",
 )
-NO_HEAD_RESTART = Annotation(
-    "ray.io/disable-provisioned-head-restart",
-    is_true,
-    False,
-    "RayCluster",
-    "`true` forbids a new head once the cluster has been ready. Off by default.",
+NO_HEAD_RESTART = upstream_switch(
+    "ray.io/disable-provisioned-head-restart", "forbids a new head once the cluster has been ready."
 )
 HEAD_GENERATION = text_state(
     "trimtab/head-generation", "Ray pods", "How many heads the cluster had replaced when the pod was made."
@@ -115,7 +106,6 @@ HEAD_GENERATION = text_state(
 TEMPLATE_HASH = text_state(
     "trimtab/template-hash", "Ray pods", "A digest of the part of the spec that the pod was made from."
 )
-
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 

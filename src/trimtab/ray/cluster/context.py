@@ -1,6 +1,7 @@
 """The context of one pass over a RayCluster: its pods, and the stages of its plan."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from trimtab.health.loss import NodeVerdict
@@ -115,6 +116,10 @@ class ClusterContext(Context):
     def recheck(self, check: Recheck) -> None:
         if check not in self.rechecks:
             self.rechecks.append(check)
+
+    def remove_all(self, pods: Iterable[Pod], why: str) -> None:
+        for pod in pods:
+            self.remove(pod, why)
 
     def remove(self, pod: Pod, why: str) -> None:
         """Deletes a pod, unless it is going already. A head is first taken out of its Service."""

@@ -63,19 +63,16 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         # The status is the record that a suspension has begun, so it is stored before any pod is removed.
         ctx.intent += write(RAY_CLUSTER, subject, wanted)
         ctx.succession.clear()
-    is_new = cluster.status == RayClusterStatus()
-    return ctx.plan(
-        ctx.stages, wanted, provisional=is_new and wanted.reason_of(READY) == Reason.PODS_STARTING
-    )
+    just_begun = cluster.status == RayClusterStatus() and wanted.reason_of(READY) == Reason.PODS_STARTING
+    return ctx.plan(ctx.stages, wanted, provisional=just_begun)
 
 
 def _plan_invalid(observed: Observed, error: InvalidSpec) -> Plan:
     advice = "Correct the spec; until then its pods are left alone."
     cause = Cause(Reason.INVALID_SPEC, f"{error}.", advice, field=error.problems[0].field)
     warning = replace(cause, reason=Reason.INVALID_RAY_CLUSTER_SPEC, advice="")
-    return Context(observed=observed).plan(
-        status=status.with_cause(observed, cause), urgent=True, warning=warning
-    )
+    wanted = status.with_cause(observed, cause)
+    return Context(observed=observed).plan(status=wanted, urgent=True, warning=warning)
 
 
 def _plan_pods(ctx: ClusterContext) -> None:

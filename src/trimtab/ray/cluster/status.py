@@ -12,7 +12,7 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import find
 from trimtab.planning.observed import PAUSE, Observed
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Condition, Status, build, read
+from trimtab.planning.status import READY, Condition, Status, build, not_ready
 from trimtab.ray.api.cluster import MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.head.one_head import recorded_head
@@ -31,6 +31,8 @@ _REPLICA_FAILURES = {
 
 
 class _WithoutCounts(Status, frozen=True):
+    """Leaves the counts as they are stored, where the full type would write zeros for absent ones."""
+
     last_update_time: datetime | None = None
 
 
@@ -43,6 +45,7 @@ def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus
     state = "suspended" if suspended else "ready" if all_ready else stored.state
     entered = {state: as_datetime(ctx.now)} if state != stored.state else {}
     totals = total_resources([(cluster.head, 1), *((group, group.pod_count) for group in active)])
+    gpus = sum((amount for name, amount in totals.items() if command.is_gpu(name)), Decimal())
     service = find(ctx.observed, SERVICE, cluster.head_service_name)
     ports = service.spec.ports if service else ()
     status = RayClusterStatus(
@@ -57,9 +60,7 @@ def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus
         ready_worker_replicas=ready,
         desired_cpu=quantity.render(totals["cpu"]),
         desired_memory=quantity.render(totals["memory"]),
-        desired_gpu=quantity.render(
-            sum((totals[name] for name in totals if command.is_gpu(name)), Decimal())
-        ),
+        desired_gpu=quantity.render(gpus),
         desired_tpu=quantity.render(totals[command.TPU]),
     )
     conditions = [
@@ -76,8 +77,7 @@ def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus
 
 def with_cause(observed: Observed, cause: Cause) -> Status:
     """The stored status, with only Ready changed. For when there is no spec to derive the rest from."""
-    stored = read(observed.subject, _WithoutCounts)
-    return build(observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)])
+    return not_ready(observed, cause, type=_WithoutCounts)
 
 
 def _ready(ctx: ClusterContext) -> Condition:

@@ -26,8 +26,7 @@ def phase_of(ctx: ClusterContext) -> SuspensionPhase:
 
 
 def remove_all_pods(ctx: ClusterContext, phase: SuspensionPhase) -> None:
-    for pod in ctx.inventory.pods:
-        ctx.remove(pod, "the cluster is suspended")
+    ctx.remove_all(ctx.inventory.pods, "the cluster is suspended")
     if phase is SuspensionPhase.SUSPENDED:
         ctx.causes.append(Cause(Reason.SUSPENDED, "The cluster is suspended.", "Set spec.suspend to false."))
     else:

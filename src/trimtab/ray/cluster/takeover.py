@@ -35,7 +35,7 @@ def has_consent(subject: View) -> bool:
     return CONSENT.read(subject)
 
 
-def are_held(cluster: Cluster) -> bool:
+def is_waiting(cluster: Cluster) -> bool:
     """Whether those changes still wait. The autoscaler's edits do not count: the fingerprint omits them."""
     noted = cluster.subject.metadata.annotations.get(SPEC_AT_TAKE_OVER, cluster.fingerprint)
     return noted == cluster.fingerprint and not has_consent(cluster.subject)
@@ -73,8 +73,8 @@ def condition(what: str) -> Condition:
 
 def report(ctx: ClusterContext, what: str) -> None:
     """Reports the first change that waits, and notes the spec so that a later edit can be recognised."""
+    note = {SPEC_AT_TAKE_OVER: ctx.cluster.fingerprint}
     if all(each.type != LEFT_UNDONE for each in ctx.conditions):
         ctx.conditions.append(condition(what))
         if SPEC_AT_TAKE_OVER not in ctx.subject.metadata.annotations:
-            note: dict[str, str | None] = {SPEC_AT_TAKE_OVER: ctx.cluster.fingerprint}
             ctx.intent.append(annotate(RAY_CLUSTER, ctx.subject, note, why=""))

@@ -14,7 +14,7 @@ from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods import stamps
 from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.cluster.workers import stopping
+from trimtab.ray.cluster.workers.replicas import wait_for_stop
 
 UP_TO_DATE = "PodsUpToDate"
 
@@ -38,10 +38,9 @@ def recreate(ctx: ClusterContext) -> bool:
     ctx.recheck(ctx.cluster_recheck)
     why = "the spec changed, and its upgrade strategy is Recreate"
     workers = ctx.inventory.all_workers
-    for pod in workers:
-        ctx.remove(pod, why)
+    ctx.remove_all(workers, why)
     # The head goes last: its stamp is the only record that the others must go.
-    if all(pod.terminating for pod in workers) and not stopping.wait_for(ctx, workers):
+    if all(pod.terminating for pod in workers) and not wait_for_stop(ctx, workers):
         ctx.remove(head, why)
     ctx.causes.append(Cause(Reason.RECREATING, "The spec changed, so every pod is replaced."))
     return True

@@ -6,8 +6,9 @@ Either kind of wait ends when the head is known to have stopped, and so leaves t
 """
 
 import re
+from dataclasses import replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from trimtab.model.core import NODE, OUT_OF_SERVICE
 from trimtab.model.meta import Json, Key
@@ -39,7 +40,7 @@ def update_records(ctx: ClusterContext) -> None:
     present = {pod.uid: pod for pod in ctx.inventory.heads}
     gone = (each for uid, each in stored.items() if uid not in present)
     running = [
-        *(replace(each, vanished_at=each.vanished_at or int(ctx.now)) for each in gone),
+        *(structs.replace(each, vanished_at=each.vanished_at or int(ctx.now)) for each in gone),
         *(HeadRecord.of(pod) for pod in present.values() if may_write(pod)),
     ]
     proofs = {each.uid: proof for each in running if (proof := _wait_for_proof(ctx, each))}
@@ -104,13 +105,10 @@ def track_predecessors(ctx: ClusterContext, head: Pod) -> None:
     listed = head.metadata.annotations.get(PREDECESSORS, "").split()
     running = [each for each in RUNNING_HEADS.read(ctx.subject) if _entry(each) in listed]
     if len(running) < len(listed):
-        changes = {"metadata": {"annotations": {PREDECESSORS: " ".join(map(_entry, running))}}}
-        why = "an earlier head is known to have stopped"
-        release = Patch(
-            resource=POD, target=head, changes=changes, if_unchanged=True, why=why, blocking=False
-        )
+        remaining = {PREDECESSORS: " ".join(map(_entry, running))}
+        release = annotate(POD, head, remaining, "an earlier head is known to have stopped")
         # A stale view of the cluster might miss a predecessor that a newer record has.
-        ctx.succession += [[ctx.cluster_recheck], [release]]
+        ctx.succession += [[ctx.cluster_recheck], [replace(release, blocking=False)]]
     if running and not head.ready:
         _report_guard(ctx, head, running)
 

@@ -7,25 +7,18 @@ from trimtab.model.core import SERVICE, Service
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, Problem
-from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import HASH, Dependent, find, watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import takeover
-from trimtab.ray.cluster.annotations import TEMPLATE_HASH, is_true
+from trimtab.ray.cluster.annotations import TEMPLATE_HASH, upstream_switch
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import GCS_PORT, METRICS_PORT, Cluster
 
-ENABLE_SERVE_SERVICE = Annotation(
-    "ray.io/enable-serve-service",
-    is_true,
-    False,
-    "RayCluster",
-    "`true` adds a Service for Ray Serve, in front of every pod. Off by default.",
-)
+ENABLE_SERVE_SERVICE = upstream_switch("ray.io/enable-serve-service", "adds a Service for Ray Serve.")
 
 
 def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
@@ -51,7 +44,7 @@ def report_held_edits(ctx: ClusterContext) -> None:
 
 def _ignored_edit(cluster: Cluster, observed: Observed, wanted: Dependent) -> str:
     service = find(observed, SERVICE, wanted.name)
-    if service is None or HASH in service.metadata.annotations or not takeover.are_held(cluster):
+    if service is None or HASH in service.metadata.annotations or not takeover.is_waiting(cluster):
         return ""
     return takeover.difference(service, wanted)
 

@@ -136,11 +136,11 @@ def _report_wait(ctx: ClusterContext, name: str, leaf: Certificate | None, since
     summary = f"Pods wait for cert-manager to issue Certificate {name}."
     if said:
         summary += f" It says: {clean(said, 300).rstrip('.')}."
-    patient = ctx.now < since + PATIENCE_SECONDS
-    if patient and leaf:
+    is_recent = ctx.now < since + PATIENCE_SECONDS
+    if is_recent and leaf:
         ctx.wake(since + PATIENCE_SECONDS)
-    advice = "" if patient else "Check that cert-manager runs, and describe that Certificate."
-    ctx.causes.append(Cause(Reason.CERTIFICATE_NOT_ISSUED, summary, advice, transient=patient))
+    advice = "" if is_recent else "Check that cert-manager runs, and describe that Certificate."
+    ctx.causes.append(Cause(Reason.CERTIFICATE_NOT_ISSUED, summary, advice, transient=is_recent))
 
 
 def _refresh_mounts(leaf: Certificate, waiting: Iterable[Pod]) -> Iterator[Patch]:

@@ -105,8 +105,7 @@ def _remove_surplus(ctx: ClusterContext, keeper: Pod, surplus: Sequence[Pod]) ->
     # Two operators, each with an old view, must not each remove the head that the other keeps.
     ctx.recheck(ctx.cluster_recheck)
     ctx.recheck(Recheck(POD, keeper.key, keeper))
-    for pod in surplus:
-        ctx.remove(pod, f"{keeper.name} is the head in use")
+    ctx.remove_all(surplus, f"{keeper.name} is the head in use")
     ctx.removals.append(CountRepair(SURPLUS_KEY, cause, free=FREE_SURPLUS_REMOVALS))
 
 

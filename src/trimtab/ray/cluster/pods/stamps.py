@@ -1,10 +1,11 @@
 """The annotations that say which version of the spec a pod was made from."""
 
+from dataclasses import replace
 from itertools import islice
 
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.annotations import text_state
-from trimtab.planning.plan import Patch
+from trimtab.planning.plan import annotate
 from trimtab.ray.cluster.annotations import HEAD_GENERATION, TEMPLATE_HASH
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
 from trimtab.ray.cluster.draft import PodDraft
@@ -49,18 +50,9 @@ def adopt(ctx: ClusterContext) -> None:
     )
     staying = (each for each in members if not each[0].terminating and each[0].uid not in ctx.removed)
     lacking = ((pod, stamps) for pod, group in staying if (stamps := _missing_stamps(ctx, pod, group)))
-    ctx.dependents += (
-        Patch(
-            resource=POD,
-            target=pod,
-            changes={"metadata": {"annotations": stamps}},
-            if_unchanged=True,
-            retry_key="adopt",
-            why="it is stamped, so that later edits of the spec reach it",
-            blocking=False,
-        )
-        for pod, stamps in islice(lacking, MAX_PODS_PER_PASS)
-    )
+    why = "it is stamped, so that later edits of the spec reach it"
+    for pod, stamps in islice(lacking, MAX_PODS_PER_PASS):
+        ctx.dependents.append(replace(annotate(POD, pod, stamps, why), retry_key="adopt", blocking=False))
 
 
 def _missing_stamps(ctx: ClusterContext, pod: Pod, group: Group) -> dict[str, str]:

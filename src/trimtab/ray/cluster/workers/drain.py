@@ -5,6 +5,7 @@ stops it when it is idle. Ray cannot take a drain back, so a pod that it has dra
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -13,7 +14,7 @@ from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD, Pod
 from trimtab.model.text import clean, some
 from trimtab.planning.cause import Cause
-from trimtab.planning.plan import Patch
+from trimtab.planning.plan import Patch, annotate
 from trimtab.planning.reasons import Reason
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext, Replica
@@ -76,10 +77,10 @@ class Drains:
         if lost or not live:
             for pod in lost:
                 self._ctx.recheck(self._ctx.inventory.verdicts[pod.uid].recheck)
-            self._remove(replica, why)
+            self._ctx.remove_all(replica, why)
         elif self._ray is None or not self._timeout:
             if firm:
-                self._remove(replica, why)
+                self._ctx.remove_all(replica, why)
         elif is_draining(replica):
             self._follow(self._ray, replica, live, why, firm)
         elif (activity := self._ray.poll_activity()) is None:
@@ -89,7 +90,7 @@ class Drains:
         elif activity.busy:
             self._write_records(replica, live, why, firm)
         else:
-            self._remove(replica, why)
+            self._ctx.remove_all(replica, why)
 
     def _poll_may_be_working(self, pod: Pod) -> bool:
         record = DRAIN.read(pod)
@@ -106,7 +107,7 @@ class Drains:
             return
         deadline = max(record.deadline for _, record in records)
         if firm and self._now >= deadline:
-            self._remove(replica, f"{why}, and its time to drain is up")
+            self._ctx.remove_all(replica, f"{why}, and its time to drain is up")
         elif errors := [error for _, record in records if (error := ray.submit(record))]:
             self._skip_drain(replica, why, firm, errors[0])
             if not firm and any(ray.poll_job_failed(record) for _, record in records):
@@ -132,32 +133,20 @@ class Drains:
                 self._ctx.removals.append(_mark(pod, record))
 
     def _withdraw(self, replica: Replica, deadline: float) -> None:
-        """Drops a failed drain's record at its deadline, so that another begins if the node still goes."""
+        """Drops a failed drain's record at its deadline, so that a new drain can be tried."""
         if self._ctx.wait_until(deadline):
             self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
 
     def _skip_drain(self, replica: Replica, why: str, firm: bool, error: str) -> None:
         if firm:
-            self._remove(replica, f"{why}; it was not drained, because {error}")
+            self._ctx.remove_all(replica, f"{why}; it was not drained, because {error}")
         else:
             self._failed += ((pod, error) for pod in replica)
-
-    def _remove(self, replica: Replica, why: str) -> None:
-        for pod in replica:
-            self._ctx.remove(pod, why)
 
 
 def _mark(pod: Pod, record: DrainRecord | None) -> Patch:
     why = "its order to drain lapsed"
     if record is not None:
         why = f"Ray is to drain it by {timestamp(record.deadline)}, as {record.why}"
-    return Patch(
-        resource=POD,
-        target=pod,
-        changes={"metadata": {"annotations": DRAIN.encode(pod, record)}},
-        if_unchanged=True,
-        noun="WorkerPod",
-        retry_key=RETRY_KEY,
-        why=why,
-        blocking=False,
-    )
+    mark = annotate(POD, pod, DRAIN.encode(pod, record), why)
+    return replace(mark, noun="WorkerPod", retry_key=RETRY_KEY, blocking=False)

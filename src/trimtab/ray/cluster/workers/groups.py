@@ -19,10 +19,10 @@ from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Repli
 from trimtab.ray.cluster.pods import dead_pods
 from trimtab.ray.cluster.pods.stamps import generation_of, is_outdated
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.workers import rolling, stopping
+from trimtab.ray.cluster.workers import rolling
 from trimtab.ray.cluster.workers.drain import Drains, is_draining
 from trimtab.ray.cluster.workers.node_notices import reason_to_leave
-from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, missing_pods
+from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, wait_for_indices
 
 
 def plan_workers(ctx: ClusterContext) -> None:
@@ -62,7 +62,7 @@ def _remove_unwanted(ctx: ClusterContext, drains: Drains) -> None:
 def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list[Pod]) -> None:
     # A pod is stamped only while its group is in the spec, so this group left it before we came.
     inherited = [pod for pod in members if TEMPLATE_HASH not in pod.metadata.annotations]
-    if any(map(ctx.inventory.is_alive, inherited)) and takeover.are_held(ctx.cluster):
+    if any(map(ctx.inventory.is_alive, inherited)) and takeover.is_waiting(ctx.cluster):
         names = some([pod.name for pod in inherited])
         takeover.report(ctx, f"Group {group} has left the spec, and KubeRay has left its pod {names}.")
         return
@@ -82,8 +82,8 @@ def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None
     ctx.workers += (pod for replica in replicas for pod in replica if ctx.inventory.is_alive(pod))
     held = ctx.pods_must_wait or delete_key(group.name) in ctx.observed.backoffs
     if (ctx.head is not None or ctx.new_head) and not held:
-        placed = _keep_whole_replicas(ctx, group, present) + stopping.wait_for_indices(ctx, group, known)
-        create_pods(ctx, group, missing_pods(ctx, group, replicas, placed))
+        placed = _keep_whole_replicas(ctx, group, present) + wait_for_indices(ctx, group, known)
+        create_pods(ctx, group, replicas, placed)
 
 
 def _scale_down(
@@ -102,8 +102,7 @@ def _scale_down(
     begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
     for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
         if group.spec.suspend:
-            for pod in replica:
-                ctx.remove(pod, f"group {group.name} is suspended")
+            ctx.remove_all(replica, f"group {group.name} is suspended")
         else:
             drains.retire(replica, why)
     going = set(map(id, surplus))
@@ -180,8 +179,7 @@ def _keep_whole_replicas(
         if not leaving and (len(replica) == group.hosts or _is_being_made(ctx, group, replica)):
             whole.append(replica)
         else:
-            for pod in replica:
-                ctx.remove(pod, f"its replica does not have its {group.hosts} hosts")
+            ctx.remove_all(replica, f"its replica does not have its {group.hosts} hosts")
     return whole
 
 

@@ -1,16 +1,21 @@
-"""Makes the pods that a worker group lacks: their names, their indices and the writes."""
+"""Creates the pods that a worker group lacks.
 
-from collections.abc import Iterator, Sequence
+A leaving pod does not count, except in the few cases in which a new worker waits for an old one to stop.
+Even then, only a pod that can be expected to stop is waited for, and never past its grace period.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 
 from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Json
-from trimtab.model.pod import POD
+from trimtab.model.meta import Json, seconds
+from trimtab.model.pod import POD, Pod
 from trimtab.planning.plan import Create
 from trimtab.ray import labels, names
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
 from trimtab.ray.cluster.pods import build
 from trimtab.ray.cluster.spec import WorkerGroup
+from trimtab.ray.cluster.workers.node_notices import reason_to_leave
 
 NewPod = tuple[str, dict[str, str]]
 """A pod's name, and the labels that it does not share with its group."""
@@ -57,7 +62,10 @@ def _pod_name(ctx: ClusterContext, group: WorkerGroup, suffix: str) -> str:
     return names.pod(f"{ctx.cluster.name}-{group.name}", labels.WORKER, suffix)
 
 
-def create_pods(ctx: ClusterContext, group: WorkerGroup, missing: Iterator[list[NewPod]]) -> None:
+def create_pods(
+    ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
+) -> None:
+    missing = missing_pods(ctx, group, staying, present)
     shared: Json | None = None
     room = MAX_PODS_PER_PASS - len(ctx.new_workers)
     refused = ctx.observed.backoff(create_key(group), group.fingerprint)
@@ -75,3 +83,31 @@ def create_pods(ctx: ClusterContext, group: WorkerGroup, missing: Iterator[list[
             )
             for name, own_labels in replica
         )
+
+
+def wait_for_stop(ctx: ClusterContext, pods: Iterable[Pod]) -> bool:
+    """True if any of them is still stopping. The planner is then woken when its grace period ends."""
+    stopping = [pod for pod in pods if _is_stopping(ctx, pod)]
+    for pod in stopping:
+        ctx.wake(seconds(pod.metadata.deletion_timestamp) or None)
+    return bool(stopping)
+
+
+def wait_for_indices(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
+    """Returns the leaving replicas whose index is not yet free. A replica's hosts find each other by it."""
+    if group.hosts == 1 and not ctx.cluster.settings.unique_replica_indices:
+        return []
+    return [each for each in replicas if not _node_is_going(ctx, group, each) and wait_for_stop(ctx, each)]
+
+
+def _is_stopping(ctx: ClusterContext, pod: Pod) -> bool:
+    if pod.ended or pod.uid in ctx.inventory.verdicts:
+        return False
+    if pod.terminating:
+        return ctx.now < seconds(pod.metadata.deletion_timestamp)
+    return pod.uid in ctx.removed
+
+
+def _node_is_going(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
+    nodes = ((ctx.observed.nodes or {}).get(pod.spec.node_name) for pod in replica)
+    return any(reason_to_leave(node, group.template.spec) for node in nodes if node)

@@ -23,16 +23,16 @@ def assign_scheduler(pod: PodDraft, scheduler: str, copied_labels: Mapping[str, 
             pod.labels[target] = value
 
 
-def minimum(cluster: Cluster, latecomers: Iterable[Group] = ()) -> Json:
+def minimum(cluster: Cluster, later: Iterable[Group] = ()) -> Json:
     """A PodGroup's size. The workers that an autoscaler adds are welcome, but not waited for.
 
-    A latecomer is one more pod, which starts only when the others run. Room is kept for it.
+    Each of `later` is one more pod, which starts only when the others run. Room is kept for it.
     """
     members: list[tuple[Group, int]] = [(cluster.head, 1)]
     for group in cluster.workers:
         replicas = min(group.spec.min_replicas, group.replicas) if cluster.autoscaled else group.replicas
         members.append((group, replicas * group.hosts))
-    room = demand([*members, *((each, 1) for each in latecomers)])
+    room = demand([*members, *((each, 1) for each in later)])
     return {"minMember": sum(pods for _, pods in members), "minResources": room}
 
 
