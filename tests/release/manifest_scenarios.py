@@ -32,7 +32,7 @@ RICH_TEMPLATE = {
                 "env": [{"name": "B", "value": "2"}, {"name": "A", "value": ""}],
                 "ports": [
                     {"name": "dashboard", "containerPort": 8265},
-                    {"name": "gcs", "containerPort": 6379},
+                    {"name": "serve", "containerPort": 8000},
                 ],
                 "resources": {"limits": {"cpu": "1500m", "memory": "2Gi", "nvidia.com/gpu": 1}},
             }
@@ -114,5 +114,6 @@ SCENARIOS = {
         )
         for name in ("rich-templates", "multi-host", "autoscaler", "token", "redis")
     },
+    "service-spec-invalid": Scenario(ServiceWorld, ServiceSetup(), partial(_run_service, **_BACKWARD_BOUNDS)),
     "cluster-taken-over": Scenario(World, Setup(), _take_over),
 }
