@@ -90,7 +90,8 @@ def watch(resource: Resource[View], optional: bool = False) -> Watch:
 
 
 def find(observed: Observed, resource: Resource[V], name: str) -> V | None:
-    return next((each for each in observed.owned(resource) if each.name == name), None)
+    named = (each for each in observed.related(resource) if each.name == name)
+    return next((each for each in named if each.is_owned_by(observed.subject)), None)
 
 
 def inherited_annotations(parent: View) -> dict[str, str]:

@@ -8,6 +8,7 @@ from trimtab.health.loss import NodeVerdict
 from trimtab.model.pod import POD, Pod
 from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
+from trimtab.planning.dependents import Dependent
 from trimtab.planning.plan import Action, Delete, Patch, Recheck, Stage
 from trimtab.planning.requests import HttpSend
 from trimtab.planning.status import Condition
@@ -77,6 +78,8 @@ class ClusterContext(Context):
     new_workers: list[Action] = field(default_factory=list)
     """From `workers.replicas`."""
 
+    wanted: list[Dependent] = field(default_factory=list)
+    """The dependents that the features want."""
     head: Pod | None = None
     """The head in use."""
     workers: list[Pod] = field(default_factory=list)

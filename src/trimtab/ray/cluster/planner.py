@@ -88,13 +88,13 @@ def _plan_pods(ctx: ClusterContext) -> None:
 
 def _plan_dependents(ctx: ClusterContext) -> None:
     observed = ctx.observed
-    wanted = [each for feature in FEATURES for each in feature.dependents(ctx.cluster, observed)]
+    wanted = ctx.wanted = [each for feature in FEATURES for each in feature.dependents(ctx.cluster, observed)]
     ctx.dependents += dependents.converge(observed, RAY_CLUSTER, wanted)
     # A head's Service that was renamed in the spec stays: running workers still use its name.
     extras = [each for each in observed.owned(SERVICE) if labels.node_type(each) != labels.HEAD]
     ctx.dependents += dependents.prune(extras, SERVICE, wanted)
-    for feature in FEATURES:
-        for resource in feature.pruned:
+    for resource in (each for feature in FEATURES for each in feature.pruned):
+        if observed.related(resource):
             ctx.dependents += dependents.prune(observed.owned(resource), resource, wanted)
     for each in wanted:
         if cause := ctx.require(each):

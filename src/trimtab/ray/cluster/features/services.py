@@ -32,14 +32,14 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
 
 
 def report_held_edits(ctx: ClusterContext) -> None:
-    wanted = head_service(ctx.cluster)
-    if cause := _obstacle(ctx.cluster, ctx.observed, wanted):
-        ctx.report("HeadServiceOutdated", cause)
-    elif ignored := _ignored_edit(ctx.cluster, ctx.observed, wanted):
-        takeover.report(ctx, ignored)
-    if ENABLE_SERVE_SERVICE.read(ctx.subject):
-        for difference in takeover.differences(ctx.observed, [_serve_service(ctx.cluster)]):
-            takeover.report(ctx, difference)
+    head, *others = (each for each in ctx.wanted if each.resource is SERVICE)
+    if not head.updatable:
+        if cause := _obstacle(ctx.cluster, ctx.observed, head):
+            ctx.report("HeadServiceOutdated", cause)
+        else:
+            takeover.report(ctx, _ignored_edit(ctx.cluster, ctx.observed, head))
+    for difference in takeover.differences(ctx.observed, others):
+        takeover.report(ctx, difference)
 
 
 def _ignored_edit(cluster: Cluster, observed: Observed, wanted: Dependent) -> str:

@@ -11,6 +11,7 @@ from trimtab.ray.cluster.access import dashboard_of
 from trimtab.ray.cluster.annotations import DRAIN, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.dashboard import nodes
+from trimtab.ray.dashboard.client import Dashboard
 
 POLL_SECONDS = (1.0, 15.0)
 POLL_SHARE_OF_AGE = 1 / 30
@@ -28,7 +29,7 @@ class DrainRequests:
     """For one pass. Its errors are phrases such as "Ray's dashboard gave no answer (HTTP 401)"."""
 
     def __init__(self, ctx: ClusterContext, head: Pod) -> None:
-        self._ctx, self._dashboard = ctx, dashboard_of(ctx.cluster, head)
+        self._ctx, self._head = ctx, head
         self._errors: dict[str, str] = {}
 
     def poll_activity(self) -> Activity | None:
@@ -54,7 +55,7 @@ class DrainRequests:
         if alive is None or not alive.ok or alive.at < record.since:
             return False
         # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
-        return self._dashboard.head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
+        return self._head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
 
     def poll_job_failed(self, record: DrainRecord) -> bool:
         job = self._poll(self._dashboard.job(record.job), record.since)
@@ -75,6 +76,10 @@ class DrainRequests:
         call = self._dashboard.submit(body, f"Ray is to drain {some(pods)}")
         self._ctx.drain_jobs.append(call)
         return _lasting_error(self._ctx.observed.results.get(call))
+
+    @cached_property
+    def _dashboard(self) -> Dashboard:
+        return dashboard_of(self._ctx.cluster, self._head)
 
     @cached_property
     def _records(self) -> dict[str, DrainRecord]:
