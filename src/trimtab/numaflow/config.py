@@ -27,7 +27,7 @@ Amount = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
 class Schedule(NamedTuple):
-    """In seconds. A trial is judged at every change, so nothing waits for `interval`."""
+    """The times of a trial, in seconds. It is assessed at every change, so `interval` is not used."""
 
     delay: int
     end: int
@@ -93,7 +93,7 @@ _RBAC = "rbac.authorization.k8s.io"
 
 @dataclass(frozen=True, slots=True)
 class Config:
-    """The defaults are what holds while there is no ConfigMap."""
+    """How rollouts behave. The defaults hold while there is no ConfigMap."""
 
     preference: Preference = Preference.PROGRESSIVE
     schedules: Mapping[str, Schedule] = field(default_factory=lambda: _SHIPPED_SCHEDULES)
@@ -131,9 +131,8 @@ def read(observed: Observed) -> Config:
         for each in labelled(home, "usde-config"):
             config = replace(config, rules={**config.rules, **_rules(each)})
         for each in labelled(observed.secondary_objects(TENANT_CONFIG), "namespace-level-config"):
-            chosen = _preference(
-                each.data.get("upgradeStrategy", ""), f"ConfigMap {each.key}, upgradeStrategy"
-            )
+            where = f"ConfigMap {each.key}, upgradeStrategy"
+            chosen = _preference(each.data.get("upgradeStrategy", ""), where)
             config = replace(config, preference=chosen or config.preference)
     except InvalidSpec as error:
         return Config(fault=Cause(Reason.INVALID_CONFIG, f"{error}.", "Correct that ConfigMap."))
@@ -146,7 +145,7 @@ def labelled(config_maps: Iterable[ConfigMap], purpose: str) -> list[ConfigMap]:
 
 
 def parse(text: str, type: type[T], where: str) -> T:
-    """Raises InvalidSpec."""
+    """Decodes YAML into this type. Raises InvalidSpec."""
     outcome = _parse(text, type, where)  # type: ignore[arg-type]
     if isinstance(outcome, Problem):
         raise InvalidSpec([outcome])
@@ -167,12 +166,10 @@ def _parse(text: str, type: type[object], where: str) -> object:
 def _from_file(text: str, where: str) -> Config:
     file = parse(text, _File, where)
     listed = file.progressive.default_assessment_schedule
-    schedules = {
-        each.kind.lower(): schedule for each in listed if (schedule := Schedule.parse(each.schedule))
-    }
+    schedules = {each.kind.lower(): parsed for each in listed if (parsed := Schedule.parse(each.schedule))}
+    preference = _preference(file.default_upgrade_strategy, f"{where}: defaultUpgradeStrategy")
     return Config(
-        preference=_preference(file.default_upgrade_strategy, f"{where}: defaultUpgradeStrategy")
-        or Preference.NONE,
+        preference=preference or Preference.NONE,
         schedules=_SHIPPED_SCHEDULES | schedules,
         analysis_timeout=int(file.progressive.analysis_run_timeout),
         permitted_riders=_Kinds.parse(file.permitted_riders, f"{where}: permittedRiders"),
@@ -187,7 +184,7 @@ def _rules(config_map: ConfigMap) -> dict[str, Rules]:
         for kind, text in config_map.data.items()
     }
     if "monovertex" in found:
-        found["monovertex"] = risk.mended_for_mono_vertex(found["monovertex"])
+        found["monovertex"] = risk.corrected_for_mono_vertex(found["monovertex"])
     return found
 
 

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from trimtab.model.meta import View
+
 _NUMAPLANE, _NUMAFLOW = "numaplane.numaproj.io/", "numaflow.numaproj.io/"
 
 FINALIZER = _NUMAPLANE + "numaplane-controller"
@@ -42,6 +44,11 @@ class State(StrEnum):
 
 
 LEGACY_TRIAL = "in-progress"
+
+
+def state_of(child: View) -> State | None:
+    text = child.metadata.labels.get(STATE)
+    return State.TRIAL if text == LEGACY_TRIAL else next((each for each in State if each == text), None)
 
 
 class Retirement(StrEnum):

@@ -5,21 +5,24 @@ from dataclasses import dataclass
 
 from trimtab.health.logs import COMMON, Clue, LogReader, Recogniser
 from trimtab.model.text import some
-
-SDK_MISMATCH = "SdkMismatch"
+from trimtab.planning.reasons import Reason
 
 _VERSION = r"v?[0-9][\w.+-]{0,59}"
-_MATCH_THEM = (
+_USE_MATCHING_SDK = (
     "Use sidecar images built with an SDK for this Numaflow, or upgrade Numaflow. "
     "SDKs up to 0.8 (Rust: 0.1) go with Numaflow up to 1.3, and later ones with 1.4 and later."
 )
 _SERVE = "Check that each sidecar starts the server for its role, and read its log."
 _RECOGNISERS = (
-    Recogniser(r"Handshake request not received|expected handshake", advice=_MATCH_THEM, reason=SDK_MISMATCH),
+    Recogniser(
+        r"Handshake request not received|expected handshake",
+        advice=_USE_MATCHING_SDK,
+        reason=Reason.SDK_MISMATCH,
+    ),
     Recogniser(
         rf"(?:SDK|numaflow) version {_VERSION} must be upgraded to at least {_VERSION}",
-        advice=_MATCH_THEM,
-        reason=SDK_MISMATCH,
+        advice=_USE_MATCHING_SDK,
+        reason=Reason.SDK_MISMATCH,
     ),
     Recogniser(
         r"UDF_EXECUTION_ERROR\([a-z-]{1,30}\)", advice="Read the log of that sidecar: its code failed."
@@ -30,7 +33,7 @@ _RECOGNISERS = (
     ),
     Recogniser(r"Failed to parse server-info", advice="Use an unmodified Numaflow SDK in the sidecars."),
     *COMMON,
-    # These are ordinary while a sidecar starts, so they count only as the last word.
+    # These are ordinary while a sidecar starts, so they count only at the end of the log.
     Recogniser(r"(is not ready, waiting|Failed to connect to UDS socket).*\Z", r"\1", _SERVE, secondary=True),
 )
 _LANGUAGE = r'language: [\\"]*(\w{1,12})'
@@ -45,7 +48,7 @@ _FIELD_LIMIT = 400
 class _Reader(LogReader):
     def __call__(self, log: str) -> Clue | None:
         clue = LogReader.__call__(self, "\n".join(map(_with_its_end, log.rstrip().split("\n"))))
-        if clue is None or clue.reason != SDK_MISMATCH:
+        if clue is None or clue.reason != Reason.SDK_MISMATCH:
             return clue
         found = sorted({f"{language.lower()} {version}" for language, version in _SERVER_INFO.findall(log)})
         versions = f" The log shows SDK {some(found, 6)}." if found else ""

@@ -3,15 +3,19 @@
 We make them with the operator's rights, so each is held to its namespace and to the permitted kinds.
 """
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from trimtab.model.meta import Json, Part, Resource
+from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert
 from trimtab.numaflow.api.others import Content
-from trimtab.numaflow.mirror import Wanted
+from trimtab.planning.dependents import Dependent, create, revert
+from trimtab.planning.plan import Change
 
 _IDENTITY = ("apiVersion", "kind", "metadata", "status")
+_PLACEHOLDER = re.compile(r"\{\{\s*\.([\w-]+)\s*\}\}")
 
 
 class _Metadata(Part, frozen=True):
@@ -34,22 +38,40 @@ def admit(
     known: Iterable[Resource[Content]],
     permits: Callable[[Resource[Content]], bool],
     setting: str,
-) -> Wanted:
-    """Raises InvalidSpec. Owners, finalizers and status in the manifest are dropped."""
+) -> Dependent:
+    """The manifest as a dependent, without its owners, finalizers and status. Raises InvalidSpec."""
     header = convert(manifest, _Header, where)
-    asked, meta = Resource(header.api_version, header.kind, "", Content), header.metadata
-    resource = next((each for each in known if replace(each, plural="", role="") == asked), None)
+    named, meta = Resource(header.api_version, header.kind, "", Content), header.metadata
+    resource = next((each for each in known if replace(each, plural="", role="") == named), None)
     problems = list(check_labels(meta.labels, f"{where}.metadata.labels"))
     if meta.namespace not in ("", namespace):
         problems.append(Problem(f"{where}.metadata.namespace", f"must be {namespace}, or left out"))
-    if not permits(asked):
-        problems.append(Problem(f"{where}.kind", f"{asked.kind} is not among the operator's {setting}"))
+    if not permits(named):
+        problems.append(Problem(f"{where}.kind", f"{named.kind} is not among the operator's {setting}"))
     elif resource is None:
-        complaint = f"the operator watches {asked.api_version} {asked.kind} only if --numaflow-kind names it"
+        complaint = f"the operator watches {named.api_version} {named.kind} only if --numaflow-kind names it"
         problems.append(Problem(f"{where}.apiVersion", complaint))
     if problems or resource is None:
         raise InvalidSpec(problems)
     content = {name: value for name, value in manifest.items() if name not in _IDENTITY}
     spec = content.get("spec")
-    left_to_others = isinstance(spec, dict) and "replicas" not in spec
-    return Wanted(resource, meta.name, content, meta.labels, meta.annotations, {} if left_to_others else None)
+    replicas: Json | None = {} if isinstance(spec, dict) and "replicas" not in spec else None
+    wanted = Dependent(resource, meta.name, content, "the definition has it", meta.labels, meta.annotations)
+    return replace(wanted, reverts_edits=True, replicas=replicas)
+
+
+def apply(wanted: Dependent, present: View | None, kind: Resource[View], owner: View) -> Iterator[Change]:
+    """Creates the object, or reverts what differs in it."""
+    if present is None:
+        yield create(wanted, kind, owner)
+    elif patch := revert(replace(wanted, why="it differs from its definition"), present):
+        yield patch
+
+
+def fill(value: Any, values: Mapping[str, str]) -> Any:
+    """A copy with each `{{.name}}` filled in. Unknown names stay: they may be meant for another program."""
+    if isinstance(value, str):
+        return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), value)
+    if isinstance(value, dict):
+        return {fill(name, values): fill(item, values) for name, item in value.items()}
+    return [fill(item, values) for item in value] if isinstance(value, list) else value

@@ -8,24 +8,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json, View
+from trimtab.model.meta import Json, View, as_datetime
 from trimtab.model.text import some
 from trimtab.numaflow import labels
-from trimtab.numaflow.api.crds import PIPELINE_ROLLOUT
-from trimtab.numaflow.api.inner import ISB_FIELD
+from trimtab.numaflow.annotations import ALLOW_DATA_LOSS, REQUIRES_DRAIN
+from trimtab.numaflow.api import crds
 from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status_of
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.risk import Strategy
-from trimtab.numaflow.status import PAUSING_PIPELINES, Standing, pause_times
-from trimtab.planning import conditions
+from trimtab.numaflow.status import NumaflowContext
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.planning.status import Condition, Status, read
 
-RESPITE = "trimtab/drain-respite"
-DRAIN_INCOMPLETE = "DrainIncomplete"
 DRAIN_ADVICE = (
     "If its own spec pauses it, resume it. Mend what keeps its buffers full, raise "
     "lifecycle.pauseGracePeriodSeconds, or accept the loss by annotating the PipelineRollout with "
@@ -33,24 +33,32 @@ DRAIN_ADVICE = (
 )
 
 
-class Respite(NamedTuple):
+class DrainBackoff(NamedTuple):
     """A pipeline that did not drain runs again for a while, instead of staying down."""
 
     tries: int = 0
     until: int = 0
     generation: int = 0
-    """Of its rollout. An edit may be the cure, so it ends the wait."""
+    """Of its rollout. An edit may fix the drain, so it ends the wait."""
 
     @classmethod
-    def of(cls, pipeline: View) -> "Respite":
-        match = re.fullmatch("/".join(["([0-9]{1,10})"] * 3), pipeline.metadata.annotations.get(RESPITE, ""))
+    def parse(cls, text: str) -> "DrainBackoff":
+        match = re.fullmatch("/".join(["([0-9]{1,10})"] * 3), text)
         return cls(*map(int, match.groups())) if match else cls()
 
-    def __str__(self) -> str:
-        return "/".join(map(str, self))
+
+DRAIN_BACKOFF = Annotation(
+    "trimtab/drain-respite",
+    DrainBackoff.parse,
+    DrainBackoff(),
+    "Pipeline",
+    "How often it did not drain, when that is tried again, and the generation of its rollout.",
+    lambda backoff: "/".join(map(str, backoff)),
+)
 
 
 def is_paused(spec: Json | None) -> bool:
+    """Whether the spec asks for a pause."""
     lifecycle = spec.get("lifecycle") if isinstance(spec, dict) else None
     return isinstance(lifecycle, dict) and lifecycle.get("desiredPhase") == "Paused"
 
@@ -60,24 +68,16 @@ def has_paused(pipeline: Content) -> bool:
 
 
 def is_drained(pipeline: Content) -> bool:
-    """Paused alone may only mean that the grace period ran out. One that Failed has not resumed since."""
+    """Whether its buffers are empty. Paused alone may only mean that the grace period ran out."""
     status = status_of(pipeline)
+    # One that Failed after its drain has not resumed since.
     return status.drained_on_pause and (has_paused(pipeline) or status.phase == "Failed")
 
 
-def may_hold_data(pipeline: Content) -> bool:
-    return pipeline.metadata.annotations.get(labels.REQUIRES_DRAIN) == "true"
-
-
-def allows_data_loss(rollout: View) -> bool:
-    return rollout.metadata.annotations.get(labels.ALLOW_DATA_LOSS) == "true"
-
-
 def is_safe_to_change(pipeline: Content, rollout: View) -> bool:
-    never_ran = not may_hold_data(pipeline) and (
-        status_of(pipeline).phase == "Failed" or has_paused(pipeline)
-    )
-    return allows_data_loss(rollout) or never_ran or is_drained(pipeline)
+    is_stopped = status_of(pipeline).phase == "Failed" or has_paused(pipeline)
+    never_ran = is_stopped and not REQUIRES_DRAIN.read(pipeline)
+    return ALLOW_DATA_LOSS.read(rollout) or never_ran or is_drained(pipeline)
 
 
 def cannot_drain(pipeline: Content) -> bool:
@@ -85,71 +85,60 @@ def cannot_drain(pipeline: Content) -> bool:
 
 
 def is_requesting(rollout: Custom) -> bool:
-    return conditions.holds(rollout.stored_status(), PAUSING_PIPELINES) and not rollout.terminating
+    """Whether this rollout's stored status asks pipelines to pause."""
+    return read(rollout, Status).holds(crds.PAUSING_PIPELINES) and not rollout.terminating
 
 
-def in_service(ctx: Context) -> list[tuple[Content, Custom]]:
-    """The namespace's promoted Pipelines, each with its rollout."""
-    return [pair for pair in _pipelines(ctx) if pair[0].metadata.labels.get(labels.STATE) == State.PROMOTED]
-
-
-def awaits_bystanders(ctx: Context, standing: Standing, isb: str) -> bool:
-    """Whether trials or retired Pipelines may have messages on this ISB service. No request pauses those."""
-    names = [
-        each.name
-        for each, rollout in _pipelines(ctx)
-        if each.metadata.labels.get(labels.STATE) != State.PROMOTED
-        if (each.spec or {}).get(ISB_FIELD) == isb
-        if may_hold_data(each) and not is_safe_to_change(each, rollout)
-    ]
-    if names:
-        summary = f"The change waits, since Pipeline {some(names)} is not in service and may hold messages."
-        standing.pending = Cause(DRAIN_INCOMPLETE, summary, "Its PipelineRollout says what keeps it.")
-        standing.strategy = Strategy.PAUSE_AND_DRAIN
-        report_request(ctx, standing, False)
-    return bool(names)
-
-
-def _pipelines(ctx: Context) -> list[tuple[Content, Custom]]:
-    rollouts = {each.uid: each for each in ctx.observed.secondary_objects(PIPELINE_ROLLOUT)}
+def pipelines(ctx: Context, in_service: bool = True) -> list[tuple[Content, Custom]]:
+    """The namespace's promoted Pipelines, or else its other ones, each with its rollout."""
+    rollouts = {each.uid: each for each in ctx.observed.secondary_objects(crds.PIPELINE_ROLLOUT)}
     return [
         (each, rollouts[each.controller.uid])
         for each in sorted(ctx.observed.secondary_objects(PIPELINE), key=lambda each: each.name)
         if each.controller and each.controller.uid in rollouts and not each.terminating
+        if (each.metadata.labels.get(labels.STATE) == State.PROMOTED) == in_service
     ]
 
 
-def request(ctx: Context, standing: Standing, pipelines: Sequence[tuple[Content, Custom]]) -> bool:
-    """Asks for a pause. True once the request is stored and every pipeline is drained."""
-    awaited = [each for each, rollout in pipelines if not is_safe_to_change(each, rollout)]
+def request(ctx: NumaflowContext[crds.RolloutStatus], affected: Sequence[tuple[Content, Custom]]) -> bool:
+    """Asks these pipelines to pause. True once the request is stored and all of them are drained."""
+    awaited = [each for each, rollout in affected if not is_safe_to_change(each, rollout)]
     stuck = [
-        each.name for each in awaited if not ctx.wait_until(Respite.of(each).until) or cannot_drain(each)
+        each.name
+        for each in awaited
+        if not ctx.wait_until(DRAIN_BACKOFF.read(each).until) or cannot_drain(each)
     ]
-    standing.strategy = Strategy.PAUSE_AND_DRAIN
-    report_request(ctx, standing, not stuck)  # The others need not stay down for one that cannot drain.
+    ctx.upgrade = Strategy.PAUSE_AND_DRAIN
+    report_request(ctx, not stuck)  # The others need not stay down for one that cannot drain.
     if stuck:
-        summary = f"The change waits, since Pipeline {some(stuck)} did not drain. That is tried again."
-        standing.pending = Cause(DRAIN_INCOMPLETE, summary, DRAIN_ADVICE)
+        ctx.pending = did_not_drain(f"Pipeline {some(stuck)}")
     else:
         names = f"Pipeline {some([each.name for each in awaited])}" if awaited else "the pipelines"
-        standing.pending = Cause(Reason.DRAINING, f"The change waits for {names} to drain.")
-    return not awaited and is_requesting(ctx.observed.subject)
+        ctx.pending = Cause(Reason.DRAINING, f"The change waits for {names} to drain.")
+    return not awaited and is_requesting(ctx.subject)
 
 
-def hold_request(ctx: Context, standing: Standing, unsettled: Cause | None) -> None:
-    """Once the change is made, a request stays for as long as what was changed is `unsettled`."""
-    holding = unsettled is not None and is_requesting(ctx.observed.subject)
-    report_request(ctx, standing, holding)
+def did_not_drain(title: str) -> Cause:
+    summary = f"The change waits, since {title} did not drain. That is tried again."
+    return Cause(Reason.DRAIN_INCOMPLETE, summary, DRAIN_ADVICE)
+
+
+def hold_request(ctx: NumaflowContext[crds.RolloutStatus], unsettled: Cause | None) -> None:
+    """Keeps a request after the change is made, for as long as what was changed is `unsettled`."""
+    holding = unsettled is not None and is_requesting(ctx.subject)
+    report_request(ctx, holding)
     if holding:
-        standing.strategy, standing.pending = Strategy.PAUSE_AND_DRAIN, standing.pending or unsettled
+        ctx.upgrade, ctx.pending = Strategy.PAUSE_AND_DRAIN, ctx.pending or unsettled
 
 
-def report_request(ctx: Context, standing: Standing, requesting: bool) -> None:
-    subject = ctx.observed.subject
-    standing.conditions.append(
-        Condition(PAUSING_PIPELINES, requesting, Reason.PAUSE if requesting else Reason.NO_PAUSE)
-    )
-    times = subject.stored_status().get("pauseRequestStatus", {})
-    standing.fields["pauseRequestStatus"] = pause_times(
-        times, is_requesting(subject), requesting, ctx.observed.now
-    )
+def report_request(ctx: NumaflowContext[crds.RolloutStatus], requesting: bool) -> None:
+    reason = Reason.PAUSE if requesting else Reason.NO_PAUSE
+    ctx.conditions.append(Condition(crds.PAUSING_PIPELINES, requesting, reason))
+    if requesting != is_requesting(ctx.subject):
+        times = read(ctx.subject, crds.ControllerRolloutStatus).pause_request_status  # An ISB rollout's too.
+        ctx.report(pause_request_status=with_transition(times, requesting, ctx.now))
+
+
+def with_transition(times: crds.PauseStatus, begins: bool, now: float) -> crds.PauseStatus:
+    """Records that a pause begins or ends now."""
+    return replace(times, **{"last_pause_begin_time" if begins else "last_pause_end_time": as_datetime(now)})

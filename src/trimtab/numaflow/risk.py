@@ -130,8 +130,8 @@ SHIPPED: Mapping[str, Rules] = {
 }
 
 
-def mended_for_mono_vertex(rules: Rules) -> Rules:
-    """Numaplane's list looks for a MonoVertex's source under `vertices`, and forgets two of its sidecars."""
+def corrected_for_mono_vertex(rules: Rules) -> Rules:
+    """Corrects Numaplane's list, which looks for the source under `vertices` and omits some sidecars."""
     listed = [
         Rule(each.path.replace("spec.vertices.", "spec."), each.include_subfields)
         for each in rules.progressive

@@ -1,4 +1,4 @@
-"""What the operator's flags choose for this family. The rest is in ConfigMaps: see `config`."""
+"""What the operator's flags choose for Numaflow's kinds. The rest is in ConfigMaps: see `config`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

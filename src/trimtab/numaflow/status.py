@@ -1,121 +1,123 @@
-"""The part of the status that all five kinds share."""
+"""The status that all five kinds share, and the context in which a pass collects it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
-from trimtab.model.meta import Json, timestamp
+from msgspec import structs
+
+from trimtab.model.meta import Json, as_datetime
 from trimtab.model.text import clean
 from trimtab.model.validation import InvalidSpec
+from trimtab.numaflow.api.crds import RolloutStatus
 from trimtab.numaflow.risk import Strategy
-from trimtab.planning import conditions
+from trimtab.planning import status
 from trimtab.planning.cause import Cause
-from trimtab.planning.observed import PAUSE, Observed
+from trimtab.planning.context import Context
+from trimtab.planning.observed import Observed
+from trimtab.planning.plan import Plan, Stage
 from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Condition
+from trimtab.planning.status import READY, UP_TO_DATE, Condition, Status
 
-UP_TO_DATE = "UpToDate"
-DEPLOYED, HEALTHY, PAUSING_PIPELINES = "ChildResourceDeployed", "ChildResourcesHealthy", "PausingPipelines"
-SUCCESSFUL = "Successful"
+DEPLOYED, HEALTHY, DRAINED = "ChildResourceDeployed", "ChildResourcesHealthy", "RetiredPipelinesDrained"
+NOTHING_RUNS = Cause(Reason.CREATING, "Nothing runs yet.")
+
+S = TypeVar("S", bound=RolloutStatus, covariant=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Health:
-    """A child's health, in our words and in Numaplane's."""
+class Health(NamedTuple):
+    """Why a child is unhealthy, if it is, and how Numaplane's ChildResourcesHealthy condition says that."""
 
     cause: Cause | None = None
     holds: bool | None = True
-    reason: str = SUCCESSFUL
+    reason: Reason = Reason.SUCCESSFUL
 
 
 @dataclass(kw_only=True)
-class Standing:
-    """What a pass has to report. Its steps fill this in."""
+class NumaflowContext(Context, Generic[S]):
+    """Adds the status draft: what the steps of the pass have to report."""
 
+    stored: S
     health: Health | None = None
     """Of the child in service, if there is one."""
     fault: Cause | None = None
     """Why the spec cannot be applied."""
     pending: Cause | None = None
     """Why it is not applied yet."""
-    strategy: Strategy = Strategy.DIRECT
+    upgrade: Strategy = Strategy.DIRECT
+    """The strategy of the upgrade that is under way."""
     conditions: list[Condition] = field(default_factory=list)
-    fields: Json = field(default_factory=dict)
+    _fields: dict[str, object] = field(default_factory=dict)
 
+    def report(self, **fields: object) -> None:
+        """Sets fields that only this kind's status has."""
+        self._fields |= fields
 
-def compose(observed: Observed, standing: Standing) -> Json:
-    """Whatever this pass has nothing to say about stays as it is stored."""
-    stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
-    fault = standing.fault or next((each.cause for each in observed.failed_writes), None)
-    outstanding = fault or standing.pending
-    said = {each.type: each for each in (*_common(observed, standing, outstanding), *standing.conditions)}
-    kept = [each for each in conditions.stored_in(stored) if each.type not in (*said, PAUSE.reason)]
-    ordered = sorted((*said.values(), *kept), key=lambda each: (each.type != READY, each.type))
-    status = stored | standing.fields
-    status |= {
-        "conditions": conditions.render(ordered, stored, generation, observed.now),
-        "phase": "Failed" if fault else "Pending" if outstanding else "Deployed",
-        "message": clean(outstanding.message, 2000) if outstanding else "",
-        "observedGeneration": generation,
-        "upgradeInProgress": standing.strategy.value,
-    }
-    if fault and stored.get("phase") != "Failed":
-        status["lastFailureTime"] = timestamp(observed.now)
-    return {name: value for name, value in status.items() if value not in (None, "", [], {})}
+    def build_status(self) -> S:
+        """The new status. What this pass has not reported on stays as it is stored."""
+        fault = self.fault or next((each.cause for each in self.observed.failed_writes), None)
+        outstanding = fault or self.pending
+        newly_failed = fault and self.stored.phase != "Failed"
+        new = structs.replace(
+            self.stored,
+            phase="Failed" if fault else "Pending" if outstanding else "Deployed",
+            message=clean(outstanding.message, status.MAX_MESSAGE) if outstanding else "",
+            upgrade_in_progress=self.upgrade.value,
+            last_failure_time=as_datetime(self.now) if newly_failed else self.stored.last_failure_time,
+            **self._fields,
+        )
+        decided = {each.type: each for each in (*self._common_conditions(outstanding), *self.conditions)}
+        new = status.build(self.observed, new, [*decided.values(), *self.stored.conditions_except(*decided)])
+        ordered = sorted(new.conditions, key=lambda each: (each.type != READY, each.type))
+        return structs.replace(new, conditions=tuple(ordered))
 
+    def new_warning(self, new: Status) -> Cause | None:
+        """The fault that the new status is the first to report."""
+        causes = {UP_TO_DATE: self.fault or self.pending, READY: self.health.cause if self.health else None}
+        for type, cause in causes.items():
+            if cause and not cause.transient and self.stored.reason_of(type) != new.reason_of(type):
+                return cause
+        return None
 
-def new_warning(stored: Json, status: Json, standing: Standing) -> Cause | None:
-    """The trouble that this status is the first to tell of."""
-    troubles = (
-        (UP_TO_DATE, standing.fault or standing.pending),
-        (READY, standing.health and standing.health.cause),
-    )
-    for type, cause in troubles:
-        before, now = (conditions.find(each, type) or {} for each in (stored, status))
-        if cause and not cause.transient and before.get("reason") != now.get("reason"):
-            return cause
-    return None
+    def finish(self, stages: Sequence[Stage]) -> Plan:
+        """The plan with these stages, the new status and its warning."""
+        new = self.build_status()
+        return self.plan(stages, new, warning=self.new_warning(new))
 
-
-def is_urgent(stored: Json, status: Json) -> bool:
-    """Other rollouts wait on a request to pause, and people on the phase."""
-    requests = {conditions.holds(each, PAUSING_PIPELINES) for each in (stored, status)}
-    return len(requests) > 1 or any(
-        stored.get(name) != status.get(name) for name in ("phase", "upgradeInProgress")
-    )
+    def _common_conditions(self, outstanding: Cause | None) -> Iterator[Condition]:
+        unready, holds, reason = self.health or Health(outstanding or NOTHING_RUNS, False, Reason.PROGRESSING)
+        yield Condition.because(READY, False, unready) if unready else Condition(READY, True, Reason.RUNNING)
+        yield Condition(HEALTHY, holds, reason, unready.message if unready else "", unready)
+        if outstanding:
+            yield Condition.because(UP_TO_DATE, False, outstanding)
+        else:
+            yield Condition(UP_TO_DATE, True, Reason.SPEC_APPLIED)
+        if self.health:
+            yield Condition(DEPLOYED, True, Reason.SUCCESSFUL)
 
 
 def invalid(error: InvalidSpec) -> Cause:
-    return Cause(
-        Reason.INVALID_SPEC, f"{clean(str(error))}.", "Correct that field. What runs is left running."
-    )
+    advice = "Correct that field. What runs is left running."
+    return Cause(Reason.INVALID_SPEC, f"{clean(str(error))}.", advice, field=error.problems[0].field)
 
 
-def blindness(observed: Observed) -> Cause | None:
-    """An API that cannot be listed looks empty, and nothing may be concluded from that."""
+def report_missing_api(observed: Observed) -> Plan | None:
+    """Ends the pass if a Numaflow or Numaplane API cannot be listed, since it would only look empty."""
     for resource in (*observed.children, *observed.secondary):
         if resource in observed.unavailable and resource.group.endswith("numaproj.io"):
-            return Cause(Reason.API_UNAVAILABLE, observed.unavailable[resource], "Install or grant that API.")
+            cause = Cause(
+                Reason.API_UNAVAILABLE, observed.unavailable[resource], "Install or grant that API."
+            )
+            return Plan(status=not_ready(observed, cause))
     return None
 
 
-def pause_times(stored: Json, was_pausing: bool, pausing: bool, now: float) -> Json:
-    if pausing == was_pausing:
-        return stored
-    return stored | {"lastPauseBeginTime" if pausing else "lastPauseEndTime": timestamp(now)}
+def not_ready(observed: Observed, cause: Cause) -> Json:
+    """The stored status with only Ready changed, for a pass that has not looked at the spec.
 
-
-def _common(observed: Observed, standing: Standing, outstanding: Cause | None) -> Iterable[Condition]:
-    health = standing.health
-    trouble = health.cause if health else outstanding or Cause(Reason.CREATING, "Nothing runs yet.")
-    yield Condition.because(READY, False, trouble) if trouble else Condition(READY, True, Reason.RUNNING)
-    if outstanding:
-        yield Condition.because(UP_TO_DATE, False, outstanding)
-    else:
-        yield Condition(UP_TO_DATE, True, Reason.SPEC_APPLIED)
-    if health:
-        yield Condition(DEPLOYED, True, SUCCESSFUL)
-        yield Condition(HEALTHY, health.holds, health.reason, health.cause.message if health.cause else "")
-    else:
-        yield Condition(HEALTHY, False, Reason.PROGRESSING, trouble.message if trouble else "")
-    if observed.paused:
-        yield Condition.because(PAUSE.reason, True, PAUSE)
+    `observedGeneration` must not advance, or Argo CD and `adoption` would take that spec to be applied.
+    """
+    stored, new = status.read(observed.subject, Status), status.not_ready(observed, cause)
+    others = (each for each in stored.conditions if each.type != READY)
+    encoded = status.encode(observed.subject, structs.replace(new, conditions=(new.conditions[0], *others)))
+    return observed.subject.stored_status() | {name: encoded[name] for name in ("conditions", "causes")}

@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 
 from trimtab.model.text import some
-from trimtab.numaflow import labels, mirror, pausing, status
+from trimtab.numaflow.annotations import EARLIER_PODS
+from trimtab.numaflow.api.crds import RolloutStatus
 from trimtab.numaflow.api.others import PIPELINE
-from trimtab.numaflow.labels import State
-from trimtab.numaflow.rollout import child, definition, recycling
-from trimtab.planning.observed import PAUSE, Observed
+from trimtab.numaflow.labels import State, state_of
+from trimtab.numaflow.pausing import DRAIN_BACKOFF
+from trimtab.numaflow.rollout.definition import DEFINITION
+from trimtab.numaflow.status import DRAINED
+from trimtab.planning.dependents import RECEIPT
+from trimtab.planning.observed import Observed
+from trimtab.planning.status import PAUSED, READY, UP_TO_DATE, read
 
-OUR_RECORDS = (definition.ANNOTATION, mirror.RECEIPT, child.EARLIER_PODS, pausing.RESPITE)
+OUR_RECORDS = (DEFINITION.key, RECEIPT.key, EARLIER_PODS.key, DRAIN_BACKOFF.key)
 
 
 def knows(_kind: str, condition: str) -> bool:
-    return condition not in ("Ready", status.UP_TO_DATE, recycling.DRAINED, PAUSE.reason)
+    """Whether Numaplane maintains a condition of this type too."""
+    return condition not in (READY, UP_TO_DATE, DRAINED, PAUSED)
 
 
 def obstacles(observed: Observed) -> Iterator[str]:
-    if strategy := observed.subject.stored_status().get("upgradeInProgress"):
+    if strategy := read(observed.subject, RolloutStatus).upgrade_in_progress:
         yield f"An upgrade ({strategy}) is under way. Let it finish, or take the change back."
-    if retired := [
-        each.name
-        for each in observed.owned(PIPELINE)
-        if each.metadata.labels.get(labels.STATE) == State.RECYCLABLE
-    ]:
+    if retired := [each.name for each in observed.owned(PIPELINE) if state_of(each) is State.RECYCLABLE]:
         yield f"Pipeline {some(retired)} has not drained, and Numaplane would in time delete it."

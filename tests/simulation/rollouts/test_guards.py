@@ -15,7 +15,8 @@ from tests.simulation.rollouts.stories import story
 from tests.simulation.rollouts.world import HOME, play
 from tests.support.rollouts import config_map, controller_rollout, hpa, mono_vertex, pipeline
 from trimtab.numaflow import config, labels
-from trimtab.numaflow.rollout import definition
+from trimtab.numaflow.rollout.definition import DEFINITION, Definition, RenderedRider
+from trimtab.numaflow.rollout.spec import MAX_BYTES
 from trimtab.numaflow.settings import Settings
 
 BINDING = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "admin"}}
@@ -32,7 +33,7 @@ BINDING = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", 
             {"spec": {"sidecars": [{"env": [{"name": "A", "value": 1}]}]}},
             "sidecars[0].env[0].value: expected `str`",
         ),
-        ({"spec": {"big": "x" * definition.MAX_BYTES}}, "spec: takes more than 192 KiB"),
+        ({"spec": {"big": "x" * MAX_BYTES}}, "spec: takes more than 192 KiB"),
         ({"riders": [{"definition": BINDING}]}, "spec.riders[0].definition.kind: RoleBinding is not among"),
         (
             {"riders": [{"definition": hpa() | {"metadata": {"name": "a", "namespace": "kube-system"}}}]},
@@ -58,10 +59,8 @@ async def test_a_wrong_spec_is_named_and_the_child_is_untouched(world, change, c
 async def test_a_rider_slipped_into_the_stored_definition_is_not_made(world):
     await with_mono_vertex(world)
     world.change(mono_vertex(spec={"scale": "wrong"}))  # So that the stored definition is all there is.
-    forged = definition.Definition(
-        mono_vertex()["spec"]["monoVertex"]["spec"], riders=(definition.Rider(BINDING),)
-    )
-    world.mark("monovertices", "mv-0", annotations={definition.ANNOTATION: forged.encode()})
+    forged = Definition(mono_vertex()["spec"]["monoVertex"]["spec"], riders=(RenderedRider(BINDING),))
+    world.mark("monovertices", "mv-0", annotations={DEFINITION.key: forged.encode()})
     await world.rest()
     assert not world.list("rolebindings")
 

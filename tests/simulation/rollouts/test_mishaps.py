@@ -9,7 +9,8 @@ from tests.simulation.rollouts.test_recycling import is_gone, with_one_that_cann
 from tests.simulation.rollouts.test_strategies import PAUSED, was_paused
 from tests.support.rollouts import controller_rollout, hpa, isb_service, mono_vertex, pipeline
 from trimtab.numaflow import labels, pausing
-from trimtab.numaflow.rollout import child, definition
+from trimtab.numaflow.annotations import EARLIER_PODS
+from trimtab.numaflow.rollout.definition import DEFINITION
 
 
 def partitioned(image, partitions, name="out"):
@@ -130,8 +131,8 @@ async def test_two_riders_of_one_name_are_refused(world):
 @pytest.mark.parametrize(
     "annotations",
     [
-        {child.EARLIER_PODS: '{"in":-4,"out":1%s}' % ("0" * 400)},
-        {pausing.RESPITE: f"1/{10**400}/2"},
+        {EARLIER_PODS.key: '{"in":-4,"out":1%s}' % ("0" * 400)},
+        {pausing.DRAIN_BACKOFF.key: f"1/{10**400}/2"},
     ],
     ids=lambda each: next(iter(each)),
 )
@@ -148,8 +149,8 @@ async def test_a_garbled_annotation_stops_nothing(world, annotations):
 @story
 async def test_a_null_in_a_stored_definition_means_nothing(world):
     await with_mono_vertex(world)
-    stored = world.get("monovertices", "mv-0")["metadata"]["annotations"][definition.ANNOTATION]
-    world.mark("monovertices", "mv-0", annotations={definition.ANNOTATION: stored.replace(":4", ":null")})
+    stored = world.get("monovertices", "mv-0")["metadata"]["annotations"][DEFINITION.key]
+    world.mark("monovertices", "mv-0", annotations={DEFINITION.key: stored.replace(":4", ":null")})
     world.change(mono_vertex("sink:2.0.0"))
     await world.rest()
     assert world.states("monovertices") == {"mv-1": "promoted"}

@@ -8,7 +8,7 @@ from tests.simulation.rollouts.setups import with_mono_vertex
 from tests.simulation.rollouts.stories import story
 from tests.simulation.safeguards import wrap
 from tests.support.rollouts import mono_vertex
-from trimtab.numaflow.rollout import assessment
+from trimtab.numaflow.kinds import WORKLOADS
 
 MOVED_TAG = "sink:2.0.0"
 
@@ -35,7 +35,8 @@ async def upgrade(world, image):
 def test_a_bad_upgrade_passes_with_the_assessment_and_fails_without(image, misjudge, monkeypatch):
     upgrade(image=image)
 
-    wrap(monkeypatch.setattr, assessment, "judge", misjudge)
+    for workload in WORKLOADS:
+        wrap(monkeypatch.setattr, workload, "assess", misjudge)
     with pytest.raises(BrokenPromise) as caught:
         upgrade(image=image)
     assert caught.value.promise == GOOD_VERSION

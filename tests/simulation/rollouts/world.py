@@ -22,7 +22,6 @@ from trimtab.model.meta import moment
 from trimtab.numaflow import labels
 from trimtab.numaflow.kinds import numaflow_kinds
 from trimtab.numaflow.settings import Settings
-from trimtab.planning import conditions
 
 NAMESPACE, HOME = "team", "trimtab-system"
 TICK_SECONDS, START_SECONDS, CRASH_SECONDS = 2, 3, 10
@@ -116,7 +115,7 @@ class World:
         return next(filter(None, (self.get(plural, name) for plural in plurals))).get("status", {})
 
     def condition(self, name, type):
-        return conditions.find(self.status(name), type) or {}
+        return next((each for each in self.status(name).get("conditions", ()) if each["type"] == type), {})
 
     def record(self, name):
         return next(

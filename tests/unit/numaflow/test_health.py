@@ -8,12 +8,12 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Meta, OwnerReference
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.others import Content
+from trimtab.numaflow.kinds import WORKLOADS
 from trimtab.numaflow.rollout.planner import plan
-from trimtab.numaflow.rollout.shapes import ISB_SERVICE, MONO_VERTEX, PIPELINE
 from trimtab.numaflow.settings import Settings
-from trimtab.planning import conditions
 from trimtab.planning.observed import Observed
 
+MONO_VERTEX, PIPELINE, ISB_SERVICE = WORKLOADS
 MANIFESTS = {
     MONO_VERTEX: rollouts.mono_vertex(),
     PIPELINE: rollouts.pipeline(),
@@ -21,12 +21,16 @@ MANIFESTS = {
 }
 
 
+def condition(decided, type):
+    return next(each for each in decided.status["conditions"] if each["type"] == type)
+
+
 def unmet(type, reason):
     return {"conditions": [{"type": type, "status": "False", "reason": reason, "message": "its own words"}]}
 
 
 @pytest.mark.parametrize(
-    ("shape", "status", "truth", "reason", "message"),
+    ("workload", "status", "truth", "reason", "message"),
     [
         (MONO_VERTEX, {"desiredReplicas": 4, "readyReplicas": 4}, "True", "Successful", ""),
         (
@@ -59,8 +63,8 @@ def unmet(type, reason):
         (ISB_SERVICE, {"phase": ""}, "Unknown", "ISBSvcUnknown", "has not reported"),
     ],
 )
-def test_the_condition(shape, status, truth, reason, message):
-    spec = MANIFESTS[shape]["spec"]
+def test_the_condition(workload, status, truth, reason, message):
+    spec = MANIFESTS[workload]["spec"]
     subject = Custom(
         Meta("child", uid="u", finalizers=(labels.FINALIZER,)), msgspec.Raw(msgspec.json.encode(spec))
     )
@@ -69,10 +73,10 @@ def test_the_condition(shape, status, truth, reason, message):
         "child-0", uid="c", generation=2, labels={labels.STATE: "promoted"}, owner_references=(owner,)
     )
     child = Content(
-        meta, spec[shape.field]["spec"], status={"phase": "Running", "observedGeneration": 2} | status
+        meta, spec[workload.field]["spec"], status={"phase": "Running", "observedGeneration": 2} | status
     )
-    decided = plan(Observed(subject, 0, children={shape.child: [child]}), shape, Settings())
-    found = conditions.find(decided.status, "ChildResourcesHealthy")
+    decided = plan(Observed(subject, 0, children={workload.child: [child]}), workload, Settings())
+    found = condition(decided, "ChildResourcesHealthy")
     assert (found["status"], found["reason"]) == (truth, reason)
     assert message in found["message"]
 
@@ -86,4 +90,4 @@ def test_nothing_is_concluded_from_an_api_that_cannot_be_listed():
         subject, 0, children={MONO_VERTEX.child: []}, unavailable={MONO_VERTEX.child: "Not served."}
     )
     decided = plan(observed, MONO_VERTEX, Settings())
-    assert (decided.stages, conditions.find(decided.status, "Ready")["reason"]) == ((), "ApiUnavailable")
+    assert (decided.stages, condition(decided, "Ready")["reason"]) == ((), "ApiUnavailable")

@@ -17,6 +17,7 @@ CONTROLLER_ROLLOUT = Resource(_API, "NumaflowControllerRollout", "numaflowcontro
 CONTROLLER = Resource(_API, "NumaflowController", "numaflowcontrollers", Custom)
 
 CONTROLLER_PREFIX = "numaflow-controller"
+PAUSING_PIPELINES = "PausingPipelines"
 REMEDY = "Install it with: trimtab crds --workloads=numaflow | kubectl apply -f -"
 
 
@@ -27,6 +28,10 @@ class RolloutStatus(Status, frozen=True):
     message: Annotated[str, doc("Why it is not.")] = ""
     last_failure_time: Annotated[datetime | None, doc("When the phase last became Failed.")] = None
     upgrade_in_progress: Annotated[str, doc("PipelinePauseAndDrain, Progressive or nothing.")] = ""
+
+    def awaited(self) -> object:
+        """Other rollouts wait for a request to pause, and people for the phase."""
+        return self.holds(PAUSING_PIPELINES), self.phase, self.upgrade_in_progress
 
 
 class PauseStatus(Part, frozen=True):
@@ -43,6 +48,9 @@ class ParentStatus(RolloutStatus, frozen=True):
     name_count: Annotated[int | None, doc("The number in the next child's name.")] = None
     riders: Annotated[tuple[Json, ...], doc("The promoted child's riders, by kind and name.")] = ()
     progressive_status: Annotated[Json, doc("The latest trial, and the child that it would replace.")] = {}
+
+    def awaited(self) -> object:
+        return RolloutStatus.awaited(self), self.progressive_status
 
 
 class MonoVertexRolloutStatus(ParentStatus, frozen=True):

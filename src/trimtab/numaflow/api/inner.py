@@ -12,6 +12,7 @@ from trimtab.model.meta import Json, Part
 from trimtab.model.template import ContainerTemplate, TemplateMeta, Toleration, Volume
 
 ISB_FIELD = "interStepBufferServiceName"
+SCALE_BOUNDS = ("min", "max", "disabled")
 
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
 
@@ -74,7 +75,7 @@ class _Pods(Part, frozen=True, kw_only=True):
     container_template: ContainerTemplate | None = None
 
 
-class _Step(_Pods, frozen=True, kw_only=True):
+class _Vertex(_Pods, frozen=True, kw_only=True):
     source: Source | None = None
     udf: Sidecar | None = None
     sink: Sink | None = None
@@ -85,12 +86,12 @@ class _Step(_Pods, frozen=True, kw_only=True):
     volumes: tuple[Volume, ...] = ()
 
 
-class MonoVertexSpec(_Step, frozen=True, kw_only=True):
+class MonoVertexSpec(_Vertex, frozen=True, kw_only=True):
     replicas: Count | None = None
     lifecycle: Lifecycle = Lifecycle()
 
 
-class VertexSpec(_Step, frozen=True, kw_only=True):
+class VertexSpec(_Vertex, frozen=True, kw_only=True):
     name: str
     partitions: Count = 1
 

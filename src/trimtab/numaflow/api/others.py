@@ -25,7 +25,7 @@ class Content(View, frozen=True):
         return {name: value for name, value in fields.items() if value is not None}
 
 
-class Sealed(Content, frozen=True):
+class SecretContent(Content, frozen=True):
     """A Secret, whose data is not kept."""
 
     def __post_init__(self) -> None:
@@ -54,7 +54,7 @@ class ChildStatus(Part, frozen=True):
 
 
 def status_of(child: Content) -> ChildStatus:
-    """A status that cannot be read counts as none: never healthy, never drained."""
+    """Decodes the status. One that cannot be read counts as empty: never healthy, never drained."""
     try:
         return msgspec.convert(child.status, ChildStatus)
     except msgspec.ValidationError:
@@ -66,15 +66,21 @@ def is_reconciled(child: Content) -> bool:
     return status_of(child).observed_generation >= child.metadata.generation
 
 
+def has_rolled(workload: Content) -> bool:
+    """Whether a Deployment or a StatefulSet has finished rolling out."""
+    status, wanted = status_of(workload), workload.spec.get("replicas", 1)
+    return is_reconciled(workload) and {status.replicas, status.updated_replicas, status.ready_replicas} == {
+        wanted
+    }
+
+
 class ConfigMap(View, frozen=True):
     data: dict[str, str] = {}
 
 
-_NUMAFLOW, _ARGO, _RBAC = (
-    "numaflow.numaproj.io/v1alpha1",
-    "argoproj.io/v1alpha1",
-    "rbac.authorization.k8s.io/v1",
-)
+_NUMAFLOW = "numaflow.numaproj.io/v1alpha1"
+_ARGO = "argoproj.io/v1alpha1"
+_RBAC = "rbac.authorization.k8s.io/v1"
 
 MONO_VERTEX = Resource(_NUMAFLOW, "MonoVertex", "monovertices", Content)
 PIPELINE = Resource(_NUMAFLOW, "Pipeline", "pipelines", Content)
@@ -90,6 +96,7 @@ ANALYSIS_TEMPLATE = Resource(_ARGO, "AnalysisTemplate", "analysistemplates", Cus
 CLUSTER_ANALYSIS_TEMPLATE = Resource(
     _ARGO, "ClusterAnalysisTemplate", "clusteranalysistemplates", Custom, namespaced=False
 )
+ANALYSIS_TEMPLATES = (ANALYSIS_TEMPLATE, CLUSTER_ANALYSIS_TEMPLATE)
 
 HOME_CONFIG = Resource("v1", "ConfigMap", "configmaps", ConfigMap, role="home")
 TENANT_CONFIG = replace(HOME_CONFIG, role="tenant")
@@ -103,7 +110,7 @@ MANAGED = (
     Resource("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", "verticalpodautoscalers", Content),
     DEPLOYMENT,
     Resource("v1", "ConfigMap", "configmaps", Content),
-    Resource("v1", "Secret", "secrets", Sealed),
+    Resource("v1", "Secret", "secrets", SecretContent),
     Resource("v1", "Service", "services", Content),
     Resource("v1", "ServiceAccount", "serviceaccounts", Content),
     Resource(_RBAC, "Role", "roles", Content),

@@ -7,8 +7,6 @@ import msgspec
 from trimtab.model.meta import Json, Part
 from trimtab.numaflow.api.inner import Count
 
-FIELD = "progressiveStatus"
-
 
 class _ScaleValues(Part, frozen=True):
     original_scale_min_max: str = ""
@@ -16,7 +14,7 @@ class _ScaleValues(Part, frozen=True):
 
 
 class _Record(Part, frozen=True):
-    """Of a trial, or of the promoted child."""
+    """The record of a trial, or of the promoted child."""
 
     basic_assessment_start_time: datetime | None = None
     basic_assessment_end_time: datetime | None = None
@@ -26,11 +24,9 @@ class _Record(Part, frozen=True):
     scale_values: dict[str, _ScaleValues] = {}
 
 
-def legible(status: Json) -> Json:
-    """Without the records that cannot be read. A trial's window then starts again."""
-    if FIELD not in status:
-        return status
-    return status | {FIELD: {name: each for name, each in status[FIELD].items() if _is_legible(name, each)}}
+def legible(progress: Json) -> Json:
+    """Drops the records that cannot be read. A trial's window then starts again."""
+    return {name: each for name, each in progress.items() if _is_legible(name, each)}
 
 
 def _is_legible(name: str, entry: object) -> bool:

@@ -6,6 +6,7 @@ from msgspec import field
 
 from trimtab.model.meta import Json, Part
 from trimtab.model.schema import doc
+from trimtab.numaflow.api.inner import ISB_FIELD
 
 
 class Metadata(Part, frozen=True):
@@ -15,11 +16,15 @@ class Metadata(Part, frozen=True):
     annotations: Annotated[dict[str, str], doc("Likewise.")] = {}
 
 
-class Workload(Part, frozen=True):
+class ChildTemplate(Part, frozen=True):
     """The Numaflow object that you want."""
 
     spec: Annotated[Json, doc("Its spec, as Numaflow takes it.")]
     metadata: Metadata = Metadata()
+
+    @property
+    def isb_rollout(self) -> str:
+        return str(self.spec.get(ISB_FIELD) or "default")
 
 
 class Rider(Part, frozen=True):
@@ -99,7 +104,7 @@ class PipelineStrategy(MonoVertexStrategy, frozen=True):
 class MonoVertexRolloutSpec(Part, frozen=True):
     """The MonoVertex that you want, and how to get there."""
 
-    mono_vertex: Workload
+    mono_vertex: ChildTemplate
     strategy: MonoVertexStrategy = MonoVertexStrategy()
     riders: Annotated[tuple[Rider, ...], doc("Objects that go with each child.")] = ()
 
@@ -107,7 +112,7 @@ class MonoVertexRolloutSpec(Part, frozen=True):
 class PipelineRolloutSpec(Part, frozen=True):
     """The Pipeline that you want, and how to get there."""
 
-    pipeline: Workload
+    pipeline: ChildTemplate
     strategy: PipelineStrategy = PipelineStrategy()
     riders: Annotated[tuple[PipelineRider, ...], doc("Objects that go with each child.")] = ()
 
@@ -115,7 +120,7 @@ class PipelineRolloutSpec(Part, frozen=True):
 class ISBServiceRolloutSpec(Part, frozen=True):
     """The InterStepBufferService that you want, and how to get there."""
 
-    inter_step_buffer_service: Workload
+    inter_step_buffer_service: ChildTemplate
     strategy: ISBServiceStrategy = ISBServiceStrategy()
     riders: Annotated[tuple[Rider, ...], doc("Objects that go with each child.")] = ()
 

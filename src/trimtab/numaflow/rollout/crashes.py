@@ -13,45 +13,43 @@ from trimtab.model.meta import seconds
 from trimtab.model.pod import Pod
 from trimtab.model.text import clean, some
 from trimtab.numaflow import labels
-from trimtab.numaflow.log_errors import READER, SDK_MISMATCH
+from trimtab.numaflow.log_errors import READER
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.planning.cause import Cause
-from trimtab.planning.plan import earliest
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Outcome, ReadLog, Result
 
 LOOP_CRASHES = 3
-"""A container may crash while its neighbours start. A mismatched SDK cannot mend, and gets one fewer."""
-LOG_PATIENCE_SECONDS = 10
+"""A container may crash while its neighbours start. A mismatched SDK never recovers, so it gets one fewer."""
+LOG_WAIT_SECONDS = 10
 
-_CRASHES = (Reason.CRASH_LOOP, SDK_MISMATCH)
+_CRASHES = (Reason.CRASH_LOOP, Reason.SDK_MISMATCH)
 _NUMAFLOWS_OWN = ("numa", "monitor", "init")
 
 
-class Finding(NamedTuple):
+class PodFault(NamedTuple):
     cause: Cause | None = None
     """None if every pod is well, or only starting."""
-    hopeless: bool = False
+    is_crash_loop: bool = False
     """A container is in a crash loop, and its log has been read."""
 
 
-def examine(ctx: RolloutContext, child: Child, condition: str) -> Finding:
-    """`condition` is where status keeps the cause, which steadies it between crashes."""
+def examine(ctx: RolloutContext, child: Child, condition: str) -> PodFault:
+    """Diagnoses the pods. Status keeps the cause in `condition`, so that it outlasts each crash."""
     symptoms = [each for pod in ctx.pods_of(child) for each in _symptoms(ctx, pod)]
     crashes = max(map(_crashes, symptoms), default=0)
     if crashes >= LOOP_CRASHES - 1:  # Whatever else is wrong, the verdict will be about these.
         looping = {each.pod.uid for each in symptoms if _crashes(each) >= LOOP_CRASHES - 1}
         symptoms = [each for each in symptoms if each.pod.uid in looping]
     diagnosis = conclude(ctx.observed, symptoms, READER, group_label=labels.VERTEX_NAME, condition=condition)
-    ctx.requests += diagnosis.requests
-    ctx.wake_at = earliest(ctx.wake_at, diagnosis.wake_at)
+    ctx.include(diagnosis)
     if diagnosis.cause is None or diagnosis.cause.transient:
-        return Finding()
-    cause = _elaborated(ctx, diagnosis.cause, symptoms)
-    logs = (ctx.observed.results.get(ask) for ask in diagnosis.requests if isinstance(ask, ReadLog))
-    looping_at = LOOP_CRASHES - (cause.reason == SDK_MISMATCH)
-    return Finding(cause, crashes >= looping_at and all(_is_final(ctx, answer) for answer in logs))
+        return PodFault()
+    cause = _with_details(ctx, diagnosis.cause, symptoms)
+    logs = (ctx.observed.results.get(each) for each in diagnosis.requests if isinstance(each, ReadLog))
+    looping_at = LOOP_CRASHES - (cause.reason == Reason.SDK_MISMATCH)
+    return PodFault(cause, crashes >= looping_at and all(_is_final(ctx, result) for result in logs))
 
 
 def _symptoms(ctx: RolloutContext, pod: Pod) -> Iterator[Symptom]:
@@ -68,15 +66,15 @@ def _crashes(symptom: Symptom) -> int:
     return symptom.container.restart_count + (symptom.container.state.running is None)
 
 
-def _is_final(ctx: RolloutContext, answer: Result | None) -> bool:
-    if answer is None:
+def _is_final(ctx: RolloutContext, result: Result | None) -> bool:
+    if result is None:
         return False
-    return answer.outcome is Outcome.ANSWERED or ctx.wait_until(
-        (answer.failing_since or 0) + LOG_PATIENCE_SECONDS
+    return result.outcome is Outcome.ANSWERED or ctx.wait_until(
+        (result.failing_since or 0) + LOG_WAIT_SECONDS
     )
 
 
-def _elaborated(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
+def _with_details(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
     blamed = (
         each
         for each in symptoms
@@ -87,9 +85,9 @@ def _elaborated(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) 
         return cause
     if symptom.sign is Sign.UNREADY and not cause.quote:
         # A numa that waits for a sidecar hangs, and only its log says so.
-        inquiry = DiagnosisContext(observed=ctx.observed, reader=READER)
-        cause = runs.quoting(cause, inquiry.poll_live_log(symptom.pod, symptom.container, symptom.suspect_at))
-        ctx.include(inquiry)
+        logs = DiagnosisContext(observed=ctx.observed, reader=READER)
+        cause = runs.quoting(cause, logs.poll_live_log(symptom.pod, symptom.container, symptom.suspect_at))
+        ctx.include(logs)
     if cause.reason in _CRASHES and not cause.detail and (moving := _moving_tags(symptom.pod)):
         advice = f"{cause.advice} Pin each image to a version or a digest."
         tags = some(moving, 4, "; ")

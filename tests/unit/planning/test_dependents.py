@@ -1,16 +1,18 @@
+"""A dependent whose edits are reverted."""
+
 from tests.simulation.model.apiserver import merged
 from trimtab.model.meta import Meta
-from trimtab.numaflow import mirror
 from trimtab.numaflow.api.others import PIPELINE, Content
+from trimtab.planning import dependents
 
-WANTED = mirror.Wanted(PIPELINE, "p", {"spec": {"known": 1, "misspelt": 2}})
+WANTED = dependents.Dependent(PIPELINE, "p", {"spec": {"known": 1, "misspelt": 2}}, "", reverts_edits=True)
 
 
 class Stored:
-    """Under a CRD that drops one field and gives another a default."""
+    """An object under a CRD that drops one field and gives another a default."""
 
     def __init__(self):
-        body = mirror.create(WANTED, PIPELINE, Content(Meta("owner")), "").body
+        body = dependents.create(WANTED, PIPELINE, Content(Meta("owner"))).body
         self.spec, self.annotations, self.generation = None, body["metadata"]["annotations"], 0
         self.store(body["spec"])
 
@@ -19,10 +21,10 @@ class Stored:
         self.spec, self.generation = spec, self.generation + (spec != self.spec)
 
     def settle(self):
-        """Returns how many writes that took."""
+        """Applies updates until none is left, and returns how many that took."""
         for writes in range(5):
             view = Content(Meta("p", generation=self.generation, annotations=self.annotations), self.spec)
-            if (patch := mirror.update(WANTED, view, "")) is None:
+            if (patch := dependents.update(WANTED, view)) is None:
                 return writes
             self.annotations = merged(self.annotations, patch.changes["metadata"].get("annotations", {}))
             self.store(merged(self.spec, patch.changes.get("spec", {})))

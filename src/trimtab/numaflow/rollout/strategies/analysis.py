@@ -1,30 +1,31 @@
 """The AnalysisRun that Argo Rollouts carries out on a healthy trial. Only Successful is a pass."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 
-from trimtab.model.meta import Json, Part, timestamp
+from trimtab.model.core import Custom
+from trimtab.model.meta import Json, Part, Resource, moment, timestamp
 from trimtab.model.text import clean, some
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
-from trimtab.numaflow import labels, mirror
-from trimtab.numaflow.api.others import (
-    ANALYSIS_RUN,
-    ANALYSIS_TEMPLATE,
-    CLUSTER_ANALYSIS_TEMPLATE,
-    Content,
-    status_of,
-)
+from trimtab.numaflow import labels
+from trimtab.numaflow.api import others
+from trimtab.numaflow.api.others import ANALYSIS_RUN, Content, status_of
 from trimtab.numaflow.api.specs import Argument, TemplateRef
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
+from trimtab.numaflow.rollout.workload import Assessment
 from trimtab.planning.cause import Cause
+from trimtab.planning.dependents import Dependent, create
 from trimtab.planning.plan import Patch
 from trimtab.planning.reasons import Reason
 
 _PATH = "spec.strategy.analysis"
-_BAD_ENDS = ("Failed", "Error", "Inconclusive")
+_FAILURES = {
+    "Failed": Reason.ANALYSIS_FAILED,
+    "Error": Reason.ANALYSIS_ERROR,
+    "Inconclusive": Reason.ANALYSIS_INCONCLUSIVE,
+}
 _LISTS = ("metrics", "dryRun", "measurementRetention")
 
 
@@ -36,54 +37,43 @@ class _Template(Part, frozen=True):
     measurement_retention: tuple[Json, ...] = ()
 
 
-class Outcome(NamedTuple):
-    passed: bool | None
-    cause: Cause | None
-    status: Json
-
-
-def conduct(ctx: RolloutContext, trial: Child, promoted: Child, began_at: float, stored: Json) -> Outcome:
-    name, run = _name(ctx, trial), _run_of(ctx, trial)
+def assess(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> Assessment:
+    """Starts the trial's AnalysisRun or reads its result, and notes that in the trial's record."""
+    name, run, timeout = _name(ctx, trial), _run_of(ctx, trial), ctx.config.analysis_timeout
+    began_at = moment(record.get("basicAssessmentEndTime")) or ctx.now
     phase = status_of(run).phase if run else ""
     if run and phase == "Successful" and run.spec.get("terminate"):
         phase = "Inconclusive"  # Argo calls a run that was cut short Successful.
-    status = {"analysisRunName": name, "startTime": timestamp(began_at), "phase": phase}
-    ended = status | {"endTime": stored.get("endTime") or timestamp(ctx.now)}
+    running = {"analysisRunName": name, "startTime": timestamp(began_at), "phase": phase}
+    record["analysis"] = running | {
+        "endTime": record.get("analysis", {}).get("endTime") or timestamp(ctx.now)
+    }
     if phase == "Successful":
-        return Outcome(True, None, ended)
-    if run and phase in _BAD_ENDS:
+        return Assessment(True)
+    if run and phase in _FAILURES:
         detail = clean(status_of(run).message, 400).rstrip(".") or "no reason is given"
-        cause = Cause(
-            f"Analysis{phase}", f"AnalysisRun {name} ended as {phase}: {detail}.", "Read its measurements."
-        )
-        return Outcome(False, cause, ended)
+        summary = f"AnalysisRun {name} ended as {phase}: {detail}."
+        return Assessment(False, Cause(_FAILURES[phase], summary, "Read its measurements."))
     obstacle = None if run else _start(ctx, trial, promoted)
-    if ctx.wait_until(began_at + ctx.config.analysis_timeout):
-        summary = f"AnalysisRun {name} gave no result within {ctx.config.analysis_timeout} s."
-        late = Cause(
-            Reason.ANALYSIS_TIMED_OUT,
-            summary,
-            "Check Argo Rollouts, or raise progressive.analysisRunTimeout.",
-        )
-        return Outcome(False, obstacle or late, ended)
-    return Outcome(
-        None,
-        obstacle or Cause(Reason.ANALYSING, f"AnalysisRun {name} judges {trial.title}."),
-        status,
-    )
+    if ctx.wait_until(began_at + timeout):
+        summary = f"AnalysisRun {name} gave no result within {timeout} s."
+        advice = "Check Argo Rollouts, or raise progressive.analysisRunTimeout."
+        return Assessment(False, obstacle or Cause(Reason.ANALYSIS_TIMED_OUT, summary, advice))
+    record["analysis"] = running
+    return Assessment(None, obstacle or Cause(Reason.ANALYSING, f"AnalysisRun {name} judges {trial.title}."))
 
 
-def call_off(ctx: RolloutContext, trial: Child) -> None:
+def terminate(ctx: RolloutContext, trial: Child) -> None:
     run = _run_of(ctx, trial)
     if run and status_of(run).phase in ("", "Pending", "Running") and not run.spec.get("terminate"):
         changes, why = {"spec": {"terminate": True}}, "its trial has failed"
-        ctx.side_changes.append(
+        ctx.other_changes.append(
             Patch(resource=ANALYSIS_RUN, target=run, changes=changes, why=why, blocking=False)
         )
 
 
 def _name(ctx: RolloutContext, trial: Child) -> str:
-    return f"{ctx.shape.config_key}-{trial.name}"
+    return f"{ctx.workload.config_key}-{trial.name}"
 
 
 def _run_of(ctx: RolloutContext, trial: Child) -> Content | None:
@@ -92,13 +82,9 @@ def _run_of(ctx: RolloutContext, trial: Child) -> Content | None:
 
 
 def _start(ctx: RolloutContext, trial: Child, promoted: Child) -> Cause | None:
-    analysis, word = ctx.strategy.analysis, ctx.shape.word
-    needed = {
-        CLUSTER_ANALYSIS_TEMPLATE if each.cluster_scope else ANALYSIS_TEMPLATE for each in analysis.templates
-    }
-    if missing := [
-        each for each in (ANALYSIS_RUN, *sorted(needed, key=str)) if each in ctx.observed.unavailable
-    ]:
+    analysis, word = ctx.strategy.analysis, ctx.workload.placeholder
+    needed = (ANALYSIS_RUN, *sorted(set(map(_resource, analysis.templates)), key=str))
+    if missing := [each for each in needed if each in ctx.observed.unavailable]:
         ctx.missing_apis += missing
         summary = f"The trial cannot be analysed. {ctx.observed.unavailable[missing[0]]}"
         return Cause(Reason.API_UNAVAILABLE, summary, f"Install Argo Rollouts, or remove {_PATH}.")
@@ -111,33 +97,31 @@ def _start(ctx: RolloutContext, trial: Child, promoted: Child) -> Cause | None:
         given = [*analysis.args, *(Argument(name, value) for name, value in ours.items())]
         spec = _merged(_gather(ctx, analysis.templates), given)
     except InvalidSpec as error:
-        return Cause(Reason.INVALID_ANALYSIS, f"{error}.", "Correct the rollout or the template.")
-    wanted = mirror.Wanted(ANALYSIS_RUN, _name(ctx, trial), {"spec": spec}, {labels.PARENT: ctx.subject.name})
-    ctx.side_changes.append(mirror.create(wanted, ctx.shape.child, trial.live, f"{trial.title} is healthy"))
+        advice = "Correct the rollout or the template."
+        return Cause(Reason.INVALID_ANALYSIS, f"{error}.", advice, field=error.problems[0].field)
+    why, parent = f"{trial.title} is healthy", {labels.PARENT: ctx.subject.name}
+    wanted = Dependent(ANALYSIS_RUN, _name(ctx, trial), {"spec": spec}, why, parent, reverts_edits=True)
+    ctx.other_changes.append(create(wanted, trial.resource, trial.live))
     return None
 
 
+def _resource(reference: TemplateRef) -> Resource[Custom]:
+    return others.CLUSTER_ANALYSIS_TEMPLATE if reference.cluster_scope else others.ANALYSIS_TEMPLATE
+
+
 def _gather(ctx: RolloutContext, references: Sequence[TemplateRef]) -> list[_Template]:
-    """Templates may include others. Each counts once."""
+    """These templates and those that they include, each once."""
     found: dict[TemplateRef, _Template] = {}
     queue = list(references)
     for reference in queue:
-        resource = CLUSTER_ANALYSIS_TEMPLATE if reference.cluster_scope else ANALYSIS_TEMPLATE
-        title = f"{resource.kind} {clean(reference.template_name, 100)}"
-        match = next(
-            (
-                each
-                for each in ctx.observed.secondary_objects(resource)
-                if each.name == reference.template_name
-            ),
-            None,
-        )
+        resource, name = _resource(reference), reference.template_name
+        title = f"{resource.kind} {clean(name, 100)}"
+        match = next((each for each in ctx.observed.secondary_objects(resource) if each.name == name), None)
         if match is None:
             raise InvalidSpec([Problem(f"{_PATH}.templates", f"there is no {title}")])
         if reference not in found:
-            found[reference] = convert(
-                without_nulls(msgspec.json.decode(match.spec)), _Template, f"{title}: spec"
-            )
+            spec = without_nulls(msgspec.json.decode(match.spec))
+            found[reference] = convert(spec, _Template, f"{title}: spec")
             queue += found[reference].templates
     return list(found.values())
 

@@ -1,4 +1,4 @@
-"""The finalizer: a rollout outlasts what depends on it, but not for ever."""
+"""The finalizer, which keeps a deleted rollout until what depends on it is gone, but not for ever."""
 
 from collections.abc import Sequence
 
@@ -6,36 +6,35 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Resource, seconds
 from trimtab.model.text import some
 from trimtab.numaflow.labels import FINALIZER
+from trimtab.numaflow.status import not_ready
 from trimtab.planning.cause import Cause
-from trimtab.planning.conditions import unready
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Change, Plan, set_finalizer
 from trimtab.planning.reasons import Reason
 
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 
 
-def claim(kind: Resource[Custom], subject: Custom) -> list[Change]:
+def add(kind: Resource[Custom], subject: Custom) -> list[Change]:
     return [] if FINALIZER in subject.metadata.finalizers else [set_finalizer(kind, subject, FINALIZER, True)]
 
 
-def farewell(
+def finalize(
     observed: Observed,
     kind: Resource[Custom],
     awaited: Sequence[str] = (),
     meanwhile: Sequence[Change] = (),
-    failing_that: Sequence[Change] = (),
+    on_timeout: Sequence[Change] = (),
 ) -> Plan:
-    """`awaited` names what should go first."""
+    """Removes the finalizer once the objects that `awaited` names are gone, or the time is up."""
     subject = observed.subject
     if FINALIZER not in subject.metadata.finalizers:
         return Plan()
     if not awaited or "orphan" in subject.metadata.finalizers:
         return Plan([[set_finalizer(kind, subject, FINALIZER, False)]])
-    deadline = seconds(subject.metadata.deletion_timestamp) + PATIENCE_SECONDS
+    deadline = seconds(subject.metadata.deletion_timestamp) + TIMEOUT_SECONDS
     if observed.now >= deadline:
-        why = f"it waited {PATIENCE_SECONDS // 60} minutes for {some(awaited)} to go"
-        return Plan([failing_that, [set_finalizer(kind, subject, FINALIZER, False, why, "Finalizer")]])
+        why = f"it waited {TIMEOUT_SECONDS // 60} minutes for {some(awaited)} to go"
+        return Plan([on_timeout, [set_finalizer(kind, subject, FINALIZER, False, why, "Finalizer")]])
     cause = Cause(Reason.DELETING, f"It waits for {some(awaited)} to go.")
-    status = unready(subject.stored_status(), cause, subject.metadata.generation, observed.now)
-    return Plan([meanwhile], status, wake_at=deadline)
+    return Plan([meanwhile], not_ready(observed, cause), wake_at=deadline)

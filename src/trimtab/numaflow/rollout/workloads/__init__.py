@@ -1,0 +1,1 @@
+"""MonoVertex, Pipeline and InterStepBufferService, each as a `rollout.workload.Workload`."""
