@@ -20,6 +20,13 @@ from types import ModuleType
 from typing import Any
 
 _TABLE = """
+cli.catalogue client.catalogue cli.common
+cli.connection cli.common Connection=Client
+cli.dry_run client.dry_run
+cli.launch client.launch Launch=LaunchOptions rehearse=preview
+cli.report client.explain client.causes Verdict=CauseInfo Report=Explanation compile_report=explain
+    verdict_in=readiness warnings_in=warnings
+cli.survey client.inspector PLANNER_LOG_LINES=LOG_LINES Survey=Inspector
 engine.backoff engine.reconcile.retry_state STRIKE_DELAYS=REPAIR_DELAYS
     STRIKE_MEMORY_SECONDS=REPAIR_MEMORY_SECONDS RELIEF_DELAY_SECONDS=QUOTA_SETTLE_SECONDS
     after_strike=after_repair relieved=_retried_soon
@@ -35,7 +42,7 @@ engine.neighbourhood engine.watch.secondary Neighbourhood=SecondaryIndex
 engine.observer engine.reconcile.triggers LARGE_FAMILY=MANY_CHILDREN SECONDS_PER_RELATIVE=SECONDS_PER_CHILD
     Observer=Triggers
 engine.operator EngineOptions.avoid_rivals=avoid_competitors Operator.rehearse=dry_run
-engine.poller engine.polling.poller
+engine.poller engine.polling.poller engine.polling.api_reads
 engine.polling.poller Poller.answers=results
 engine.proxy_dialer engine.polling.proxy_dialer
 engine.pruning engine.reconcile.pruning
@@ -61,9 +68,48 @@ model.observed planning.kind planning.observed Setback=Backoff Surroundings=Seco
     Delegates=NestedWatch
 model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
     topic_of=retry_key_of
+numaflow.api.others Sealed=SecretContent
+numaflow.api.specs Workload=ChildTemplate
 numaflow.config surroundings=secondary
 numaflow.labels Result=TrialResult
+numaflow.lifetime numaflow.finalizer PATIENCE_SECONDS=TIMEOUT_SECONDS claim=add farewell=finalize
+numaflow.log_errors planning.reasons SDK_MISMATCH=Reason.SDK_MISMATCH
+numaflow.mirror planning.dependents RECEIPT=RECEIPT.key Wanted=Dependent update=revert
+numaflow.pausing numaflow.annotations planning.reasons numaflow.rollout.workloads.isb_service
+    RESPITE=DRAIN_BACKOFF.key DRAIN_INCOMPLETE=Reason.DRAIN_INCOMPLETE Respite=DrainBackoff
+    may_hold_data=REQUIRES_DRAIN.read allows_data_loss=ALLOW_DATA_LOSS.read in_service=pipelines
+    awaits_bystanders=ISBService.drain
+numaflow.placeholders numaflow.manifests
+numaflow.risk mended_for_mono_vertex=corrected_for_mono_vertex
+numaflow.rollout.adoption was_run_by_another=definition_of infer=definition_of
+numaflow.rollout.analysis numaflow.rollout.strategies.analysis Outcome=Assessment conduct=assess
+    call_off=terminate
+numaflow.rollout.assessment numaflow.rollout.strategies.records numaflow.rollout.strategies.assessment
+    Judgement=Assessment judge=by_schedule
+numaflow.rollout.buffers numaflow.rollout.workloads.pipeline choose=Pipeline.prepare
+numaflow.rollout.child numaflow.annotations EARLIER_PODS=EARLIER_PODS.key
+numaflow.rollout.crashes LOG_PATIENCE_SECONDS=LOG_WAIT_SECONDS Finding=PodFault
+numaflow.rollout.definition numaflow.rollout.spec numaflow.rollout.adoption ANNOTATION=DEFINITION.key
+    Rider=RenderedRider Order=RolloutSpec read_order=read_rollout_spec stored_on=definition_of
+    risk_between=Workload.risk
+numaflow.rollout.draining numaflow.rollout.strategies.pause_and_drain numaflow.rollout.workloads.pipeline
+    RESPITE_SECONDS=BACKOFF_SECONDS note_ingestion=Pipeline.prepare is_drained_for=drain
+    steer=pause_while_needed pace_resume=resume_speed
+numaflow.rollout.health numaflow.rollout.workloads.pipeline PROGRESSING=Reason.PROGRESSING
+    is_usable=_is_usable vertices_of=_live_vertices
+numaflow.rollout.progressive numaflow.rollout.strategies.progressive numaflow.rollout.strategies.records
+    VERDICT=VERDICT.key pursue=advance release=restore_scale close_record=close
+numaflow.rollout.records numaflow.rollout.strategies.records last=of_trial keep=save
+numaflow.rollout.recycling numaflow.annotations numaflow.status numaflow.rollout.workloads.isb_service
+    numaflow.rollout.strategies.retiring UNUSED_SINCE=UNUSED_SINCE.key
 numaflow.rollout.scene numaflow.rollout.context Scene=RolloutContext
+numaflow.rollout.shapes numaflow.rollout.workload numaflow.rollout.workloads.monovertex
+    numaflow.rollout.workloads.pipeline numaflow.rollout.workloads.isb_service Shape=Workload
+    MONO_VERTEX=MonoVertex PIPELINE=Pipeline ISB_SERVICE=ISBService
+numaflow.status numaflow.api.crds planning.status numaflow.pausing SUCCESSFUL=Reason.SUCCESSFUL
+    Standing=NumaflowContext compose=NumaflowContext.build_status new_warning=NumaflowContext.new_warning
+    is_urgent=RolloutStatus.awaited blindness=report_missing_api pause_times=with_transition
+numaflow.workloads numaflow.api.others
 planning.kind Kind.delegates=nested Kind.surroundings=secondary
 planning.observed Observed.setbacks=backoffs Observed.answers=results Observed.surroundings=secondary
     Observed.around=secondary_objects Observed.setback=backoff
@@ -73,52 +119,60 @@ planning.requests ReadLog.digest=parse HttpGet.digest=parse Outcome.UNASKED=NOT_
 ray.cluster.auth ray.cluster.features.auth ray.cluster.access equip_outsider=add_client_credentials
     companions=dependents
 ray.cluster.autoscaler ray.cluster.features.autoscaler RESIZES_IN_PLACE=RESIZES_IN_PLACE.key
-    companions=dependents
-ray.cluster.casualties ray.cluster.pods.dead_pods
-ray.cluster.census ray.cluster.inventory Census=Inventory take_census=take_inventory
+    RESETS_TOPIC=RESETS_KEY companions=dependents
+ray.cluster.casualties ray.cluster.pods.dead_pods INFANCY_SECONDS=SHORT_LIFE_SECONDS
+    FREE_STRIKES=FREE_REPLACEMENTS strike_topic=_retry_key clear_away=remove_dead
+ray.cluster.census ray.cluster.context ray.cluster.pods.inventory Census=Inventory take_census=take_inventory
 ray.cluster.certificates ray.cluster.features.certificates CertificateCondition=ReportedCondition
 ray.cluster.command ray.cluster.pods.command ray.cluster.spec is_users_own=Cluster.has_own_command
 ray.cluster.diagnosis ray.cluster.pods.diagnosis
 ray.cluster.disruption_budget ray.cluster.features.disruption_budget companions=dependents
-ray.cluster.drain ray.cluster.workers.drain
-ray.cluster.drain_order ray.cluster.workers.drain_record ANNOTATION=DRAIN.key Order=DrainRecord
-    order_on=DRAIN.read
+ray.cluster.drain ray.cluster.workers.drain TOPIC=RETRY_KEY
+ray.cluster.drain_order ray.cluster.annotations ray.cluster.pods.inventory ANNOTATION=DRAIN.key
+    Order=DrainRecord order_on=DRAIN.read
 ray.cluster.embedded_store ray.cluster.fault_tolerance.embedded_store
 ray.cluster.feature Feature.companions=dependents
-ray.cluster.fence ray.cluster.fault_tolerance.fence
+ray.cluster.fence ray.cluster.fault_tolerance.fence keep_record=update_records holds_back=blocks_successor
+    introduce=name_predecessors follow_up=track_predecessors
 ray.cluster.gang ray.cluster.features.gang
 ray.cluster.gang.kai ray.cluster.features.gang.kai
 ray.cluster.gang.members ray.cluster.features.gang.members hand_over=assign_scheduler
 ray.cluster.gang.plugins ray.cluster.features.gang.plugins companions=dependents
 ray.cluster.gang.volcano ray.cluster.features.gang.volcano companions=dependents
 ray.cluster.gang.yunikorn ray.cluster.features.gang.yunikorn
-ray.cluster.handover ray.cluster.workers.stopping
-ray.cluster.head ray.cluster.head.one_head
+ray.cluster.handover ray.cluster.workers.replicas awaits=wait_for_stop held_places=wait_for_indices
+ray.cluster.head ray.cluster.head.one_head SURPLUS_TOPIC=SURPLUS_KEY
+    FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS close_succession=record_finished_head
 ray.cluster.history ray.cluster.features.history
 ray.cluster.ingress ray.cluster.features.ingress companions=dependents
 ray.cluster.kind ray.cluster.planner
-ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key must_be_remade=needs_recreating
-ray.cluster.liaison ray.cluster.workers.drain_requests
+ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key are_held=is_waiting
+    must_be_remade=needs_recreating
+ray.cluster.liaison ray.cluster.workers.drain_requests Survey=Activity Liaison=DrainRequests
 ray.cluster.lineage ray.cluster.head.lineage
-ray.cluster.network_policy ray.cluster.features.network_policy SUBMISSION_MODE=ray.labels:SUBMISSION_MODE
-    companions=dependents
-ray.cluster.notices ray.cluster.workers.node_notices
-ray.cluster.pod_defaults ray.cluster.pods.defaults
-ray.cluster.pods ray.cluster.pods.build
+ray.cluster.network_policy ray.cluster.features.network_policy ray.labels companions=dependents
+ray.cluster.notices ray.cluster.workers.node_notices notice=reason_to_leave
+ray.cluster.pod_defaults ray.cluster.pods.build
+ray.cluster.pods ray.cluster.pods.build blueprint=shared_manifest
 ray.cluster.policy ray.cluster.annotations
 ray.cluster.probes ray.cluster.pods.probes
-ray.cluster.redis_cleanup ray.cluster.fault_tolerance.redis_cleanup
+ray.cluster.readiness ray.cluster.status
+ray.cluster.redis_cleanup ray.cluster.fault_tolerance.redis_cleanup TIMEOUT_ANNOTATION=TIMEOUT.key
+    Waiting=Unfinished
 ray.cluster.redis_store ray.cluster.fault_tolerance.redis_store
 ray.cluster.replicas ray.cluster.workers.replicas
-ray.cluster.rolling ray.cluster.workers.rolling
+ray.cluster.rolling ray.cluster.workers.rolling PROBATION_SECONDS=STABLE_SECONDS
 ray.cluster.services ray.cluster.features.services ENABLE_SERVE_SERVICE=ENABLE_SERVE_SERVICE.key
     companions=dependents
 ray.cluster.serving ray.cluster.features.serving
 ray.cluster.stamps ray.cluster.pods.stamps
-ray.cluster.tenures ray.cluster.fault_tolerance.head_records Tenure=HeadRecord
-ray.cluster.testimony ray.cluster.pods.liveness
+ray.cluster.suspension Phase=SuspensionPhase
+ray.cluster.tenures ray.cluster.fault_tolerance.head_records ANNOTATION=RUNNING_HEADS.key Tenure=HeadRecord
+    read=RUNNING_HEADS.read render=RUNNING_HEADS.encode
+ray.cluster.testimony ray.cluster.pods.liveness Inquiry=LivenessCheck
 ray.cluster.tls ray.cluster.features.tls companions=dependents
-ray.cluster.work ray.cluster.context Work=ClusterContext
+ray.cluster.work ray.cluster.context Work=ClusterContext create_topic=create_key delete_topic=delete_key
+    unlist=retire_head
 ray.cluster.workers ray.cluster.workers.groups
 ray.dashboard ray.dashboard.nodes
 ray.embedded Host=ClusterView
@@ -130,6 +184,7 @@ ray.job.running ray.job.starting
 ray.job.waiting ray.job.diagnosis
 ray.labels ray.cluster.annotations ray.cluster.head.lineage FT_ENABLED=FT_ENABLED.key
     OVERWRITE_COMMAND=OVERWRITE_COMMAND.key NO_HEAD_RESTART=NO_HEAD_RESTART.key HEAD_LINEAGE=HEAD_LINEAGE.key
+ray.log_errors planning.reasons VERSION_SKEW=Reason.VERSION_SKEW
 ray.service.endings ray.service.shutdown
 ray.service.kind ray.service.planner
 ray.service.memory ray.service.state
@@ -138,9 +193,7 @@ ray.service.site ray.service.serve_cluster Site=ServeCluster
 ray.service.succession ray.service.upgrade
 ray.service.work ray.service.context Work=ServiceContext
 """
-ROWS = {
-    f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")
-}
+ROWS = {f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")}
 
 
 class _Finder(MetaPathFinder):
@@ -166,9 +219,7 @@ class _Loader(Loader):
             self._real.exec_module(module)
         row = ROWS[module.__name__]
         renamed = dict(entry.split("=") for entry in row if "=" in entry)
-        vars(module)["__getattr__"] = partial(
-            _find, module.__name__, [e for e in row if "=" not in e], renamed
-        )
+        vars(module)["__getattr__"] = partial(_find, module.__name__, [e for e in row if "=" not in e], renamed)
         for old, new in renamed.items():
             if "." in old:
                 _alias(getattr(module, old.partition(".")[0]), old.partition(".")[2], new)
