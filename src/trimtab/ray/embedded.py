@@ -1,44 +1,46 @@
-"""A RayCluster that is written inside another kind's spec: making it, and reading how it fares."""
+"""A RayCluster that is written inside another kind's spec: how to create it, and how to read its state.
 
-from collections.abc import Callable, Iterator, Sequence
+This is the public face of `ray.cluster` for jobs and services.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
+from msgspec import structs
 
 from trimtab.health.loss import NODE_LOSS_GRACE
-from trimtab.model.core import SERVICE, Custom
+from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem
-from trimtab.planning import conditions, dependents
+from trimtab.planning import dependents
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Change, Delete, Patch, merge_patch
+from trimtab.planning.plan import Patch
 from trimtab.planning.reasons import Reason
-from trimtab.planning.requests import HttpGet, HttpSend, PodId, Token
-from trimtab.planning.status import READY
+from trimtab.planning.requests import HttpGet, PodId
+from trimtab.planning.status import READY, read
 from trimtab.ray import labels, names
-from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster import access, annotations, takeover
+from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
+from trimtab.ray.cluster import access, takeover
+from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN_TIMEOUT, PROTECT_HEAD
 from trimtab.ray.cluster.features import services
-from trimtab.ray.cluster.spec import DASHBOARD_PORT, Cluster
+from trimtab.ray.cluster.features.serving import serve_port
+from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
+from trimtab.ray.dashboard import nodes, serve
+from trimtab.ray.dashboard.client import Dashboard
 from trimtab.ray.settings import Settings
 
 MAX_PARENT_NAME = 47
 
-_HANDED_DOWN = (
-    takeover.CONSENT.key,
-    NODE_LOSS_GRACE.key,
-    *(
-        each.key
-        for each in (annotations.DRAIN_TIMEOUT, annotations.DISRUPTION_BUDGET, annotations.PROTECT_HEAD)
-    ),
-)
-"""Our annotations that are settings for a cluster. The others are orders to the parent, or its state."""
-_PROGRESS = ("PodsStarting", "Queued", "HeadStopping", "Suspending")
+_HANDED_DOWN = {
+    each.key for each in (takeover.CONSENT, NODE_LOSS_GRACE, DRAIN_TIMEOUT, DISRUPTION_BUDGET, PROTECT_HEAD)
+}
+"""Our annotations that are settings for a cluster. The others are the parent's own settings and state."""
 
 
 def settings_on(parent: View) -> dict[str, str]:
@@ -50,30 +52,29 @@ def origin_labels(kind: Resource[Custom], parent: View) -> dict[str, str]:
 
 
 def manifest(kind: Resource[Custom], parent: Custom, name: str, spec: Json) -> Json:
+    """The body of a new RayCluster, with its parent's labels, annotations and settings."""
     metadata = {
-        "name": name,
-        "namespace": parent.metadata.namespace,
         "labels": parent.metadata.labels | origin_labels(kind, parent),
         "annotations": dependents.inherited_annotations(parent) | settings_on(parent),
-        "ownerReferences": [kind.owner_reference(parent)],
     }
-    return {
-        "apiVersion": RAY_CLUSTER.api_version,
-        "kind": RAY_CLUSTER.kind,
-        "metadata": metadata,
-        "spec": spec,
-    }
+    return dependents.manifest(RAY_CLUSTER, name, kind, parent, {"metadata": metadata, "spec": spec})
+
+
+def patch(cluster: Custom, changes: Json, why: str) -> Patch:
+    """An edit of a cluster, if nobody has changed it since it was seen. An empty `why` sends no event."""
+    noun = RAY_CLUSTER.kind if why else ""
+    return Patch(resource=RAY_CLUSTER, target=cluster, changes=changes, if_unchanged=True, noun=noun, why=why)
 
 
 def preview(body: Json, settings: Settings) -> Cluster:
-    """A manifest, as the cluster's own planner will read it."""
+    """Reads a manifest as the cluster's own planner will."""
     return Cluster.read(msgspec.json.decode(msgspec.json.encode(body), type=Custom), settings)
 
 
 def problems(
     kind: Resource[Custom], parent: Custom, spec: Json, path: str, settings: Settings
 ) -> list[Problem]:
-    """What the cluster's planner would object to, with the fields named as they stand in the parent."""
+    """What the cluster's planner would object to, with the fields named by their paths in the parent."""
     try:
         cluster = read_valid(preview(manifest(kind, parent, "cluster", spec), settings).subject, settings)
     except InvalidSpec as error:
@@ -82,6 +83,15 @@ def problems(
         complaint = f"is not supported in a {kind.kind}, because the operator would have no token to show"
         return [Problem(f"{path}.authOptions.enableK8sTokenAuth", complaint)]
     return []
+
+
+def invalid_spec(error: InvalidSpec, advice: str, reason: Reason = Reason.INVALID_SPEC) -> Cause:
+    return Cause(reason, f"{error}.", advice, field=error.problems[0].field)
+
+
+def dashboard_unreachable(summary: str, dashboard: Dashboard | None) -> Cause:
+    advice = "Check the head, and that network policies and the auth token let the operator reach it."
+    return Cause(Reason.DASHBOARD_UNREACHABLE, summary, advice, pod=dashboard.head.name if dashboard else "")
 
 
 def name_problems(parent: View, limit: int = MAX_PARENT_NAME) -> list[Problem]:
@@ -93,41 +103,26 @@ def name_problems(parent: View, limit: int = MAX_PARENT_NAME) -> list[Problem]:
 
 
 def stable_head_service(kind: Resource[Custom], parent: View, cluster: Cluster) -> Dependent:
-    """The head's Service once more, under the parent's name, which outlasts any one cluster."""
+    """A second Service for the head, under the parent's name, which outlasts any one cluster."""
     identity = {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: names.label_value(f"{parent.name}-head")}
+    name, why = f"{parent.name}-head-svc", "clients find the current head through it"
+    marks = origin_labels(kind, parent) | identity
+    return stable_service(parent, replace(services.head_service(cluster), name=name, why=why, labels=marks))
+
+
+def stable_service(parent: View, service: Dependent) -> Dependent:
+    """Lets a Service pass from one cluster to the next. No other part of an update can hold that up."""
     return replace(
-        services.head_service(cluster),
-        name=f"{parent.name}-head-svc",
-        why="clients find the current head through it",
-        labels=origin_labels(kind, parent) | identity,
+        service,
         updatable=True,
         needed_by_pods=False,
         kept_as_found=not takeover.has_consent(parent),
+        enforced=("spec", "selector"),
+        needs_recreating=lambda found: takeover.needs_recreating(found, service),
     )
 
 
-def converge_services(
-    observed: Observed, kind: Resource[Custom], wanted: Sequence[Dependent]
-) -> Iterator[Change]:
-    """For Services that pass from one cluster to the next. Nothing else in an update may hold that up."""
-    for each in wanted:
-        existing, spec = dependents.find(observed, SERVICE, each.name), each.content["spec"]
-        if existing is None:
-            yield from dependents.converge(observed, kind, [each])
-        elif existing.spec.selector != spec["selector"]:
-            changes = {"spec": {"selector": merge_patch(existing.spec.selector, spec["selector"])}}
-            why = f"it now leads to RayCluster {spec['selector'][labels.CLUSTER]}"
-            yield Patch(
-                resource=SERVICE, target=existing, changes=changes, if_unchanged=True, noun="Service", why=why
-            )
-        elif takeover.needs_recreating(existing, each) and not dependents.is_as_found(each, existing):
-            why = "no update can make it headless, or undo that"
-            yield Delete(resource=SERVICE, target=existing, noun="Service", why=why, blocking=False)
-        else:
-            yield from dependents.converge(observed, kind, [each])
-
-
-@dataclass(frozen=True)
+@dataclass
 class ClusterView:
     """A cluster that exists, as the kind that runs something on it sees it."""
 
@@ -135,24 +130,26 @@ class ClusterView:
     observed: Observed
     settings: Settings
 
-    @classmethod
-    def named(
-        cls, name: str, observed: Observed, settings: Settings, *, owned: bool = True
-    ) -> "ClusterView | None":
+    @staticmethod
+    def named(name: str, observed: Observed, settings: Settings, owned: bool = True) -> "ClusterView | None":
         found = observed.owned(RAY_CLUSTER) if owned else observed.related(RAY_CLUSTER)
-        return next((cls(view, observed, settings) for view in found if view.name == name), None)
+        return next((ClusterView(view, observed, settings) for view in found if view.name == name), None)
 
     @property
     def name(self) -> str:
         return self.view.name
 
     @cached_property
-    def status(self) -> Json:
-        return self.view.stored_status()
+    def status(self) -> RayClusterStatus:
+        return read(self.view, RayClusterStatus)
+
+    @property
+    def status_for_parent(self) -> RayClusterStatus:
+        return structs.replace(self.status, causes={})
 
     @cached_property
-    def cluster(self) -> Cluster | None:
-        """None if the spec cannot be read, which its status then says."""
+    def parsed(self) -> Cluster | None:
+        """Its spec as its own planner reads it. None if that cannot be read, which its status then says."""
         try:
             return Cluster.read(self.view, self.settings)
         except InvalidSpec:
@@ -163,60 +160,59 @@ class ClusterView:
         return [pod for pod in self.observed.related(POD) if pod.is_owned_by(self.view)]
 
     @cached_property
-    def head(self) -> Pod | None:
-        """The head in use, by the word of the cluster's own planner."""
-        name = (self.status.get("head") or {}).get("podName")
-        return next((pod for pod in self.pods if pod.name == name and is_in_office(pod)), None)
+    def endpoints(self) -> list[Pod]:
+        """The pods that a Service for this cluster sends Serve's requests to."""
+        ready = (pod for pod in self.pods if pod.ready and not pod.terminating)
+        return [pod for pod in ready if pod.metadata.labels.get(labels.SERVE) == "true"]
 
     @cached_property
-    def trouble(self) -> Cause | None:
-        """Why it is not ready."""
-        ready = conditions.find(self.status, READY)
-        if ready is None:
-            return Cause(Reason.PODS_STARTING, f"RayCluster {self.name} is being made.")
-        if ready["status"] == "True":
+    def head(self) -> Pod | None:
+        """The head in use, which the cluster's status names."""
+        return next(
+            (pod for pod in self.pods if pod.name == self.status.head.pod_name and is_live_head(pod)), None
+        )
+
+    @cached_property
+    def why_not_ready(self) -> Cause | None:
+        if self.status.holds(READY):
             return None
-        cause = conditions.cause_in(ready)
-        summary = f"RayCluster {self.name}: {cause.summary}"
-        return replace(cause, summary=summary, transient=cause.reason in _PROGRESS)
+        if (cause := self.status.cause()) is None:
+            return Cause(Reason.PODS_STARTING, f"RayCluster {self.name} is being made.")
+        return replace(cause, summary=f"RayCluster {self.name}: {cause.summary}")
 
     @property
     def fault(self) -> Cause | None:
-        """Its trouble, unless that is ordinary progress."""
-        return self.trouble if self.trouble and not self.trouble.transient else None
+        """Why it is not ready, unless that is ordinary progress."""
+        return self.why_not_ready if self.why_not_ready and not self.why_not_ready.transient else None
 
     @cached_property
-    def dashboard(self) -> "Dashboard | None":
-        if self.cluster is None or self.head is None or not self.head.status.pod_ip:
+    def dashboard(self) -> Dashboard | None:
+        if self.parsed is None or self.head is None or not self.head.status.pod_ip:
             return None
-        return Dashboard(self.cluster, self.head)
+        return access.dashboard_of(self.parsed, self.head)
 
+    def proxy_health(self, every: float) -> HttpGet | None:
+        """The read that checks Serve's proxy on the head."""
+        if self.parsed is None or self.dashboard is None:
+            return None
+        head, port = PodId.of(self.dashboard.head), serve_port(self.parsed.head)
+        return HttpGet(head, port, nodes.SERVE_HEALTH_PATH, every=every)
 
-@dataclass(frozen=True, slots=True)
-class Dashboard:
-    """Builds the asks for one head's dashboard."""
-
-    cluster: Cluster
-    head: Pod
-
-    def get(self, path: str, digest: Callable[[bytes], object], every: float) -> HttpGet:
-        return HttpGet(PodId.of(self.head), self._port, path, digest, self._token, every=every)
-
-    def send(self, method: str, path: str, body: bytes, why: str) -> HttpSend:
-        return HttpSend(PodId.of(self.head), self._port, path, body, why, method, self._token)
+    def ongoing_requests(self, every: float) -> Iterator[HttpGet]:
+        """For each running pod, the read that counts the Serve requests in flight on it."""
+        if self.parsed is None:
+            return
+        ports = {group.name: group.port("metrics-export-port", METRICS_PORT) for group in self.parsed.groups}
+        path, token = serve.METRICS_PATH, access.token_location(self.parsed)
+        for pod in self.pods:
+            if pod.status.pod_ip and not (pod.terminating or pod.ended):
+                port = ports.get(labels.group(pod), METRICS_PORT)
+                yield HttpGet(PodId.of(pod), port, path, serve.ongoing_requests, token, every=every)
 
     @property
-    def _port(self) -> int:
-        return dashboard_port(self.cluster)
-
-    @property
-    def _token(self) -> Token | None:
-        return access.token_location(self.cluster)
+    def drain_timeout(self) -> float:
+        return DRAIN_TIMEOUT.read(self.view)
 
 
-def dashboard_port(cluster: Cluster) -> int:
-    return cluster.head.port("dashboard-port", services.head_ports(cluster).get("dashboard", DASHBOARD_PORT))
-
-
-def is_in_office(head: Pod) -> bool:
-    return head.metadata.labels.get(labels.NODE_TYPE) == labels.HEAD and not (head.terminating or head.ended)
+def is_live_head(head: Pod) -> bool:
+    return labels.node_type(head) == labels.HEAD and not (head.terminating or head.ended)

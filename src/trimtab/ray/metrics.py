@@ -3,53 +3,43 @@
 from collections.abc import Iterator
 
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json, moment
-from trimtab.planning import conditions
+from trimtab.model.meta import seconds
 from trimtab.planning.kind import Gauge
-from trimtab.planning.status import READY
+from trimtab.planning.status import READY, Status, read
 from trimtab.ray import labels
-
-_PROVISIONED = "RayClusterProvisioned"
+from trimtab.ray.api.cluster import PROVISIONED
+from trimtab.ray.api.job import RayJobStatus
 
 
 def of_cluster(cluster: Custom) -> Iterator[Gauge]:
-    status, owner = cluster.stored_status(), cluster.metadata.labels.get(labels.ORIGIN_KIND, "None")
+    status, owner = read(cluster, Status), cluster.metadata.labels.get(labels.ORIGIN_KIND, "None")
     yield Gauge("kuberay_cluster_info", "1 for each RayCluster.", {"owner_kind": owner})
-    yield _condition("kuberay_cluster_condition_provisioned", status, _PROVISIONED)
-    if conditions.holds(status, _PROVISIONED):
-        at = moment((conditions.find(status, _PROVISIONED) or {}).get("lastTransitionTime")) or 0
+    yield _condition("kuberay_cluster_condition_provisioned", status, PROVISIONED)
+    if (provisioned := status.condition(PROVISIONED)) and provisioned.status == "True":
+        took = max(seconds(provisioned.last_transition_time) - cluster.created_at, 0)
         about = "From a RayCluster's creation until all its pods were ready."
-        yield Gauge(
-            "kuberay_cluster_provisioned_duration_seconds", about, {}, max(at - cluster.created_at, 0)
-        )
+        yield Gauge("kuberay_cluster_provisioned_duration_seconds", about, {}, took)
 
 
 def of_job(job: Custom) -> Iterator[Gauge]:
-    status = job.stored_status()
-    phase = status.get("jobDeploymentStatus", "")
+    status = read(job, RayJobStatus)
+    phase, about = status.job_deployment_status, "1 for a RayJob's present phase."
     yield Gauge("kuberay_job_info", "1 for each RayJob.", {})
-    yield Gauge(
-        "kuberay_job_deployment_status", "1 for a RayJob's present phase.", {"deployment_status": phase}
-    )
-    began, ended = moment(status.get("startTime")), moment(status.get("endTime"))
-    if began and ended:
-        retries = status.get("failed", 0) - (phase == "Failed")
+    yield Gauge("kuberay_job_deployment_status", about, {"deployment_status": phase})
+    if status.start_time and status.end_time:
+        retries = status.failed - (phase == "Failed")
+        took = seconds(status.end_time) - seconds(status.start_time)
         marks = {"job_deployment_status": phase, "retry_count": str(max(retries, 0))}
-        yield Gauge(
-            "kuberay_job_execution_duration_seconds", "Of a RayJob's last attempt.", marks, ended - began
-        )
+        yield Gauge("kuberay_job_execution_duration_seconds", "Of a RayJob's last attempt.", marks, took)
 
 
 def of_service(service: Custom) -> Iterator[Gauge]:
-    status = service.stored_status()
+    status = read(service, Status)
     yield Gauge("kuberay_service_info", "1 for each RayService.", {})
     yield _condition("kuberay_service_condition_ready", status, READY)
     yield _condition("kuberay_service_condition_upgrade_in_progress", status, "UpgradeInProgress")
 
 
-def _condition(name: str, status: Json, type: str) -> Gauge:
-    return Gauge(
-        name,
-        f"1, with whether {type} holds as a label.",
-        {"condition": str(conditions.holds(status, type)).lower()},
-    )
+def _condition(name: str, status: Status, type: str) -> Gauge:
+    holds = str(status.holds(type)).lower()
+    return Gauge(name, f"1, with whether {type} holds as a label.", {"condition": holds})

@@ -1,4 +1,4 @@
-"""What the planners would make of a new object, with no cluster to ask."""
+"""What the planners would create for a new object, worked out without a Kubernetes cluster."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
     observed, cluster_name = Observed(subject, 0), f"{subject.name}-xxxxx"
     if kind == "RayCluster":
         validation.read_valid(subject, settings)
-        actions = (action for stage in planner.plan(observed, settings).stages for action in stage)
+        actions = planner.plan(observed, settings).actions
         yield from (_without_secrets(each.body) for each in actions if isinstance(each, Create))
     elif kind == "RayJob":
         begun = msgspec.json.encode({"rayClusterName": cluster_name, "jobId": cluster_name})
@@ -47,12 +47,11 @@ def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
     else:
         service = Service.read(subject, settings)
         if isinstance(fault := config.read(service.spec.serve_config_v2), Cause):
-            field, _, complaint = fault.summary.removesuffix(".").partition(": ")
-            raise InvalidSpec([Problem(field, complaint)])
+            raise InvalidSpec([Problem(fault.field, fault.detail)])
         yield clusters.create(service, observed, cluster_name, is_first=True).body
 
 
 def _without_secrets(body: Json) -> Json:
-    """What was derived from no seed must never be taken for a token."""
+    """Hides a Secret's values. Offline they come from a fixed seed, and must never be used as a token."""
     secrets = (name for name in ("data", "stringData") if name in body and body["kind"] == "Secret")
     return body | {name: dict.fromkeys(body[name], "(generated)") for name in secrets}

@@ -46,7 +46,7 @@ class PodDefaults(Part, frozen=True):
 class Settings:
     cluster_domain: str = "cluster.local"
     node_loss_grace: float = 15
-    """Nodes that fail together are marked up to 10 s apart, and a mass silence must show before we act."""
+    """Nodes that fail together are marked up to 10 s apart, and we must see that before we act on any."""
     force_delete_lost_pods: bool = False
     redis_cleanup: bool = True
     batch_scheduler: BatchScheduler | None = None
@@ -71,7 +71,7 @@ class Settings:
     kuberay_metrics: bool = False
 
     def switched_by(self, environment: Mapping[str, str]) -> Self:
-        """As in KubeRay, a value that makes no sense leaves its setting as it is."""
+        """Applies KubeRay's environment variables. As there, a value that makes no sense is ignored."""
         values = {name: environment.get(variable, "").lower() for variable, name in _SWITCHES.items()}
         changes: dict[str, Any] = {
             name: value == "true" for name, value in values.items() if value in ("true", "false")

@@ -14,7 +14,7 @@ def parse(text: str) -> Version | None:
 
 
 def running(image: str, declared: str) -> Version | None:
-    """The tag of one of Ray's own images is the truth. `rayVersion` is a claim, and often out of date."""
+    """The version in the tag of one of Ray's own images, or else `rayVersion`, which is often out of date."""
     official = _RAY_IMAGE.fullmatch(image)
     if official is None or (official[1] is None and "@" in image):
         return parse(declared)

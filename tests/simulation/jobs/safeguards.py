@@ -7,22 +7,27 @@ from trimtab.engine.polling.poller import Poller
 from trimtab.engine.reconcile.pruning import Pruning
 from trimtab.ray.cronjob import planner as cron_job
 from trimtab.ray.job import planner as job
-from trimtab.ray.job.context import JobContext
+from trimtab.ray.job.context import POLL_SECONDS, JobContext
 
 
 def session_record(patch):
-    patch(JobContext, "record", property(JobContext.new_record))
+    def record(ctx):
+        """Whatever session Ray is in now."""
+        ctx.session_result = ctx.dashboard and ctx.poll(ctx.dashboard.session(POLL_SECONDS))
+        return ctx.new_record()
+
+    patch(JobContext, "record", property(record))
 
 
 def session_check_before_each_call(patch):
-    def send(original, poller, pod, ask, credentials):
-        return original(poller, pod, replace(ask, provided=None), credentials)
+    def send(original, poller, pod, call, credentials):
+        return original(poller, pod, replace(call, provided=None), credentials)
 
     wrap(patch, Poller, "_send", send)
 
 
 def ignoring_a_404_from_before_the_submission(patch):
-    patch(JobContext, "was_unknown_to_ray_after", lambda attempt, _: attempt.is_unknown_to_ray)
+    patch(JobContext, "was_unknown_to_ray_after", lambda ctx, _: ctx.is_unknown_to_ray)
 
 
 def recheck_of_a_missing_cluster(patch):

@@ -48,6 +48,12 @@ def delete_its_cluster(world):
 
 
 @StepMaker
+def delete_its_head_service(world):
+    namespace, name = key_of(world.job)
+    world.server.delete("services", namespace, f"{name}-head-svc")
+
+
+@StepMaker
 def suspend_cron(world, suspended):
     world.server.patch("raycronjobs", *key_of(world.cron), {"spec": {"suspend": suspended}})
 

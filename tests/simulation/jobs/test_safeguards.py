@@ -5,7 +5,13 @@ import pytest
 from tests.simulation.jobs import safeguards
 from tests.simulation.jobs.histories import play
 from tests.simulation.jobs.manifests import HTTP, CronSetup, JobSetup
-from tests.simulation.jobs.steps import lose_rays_reply, restart_ray, suspend_job, wait_for
+from tests.simulation.jobs.steps import (
+    delete_its_head_service,
+    lose_rays_reply,
+    restart_ray,
+    suspend_job,
+    wait_for,
+)
 from tests.simulation.referee import BrokenPromise
 from tests.simulation.steps import delay_write, hold_watch, restart, wait
 
@@ -30,7 +36,7 @@ COUNTEREXAMPLES = [
             lose_rays_reply(0),
             wait_for("a run"),
             delay_write(0, 20),
-            suspend_job(True),
+            delete_its_head_service(),
             wait(2),
             restart_ray(),
         ],

@@ -19,9 +19,9 @@ def recheck_of_the_routes(patch):
 
 
 def version_in_each_patch_of_a_route(patch):
-    def route(original, work):
+    def route(original, ctx):
         return [
-            replace(each, if_unchanged=False) if isinstance(each, Patch) else each for each in original(work)
+            replace(each, if_unchanged=False) if isinstance(each, Patch) else each for each in original(ctx)
         ]
 
     wrap(patch, planner, "_route", route)
@@ -32,21 +32,21 @@ def holding_the_switch(patch):
 
 
 def clearing_the_digest_before_a_send(patch):
-    def delivery(site):
-        if site.config is None or site.is_delivered:
-            return site.remembered
-        uncleared = site.remembered
-        site.remembered = structs.replace(uncleared, digest="")
-        accepted = original(site)
-        return accepted if accepted.digest else uncleared
+    def deploy_calls(original, cluster):
+        """Sends at once, and leaves the old digest stored until Ray has accepted the new config."""
+        if not cluster.is_delivered:
+            uncleared = cluster.delivered
+            cluster.delivered = structs.replace(uncleared, digest="")
+            if not cluster.next_delivery.digest:
+                cluster.next_delivery = uncleared
+        return original(cluster)
 
-    original = ServeCluster.delivery.func
-    patch(ServeCluster.delivery, "func", delivery)
+    wrap(patch, ServeCluster, "deploy_calls", deploy_calls)
 
 
 def waiting_for_a_report_newer_than_the_delivery(patch):
-    def report_after(original, site, moment):
-        return site.report if moment == site.remembered.at else original(site, moment)
+    def report_after(original, cluster, moment):
+        return cluster.report if moment == cluster.delivered.at else original(cluster, moment)
 
     wrap(patch, ServeCluster, "_report_after", report_after)
 

@@ -8,8 +8,6 @@ from msgspec import field
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc, immutable
-from trimtab.model.schema import Conditions as Conditions
-from trimtab.model.schema import ObservedGeneration as ObservedGeneration
 from trimtab.planning.status import Status
 from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
 
@@ -118,6 +116,10 @@ class RayJobStatus(Status, frozen=True):
     job_status_check_failure_start_time: Annotated[
         datetime | None, doc("Since when Ray's dashboard has not answered.")
     ] = None
+
+    def awaited(self) -> object:
+        """Once this is stored, the job is never submitted again."""
+        return self.job_status
 
 
 class RayJob(Part, frozen=True):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
-from trimtab.planning.status import Status
+from trimtab.planning.status import READY, Status
 from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
 from trimtab.ray.api.job import ManagedBy
 
@@ -80,10 +80,13 @@ class RayServiceStatus(Status, frozen=True):
     """The service as it is."""
 
     service_status: Annotated[str, doc("Running while Ready holds, and otherwise empty.")] = ""
-    num_serve_endpoints: Annotated[int, doc("How many pods take requests.")] = 0
+    num_serve_endpoints: Annotated[int | None, doc("How many pods take requests.")] = None
     active_service_status: ClusterServiceStatus = ClusterServiceStatus()
     pending_service_status: ClusterServiceStatus = ClusterServiceStatus()
     last_update_time: Annotated[datetime | None, doc("When this status last changed.")] = None
+
+    def awaited(self) -> object:
+        return self.reason_of(READY)
 
 
 class RayService(Part, frozen=True):

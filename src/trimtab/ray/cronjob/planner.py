@@ -5,34 +5,46 @@ when that job is seen, and no job is cleared away before then. So a crash neithe
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import structs
+
 from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Key, moment, timestamp
+from trimtab.model.meta import Json, Key, as_datetime, moment, seconds, timestamp
 from trimtab.model.validation import InvalidSpec
-from trimtab.planning import conditions
+from trimtab.planning import dependents
+from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind, Watch
 from trimtab.planning.observed import PAUSE, Observed
-from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage, earliest, write_status
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Condition
+from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage
+from trimtab.planning.reasons import Category, Reason
+from trimtab.planning.status import READY, Condition, build, read, write
 from trimtab.ray import embedded
-from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB
+from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB, RayCronJobStatus, RayJobStatus
 from trimtab.ray.cronjob import schedule
-from trimtab.ray.cronjob.spec import STARTING_DEADLINE, CronJob
-from trimtab.ray.job.spec import FINISHED, Phase, phase_in
+from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT, CronJob
+from trimtab.ray.job.spec import FINISHED, Phase, phase_of
 from trimtab.ray.settings import Settings
 
 NAME_LABEL = "ray.io/cronjob-name"
-TICK_ANNOTATION = "ray.io/cronjob-scheduled-timestamp"
-
-_LAST = "lastScheduleTime"
-_JOB_PROGRESS = (
-    *("Initializing", "PodsStarting", "Queued", "Submitting", "Pending", "Running"),
-    *("Suspended", "Suspending", "Resumed", "Cleared", "Retrying", "Waiting", "HeadStopping", "Deleting"),
+TICK = Annotation(
+    "ray.io/cronjob-scheduled-timestamp",
+    lambda text: int(moment(text) or 0),
+    0,
+    "RayJob",
+    "The time for which a RayCronJob created this job.",
+    timestamp,
 )
+
+
+@dataclass
+class CronJobContext(Context):
+    cron: CronJob
+    jobs: Sequence[Custom]
+    """Oldest first."""
 
 
 def ray_cron_job_kind(settings: Settings) -> Kind:
@@ -42,72 +54,77 @@ def ray_cron_job_kind(settings: Settings) -> Kind:
 
 
 def plan(observed: Observed, settings: Settings) -> Plan:
-    subject, stored = observed.subject, observed.subject.stored_status()
-    if subject.terminating:
+    if observed.subject.terminating:
         return Plan()
     try:
-        cron = CronJob.read(subject, settings)
+        cron = CronJob.read(observed.subject, settings)
     except InvalidSpec as error:
-        cause = Cause(Reason.INVALID_SPEC, f"{error}.", "Correct it; until then no job is started.")
-        return Plan(
-            status=_status(observed, cause), warning=Cause(Reason.INVALID_RAY_CRON_JOB_SPEC, cause.summary)
-        )
-    jobs = sorted(observed.owned(RAY_JOB), key=_tick_of)
-    last = moment(stored.get(_LAST)) or subject.created_at
+        cause = embedded.invalid_spec(error, "Correct it; until then no job is started.")
+        warning = embedded.invalid_spec(error, "", Reason.INVALID_RAY_CRON_JOB_SPEC)
+        return Context(observed=observed).plan([], _status(observed, cause), warning=warning)
+    return _plan(CronJobContext(cron, sorted(observed.owned(RAY_JOB), key=TICK.read), observed=observed))
+
+
+def _plan(ctx: CronJobContext) -> Plan:
+    cron, stored = ctx.cron, read(ctx.subject, RayCronJobStatus)
+    last = seconds(stored.last_schedule_time) or ctx.subject.created_at
     # Of the ticks that were missed, only the latest runs.
-    tick = None if cron.suspended else schedule.latest(cron.schedule, last, observed.now)
-    if (newest := _newest_run(cron, jobs, tick, observed.now)) > last:
-        record = write_status(RAY_CRON_JOB, subject, stored | {_LAST: timestamp(newest)})
-        return Plan([[*filter(None, [record])]])
-    stages, hindrance = _start(cron, observed, jobs, last, tick) if tick else ([], None)
-    if deletions := list(_old_history(cron, jobs)):
+    tick = None if cron.suspended else schedule.latest(cron.schedule, last, ctx.now)
+    if (newest := _newest_run(ctx, tick)) > last:
+        wanted = structs.replace(stored, last_schedule_time=as_datetime(newest))
+        return ctx.plan([write(RAY_CRON_JOB, ctx.subject, wanted)])
+    stages, delay = _start(ctx, last, tick) if tick else ([], None)
+    if deletions := list(_old_history(ctx)):
         stages.insert(0, deletions)
-    next_tick = None if cron.suspended else cron.schedule.after(max(observed.now, last))
-    deadline = tick + cron.starting_deadline if tick and cron.starting_deadline else None
-    wake_at = earliest(next_tick, deadline + 0.1 if deadline and deadline >= observed.now else None)
-    failure = next((each.cause for each in observed.failed_writes), None)
-    trouble = _suspension(cron) or failure or hindrance or _trouble_of(jobs)
-    return Plan(stages, _status(observed, trouble, next_tick), wake_at=wake_at)
+    if cron.suspended:
+        cause = Cause(Reason.SUSPENDED, "No job is started.", "Set spec.suspend to false.")
+        return ctx.plan(stages, _status(ctx.observed, cause))
+    next_tick = cron.schedule.after(max(ctx.now, last))
+    ctx.wake(next_tick)
+    failure = next((each.cause for each in ctx.observed.failed_writes), None)
+    return ctx.plan(stages, _status(ctx.observed, failure or delay or _fault_of_newest(ctx.jobs), next_tick))
 
 
-def _newest_run(cron: CronJob, jobs: Sequence[Custom], tick: int | None, now: float) -> int:
+def _newest_run(ctx: CronJobContext, tick: int | None) -> int:
     # After an edit of the schedule, a tick may fall in a minute that has had its job.
-    if tick and any(job.name == _job_name(cron, tick) for job in jobs):
+    if tick and any(job.name == _job_name(ctx.cron, tick) for job in ctx.jobs):
         return tick
-    return max((each for each in map(_tick_of, jobs) if each <= now), default=0)
+    return max((each for each in map(TICK.read, ctx.jobs) if each <= ctx.now), default=0)
 
 
-def _start(
-    cron: CronJob, observed: Observed, jobs: Sequence[Custom], last: float, tick: int
-) -> tuple[list[Stage], Cause | None]:
-    run = f"The run for {timestamp(tick)}"
-    if cron.starting_deadline is not None and observed.now > tick + cron.starting_deadline:
-        return [], Cause(Reason.RUN_MISSED, f"{run} was skipped: its {STARTING_DEADLINE} had passed.")
-    if RAY_JOB in observed.unavailable:
-        return [], Cause(Reason.API_UNAVAILABLE, f"{run} cannot start. {observed.unavailable[RAY_JOB]}")
-    active = [job for job in jobs if phase_in(job.stored_status()) not in FINISHED]
-    # From an old view we might make a job again that has run, and been cleared away since.
-    confirm = [Recheck(RAY_CRON_JOB, cron.subject.key, cron.subject)]
-    previous = Key(cron.subject.key.namespace, _job_name(cron, int(last)))
-    if cron.concurrency != "Allow" and all(job.key != previous for job in jobs):
+def _start(ctx: CronJobContext, last: float, tick: int) -> tuple[list[Stage], Cause | None]:
+    """The stages that start the run for this tick, and why it does not start yet."""
+    run, subject = f"The run for {timestamp(tick)}", ctx.subject
+    if limit := STARTING_DEADLINE.read(subject):
+        if ctx.now > tick + limit:
+            return [], Cause(Reason.RUN_MISSED, f"{run} was skipped: its {STARTING_DEADLINE.key} had passed.")
+        ctx.wake(tick + limit + 0.1)
+    if RAY_JOB in ctx.observed.unavailable:
+        return [], Cause(Reason.API_UNAVAILABLE, f"{run} cannot start. {ctx.observed.unavailable[RAY_JOB]}")
+    concurrency = CONCURRENCY.read(subject) or "Allow"
+    active = [job for job in ctx.jobs if phase_of(job) not in FINISHED]
+    # From a stale view we might create a job again that has run, and been deleted since.
+    confirm = [Recheck(RAY_CRON_JOB, subject.key, subject)]
+    previous = Key(subject.key.namespace, _job_name(ctx.cron, int(last)))
+    if concurrency != "Allow" and all(job.key != previous for job in ctx.jobs):
         confirm.append(Recheck(RAY_JOB, previous, None))  # It may be running, and only late in the cache.
-    if not active or cron.concurrency == "Allow":
-        body, why = job_manifest(cron, tick), f"it is the run for {timestamp(tick)}"
+    if not active or concurrency == "Allow":
+        body, why = job_manifest(ctx.cron, tick), f"it is the run for {timestamp(tick)}"
         return [confirm, [Create(resource=RAY_JOB, body=body, noun="RayJob", why=why)]], None
     waits = Cause(Reason.RUN_DELAYED, f"{run} waits for RayJob {active[0].name}.")
-    if cron.concurrency == "Forbid":
-        return [], _trouble_of(active) or waits
+    if concurrency == "Forbid":
+        return [], _fault_of_newest(active) or waits
     why = f"the run for {timestamp(tick)} replaces it"
     going = (job for job in active if not job.terminating)
     deletions = [Delete(resource=RAY_JOB, target=job, noun="RayJob", why=why) for job in going]
     return [confirm, deletions] if deletions else [], waits
 
 
-def _old_history(cron: CronJob, jobs: Sequence[Custom]) -> Iterator[Delete]:
-    limits = {(Phase.COMPLETE,): cron.successes_kept, (Phase.FAILED, Phase.INVALID): cron.failures_kept}
-    for phases, kept in limits.items():
-        if kept is not None:
-            alike = [job for job in jobs if phase_in(job.stored_status()) in phases and not job.terminating]
+def _old_history(ctx: CronJobContext) -> Iterator[Delete]:
+    limits = {(Phase.COMPLETE,): SUCCESSES_KEPT, (Phase.FAILED, Phase.INVALID): FAILURES_KEPT}
+    for phases, limit in limits.items():
+        if (kept := limit.read(ctx.subject)) is not None:
+            alike = [job for job in ctx.jobs if phase_of(job) in phases and not job.terminating]
             for job in alike[: max(len(alike) - kept, 0)]:
                 why = f"the history keeps {kept} such jobs"
                 yield Delete(
@@ -117,55 +134,26 @@ def _old_history(cron: CronJob, jobs: Sequence[Custom]) -> Iterator[Delete]:
 
 def job_manifest(cron: CronJob, tick: int) -> Json:
     subject = cron.subject
-    metadata = {
-        "name": _job_name(cron, tick),
-        "namespace": subject.metadata.namespace,
-        "labels": {NAME_LABEL: subject.name},
-        "annotations": embedded.settings_on(subject) | {TICK_ANNOTATION: timestamp(tick)},
-        "ownerReferences": [RAY_CRON_JOB.owner_reference(subject)],
-    }
-    return {
-        "apiVersion": RAY_JOB.api_version,
-        "kind": RAY_JOB.kind,
-        "metadata": metadata,
-        "spec": cron.template,
-    }
+    annotations = embedded.settings_on(subject) | TICK.encode(subject, tick)
+    metadata = {"labels": {NAME_LABEL: subject.name}, "annotations": annotations}
+    body = {"metadata": metadata, "spec": cron.template}
+    return dependents.manifest(RAY_JOB, _job_name(cron, tick), RAY_CRON_JOB, subject, body)
 
 
 def _job_name(cron: CronJob, tick: int) -> str:
     return f"{cron.subject.name}-{tick // 60}"
 
 
-def _tick_of(job: Custom) -> int:
-    try:
-        return int(moment(job.metadata.annotations.get(TICK_ANNOTATION)) or 0)
-    except ValueError:
-        return 0
-
-
-def _suspension(cron: CronJob) -> Cause | None:
-    return (
-        Cause(Reason.SUSPENDED, "No job is started.", "Set spec.suspend to false.")
-        if cron.suspended
-        else None
-    )
-
-
-def _trouble_of(jobs: Sequence[Custom]) -> Cause | None:
-    """The newest job's."""
-    ready = conditions.find(jobs[-1].stored_status(), READY) if jobs else None
-    if ready is None or ready["status"] == "True" or ready["reason"] in _JOB_PROGRESS:
+def _fault_of_newest(jobs: Sequence[Custom]) -> Cause | None:
+    status = read(jobs[-1], RayJobStatus) if jobs else RayJobStatus()
+    cause = None if status.holds(READY) else status.cause()
+    if cause is None or cause.transient or cause.reason.category is Category.NORMAL:
         return None
-    cause = conditions.cause_in(ready)
     return replace(cause, summary=f"RayJob {jobs[-1].name}: {cause.summary}")
 
 
-def _status(observed: Observed, cause: Cause | None, next_tick: int | None = None) -> Json:
-    stored, generation = observed.subject.stored_status(), observed.subject.metadata.generation
-    cause = PAUSE if observed.paused else cause
-    if cause is None:
-        ready = Condition(READY, True, Reason.SCHEDULED, f"The next run is at {timestamp(next_tick or 0)}.")
-    else:
+def _status(observed: Observed, cause: Cause | None, next_tick: int = 0) -> RayCronJobStatus:
+    ready = Condition(READY, True, Reason.SCHEDULED, f"The next run is at {timestamp(next_tick)}.")
+    if cause := PAUSE if observed.paused else cause:
         ready = Condition.because(READY, False, cause)
-    facts = conditions.render([ready], stored, generation, observed.now)
-    return stored | {"observedGeneration": generation, "conditions": facts}
+    return build(observed, read(observed.subject, RayCronJobStatus), [ready])

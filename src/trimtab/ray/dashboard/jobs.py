@@ -1,6 +1,4 @@
-"""Ray's job API: its routes, and how to read its answers."""
-
-from urllib.parse import quote
+"""Ray's job API: its routes, and how to parse its replies."""
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +13,7 @@ _LOG_MARK = ", last available logs"
 _READER = LogReader(COMMON)
 
 
-class Report(Struct, frozen=True):
+class JobReport(Struct, frozen=True):
     """What Ray says of a job. Its times are in milliseconds."""
 
     status: str
@@ -29,28 +27,24 @@ class _Version(Struct):
     session_name: str = ""
 
 
-def job_path(submission_id: str) -> str:
-    return JOBS_PATH + quote(submission_id, safe="").replace(".", "%2E")
-
-
 def session(body: bytes) -> str:
-    """Empty before Ray 2.11 or so, which leaves only the head's identity to go by."""
+    """The name of Ray's session. Before Ray 2.11 or so it is empty, and only the head's UID identifies it."""
     return clean(msgspec.json.decode(body, type=_Version).session_name, 100)
 
 
-def report(body: bytes) -> Report:
-    found = msgspec.json.decode(body, type=Report)
+def report(body: bytes) -> JobReport:
+    found = msgspec.json.decode(body, type=JobReport)
     times = (each if each and 0 < each < 10**13 else None for each in (found.start_time, found.end_time))
-    return Report(clean(found.status, 20), _without_the_log(found.message or ""), *times)
+    return JobReport(clean(found.status, 20), _without_the_log(found.message or ""), *times)
 
 
 def refusal(complaint: str) -> str:
-    """Ray refuses with a traceback, whose last line says why."""
+    """Why Ray refused a job, which is the last line of the traceback that it sends."""
     return clean(complaint.strip().rpartition("\n")[2], 500)
 
 
 def _without_the_log(message: str) -> str:
-    """Ray appends the job's log, which may hold secrets that a reader of the status has no right to."""
+    """Drops the log that Ray appends. It may hold secrets that a reader of the status has no right to."""
     summary, mark, log = message.partition(_LOG_MARK)
     if not mark:
         lines = summary.strip().splitlines()

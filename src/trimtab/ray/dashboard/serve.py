@@ -1,19 +1,22 @@
-"""Ray Serve's routes, and how to read their answers."""
+"""Ray Serve's routes, and how to parse their replies."""
 
 import re
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from trimtab.model.meta import Json
 from trimtab.model.text import clean
+from trimtab.ray.api.service import ApplicationStatus, DeploymentStatus
 
 APPLICATIONS_PATH = "/api/serve/applications/"
 DECLARED_APPLICATIONS_PATH = f"{APPLICATIONS_PATH}?api_type=declarative"
 METRICS_PATH = "/metrics"
 METRICS_LAG_SECONDS = 10
 """How often Ray's processes report to the agent that serves them."""
+
+T = TypeVar("T")
 
 MAX_IN_STATUS = 100
 _MESSAGE_LIMIT = 600
@@ -25,57 +28,49 @@ _ONGOING = re.compile(
 )
 
 
-class Deployment(Struct, frozen=True):
-    status: str
-    message: str = ""
-
-
 class Application(Struct, frozen=True):
     status: str
     message: str = ""
-    deployments: dict[str, Deployment] = {}
+    deployments: dict[str, DeploymentStatus] = {}
 
     @property
     def complaint(self) -> str:
-        """A deployment's own message says more than the application's list of those that failed."""
+        """The most useful message. A failed deployment's own says more than the application's."""
         failed = (each for each in self.deployments.values() if each.status in ("DEPLOY_FAILED", "UNHEALTHY"))
         waiting = (each.message for each in self.deployments.values())
         return next(filter(None, (*(each.message for each in failed), self.message, *waiting)), "")
 
 
-class Report(Struct, frozen=True):
+class ServeReport(Struct, frozen=True):
     applications: dict[str, Application] = {}
     target_capacity: float | None = None
 
-    def for_status(self) -> Json:
+    def for_status(self) -> dict[str, ApplicationStatus]:
         return {
-            clean(name, 200): _entry(each) | _deployments(each)
-            for name, each in islice(self.applications.items(), MAX_IN_STATUS)
+            name: ApplicationStatus(each.status, each.message, _limited(each.deployments))
+            for name, each in _limited(self.applications).items()
         }
 
 
-def report(body: bytes) -> Report:
-    found = msgspec.json.decode(body, type=Report)
+def report(body: bytes) -> ServeReport:
+    found = msgspec.json.decode(body, type=ServeReport)
     applications = {
         name or "default": Application(
             clean(each.status, 40),
             gist(each.message),
-            {
-                key: Deployment(clean(its.status, 40), gist(its.message))
-                for key, its in each.deployments.items()
-            },
+            {key: _shortened(deployment) for key, deployment in each.deployments.items()},
         )
         for name, each in found.applications.items()
     }
-    return Report(applications, found.target_capacity)
+    return ServeReport(applications, found.target_capacity)
 
 
 def gist(message: str) -> str:
-    """Without a traceback's frames and pydantic's copy of its input: they are long, and may quote secrets."""
+    """Shortens Ray's message. Traceback frames and pydantic's copy of its input go: they may hold secrets."""
     *framed, ending = _FRAME.split(_PYDANTIC_ASIDE.sub("", message[-20_000:]))
     if not framed:
         return _both_ends(ending)
-    # What is still indented is the output of a program, such as pip, whose last line is its verdict.
+    # What is still indented is the output of a program, such as pip, whose last line says what failed.
     lines = ending.strip().splitlines()
     kept = [*(line for line in lines[:-1] if not line.startswith("    ")), *lines[-1:]]
     opening = clean(message.lstrip().partition("\n")[0].partition("Traceback")[0], 200)
@@ -83,7 +78,7 @@ def gist(message: str) -> str:
 
 
 def ongoing_requests(body: bytes) -> int:
-    """At proxies and at replicas, so one request may count twice.
+    """Counts the requests in flight at proxies and at replicas, so one request may count twice.
 
     A proxy reports only when a request starts or ends, and Ray soon forgets that. Replicas keep reporting.
     """
@@ -95,11 +90,9 @@ def _both_ends(text: str) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def _entry(found: Application | Deployment) -> Json:
-    return {"status": found.status} | ({"message": found.message} if found.message else {})
+def _shortened(deployment: DeploymentStatus) -> DeploymentStatus:
+    return DeploymentStatus(clean(deployment.status, 40), gist(deployment.message))
 
 
-def _deployments(application: Application) -> Json:
-    some = islice(application.deployments.items(), MAX_IN_STATUS)
-    entries = {clean(name, 200): _entry(each) for name, each in some}
-    return {"serveDeploymentStatuses": entries} if entries else {}
+def _limited(by_name: dict[str, T]) -> dict[str, T]:
+    return {clean(name, 200): each for name, each in islice(by_name.items(), MAX_IN_STATUS)}

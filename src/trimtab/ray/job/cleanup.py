@@ -1,4 +1,4 @@
-"""What is deleted after a job has finished, and when. Each way of asking for that comes down to rules."""
+"""What is deleted after a job has finished, and when. Each way to specify that is turned into rules."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -9,13 +9,14 @@ import msgspec
 from trimtab.model.meta import seconds
 from trimtab.model.validation import Problem
 from trimtab.planning.plan import Change, Delete, Patch
+from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB, DeletionCondition, DeletionStrategy, Policy
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job
 
-_HARSHNESS = get_args(Policy).index
+_SEVERITY = get_args(Policy).index
 _PATH = "spec.deletionStrategy"
 
 
@@ -47,7 +48,7 @@ def rules_of(job: Job) -> list[Rule]:
             Rule(f"{_PATH}.onSuccess", strategy.on_success.policy, DeletionCondition("SUCCEEDED", None, ttl))
         )
     if strategy.on_failure and strategy.on_failure.policy:
-        # Not only Ray's FAILED: a job whose head was lost has no such word, and would keep its cluster.
+        # Not only Ray's FAILED: a job whose head was lost never gets that status, and would keep its cluster.
         rules.append(
             Rule(f"{_PATH}.onFailure", strategy.on_failure.policy, DeletionCondition(None, "Failed", ttl))
         )
@@ -55,38 +56,32 @@ def rules_of(job: Job) -> list[Rule]:
 
 
 def due(ctx: JobContext) -> Iterator[Change]:
-    job, host = ctx.job, ctx.host
+    """Carries out the most severe of the rules whose time has come."""
+    job, cluster = ctx.job, ctx.cluster
     if job.selected_cluster:
         return
     ended_at = seconds(job.status.end_time)
     rules = (rule for rule in rules_of(job) if rule.applies_to(job))
-    ripe = [rule for rule in rules if ctx.wait_until(ended_at + rule.condition.ttl_seconds)]
-    if not ripe:
+    expired = [rule for rule in rules if ctx.wait_until(ended_at + rule.condition.ttl_seconds)]
+    if not expired:
         return
-    rule = max(ripe, key=lambda rule: _HARSHNESS(rule.policy))
+    rule = max(expired, key=lambda rule: _SEVERITY(rule.policy))
     why = f"the job has finished, and {rule.field} asks for it"
     if rule.policy == "DeleteSelf":
         yield Delete(resource=RAY_JOB, target=job.subject, why=why)
-    elif host is None or host.view.terminating:
+    elif cluster is None or cluster.view.terminating:
         return
     elif rule.policy == "DeleteCluster":
-        yield Delete(resource=RAY_CLUSTER, target=host.view, noun="RayCluster", why=why)
+        yield Delete(resource=RAY_CLUSTER, target=cluster.view, noun="RayCluster", why=why)
     elif rule.policy == "DeleteWorkers":
-        yield from _suspend_workers(host, why)
+        yield from _suspend_workers(cluster, why)
 
 
-def _suspend_workers(host: ClusterView, why: str) -> Iterator[Patch]:
-    groups = msgspec.json.decode(host.view.spec).get("workerGroupSpecs") or []
+def _suspend_workers(cluster: ClusterView, why: str) -> Iterator[Patch]:
+    groups = msgspec.json.decode(cluster.view.spec).get("workerGroupSpecs") or []
     if not all(group.get("suspend") for group in groups):
         changes = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}
-        yield Patch(
-            resource=RAY_CLUSTER,
-            target=host.view,
-            changes=changes,
-            if_unchanged=True,
-            noun="RayCluster",
-            why=why,
-        )
+        yield embedded.patch(cluster.view, changes, why)
 
 
 def problems(job: Job) -> Iterator[Problem]:
@@ -121,7 +116,7 @@ def _form_problems(job: Job, strategy: DeletionStrategy, rules: list[Rule]) -> I
 
 
 def _order_problems(rules: list[Rule]) -> Iterator[Problem]:
-    for mild, harsh in combinations(sorted(rules, key=lambda rule: _HARSHNESS(rule.policy)), 2):
+    for mild, harsh in combinations(sorted(rules, key=lambda rule: _SEVERITY(rule.policy)), 2):
         first, second = mild.condition, harsh.condition
         if (first.job_status, first.job_deployment_status) != (
             second.job_status,

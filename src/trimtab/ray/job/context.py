@@ -1,7 +1,9 @@
-"""What can be known of the attempt under way: its cluster, its submitter, and Ray's word on it."""
+"""The context of one pass over a RayJob: the attempt's cluster and submitter, and what Ray reports."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,20 +11,18 @@ from trimtab.health.loss import NodeJudge
 from trimtab.model.meta import Key, Resource, View, seconds
 from trimtab.model.pod import POD, Pod
 from trimtab.model.validation import InvalidSpec
+from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
-from trimtab.planning.dependents import Dependent
 from trimtab.planning.plan import Recheck
 from trimtab.planning.reasons import Reason
-from trimtab.planning.requests import HttpGet, HttpSend, Outcome, Result
+from trimtab.planning.requests import HttpSend, Outcome, Result
+from trimtab.planning.status import READY
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.dashboard import jobs
-from trimtab.ray.dashboard.jobs import Report
-from trimtab.ray.dashboard.nodes import JOBS_PATH
-from trimtab.ray.embedded import ClusterView, Dashboard
-from trimtab.ray.job import record
-from trimtab.ray.job.record import Record
-from trimtab.ray.job.spec import ENDED_IN_RAY, Job, Phase
+from trimtab.ray.dashboard.client import Dashboard
+from trimtab.ray.dashboard.jobs import JobReport
+from trimtab.ray.embedded import ClusterView
+from trimtab.ray.job.spec import ATTEMPT, ENDED_IN_RAY, AttemptRecord, Job, Phase
 from trimtab.ray.job.submitter import Submitter, find_submitter
 
 POLL_SECONDS = 3
@@ -30,96 +30,135 @@ EAGER_POLL_SECONDS = 1
 """While a submission is expected at any moment."""
 
 
+class Loss(NamedTuple):
+    """How the Ray that an attempt is bound to has been lost."""
+
+    how: str
+    rechecks: Sequence[Recheck] = ()
+    """For an object that seems to be gone, and may only be late in the cache."""
+
+
+class Outage(NamedTuple):
+    """Since when, and how, the requests to Ray's dashboard have been failing."""
+
+    since: float
+    error: str
+    is_ours: bool = False
+    """The operator could not even send them, so this says nothing about Ray."""
+
+
 @dataclass
 class JobContext(Context):
-    """For one pass. Looking an answer up is what asks for it."""
-
     job: Job
-    rechecks: list[Recheck] = field(default_factory=list)
-    """What was taken to be gone, and may only be late in the cache."""
-    lacking: list[Dependent] = field(default_factory=list)
-    """What the cluster needs first, and whose API is not there."""
-    flaw: InvalidSpec | None = None
-    """An edit that holds up the attempt's next step. Its deadlines still apply."""
+    job_result: Result | None = None
+    session_result: Result | None = None
+    submission: HttpSend | None = None
+    """In HTTPMode, the call that would submit the job. Nothing is sent unless the planner stages it."""
+    blocked_by: Cause | None = None
+    """An invalid edit or a missing API that holds up the attempt's next step. Its deadlines still apply."""
+
+    def poll_ray(self) -> None:
+        """Polls what a running attempt needs to know from Ray. Call it before anything is read."""
+        status, dashboard = self.job.status, self.dashboard
+        if dashboard is None or self.job.phase is not Phase.RUNNING:
+            return
+        if self.record and status.job_status not in ENDED_IN_RAY:
+            eager = not status.job_status and self.now - seconds(status.start_time) < 600
+            every = EAGER_POLL_SECONDS if eager else POLL_SECONDS
+            self.job_result = self.poll(dashboard.job(status.job_id, every))
+        if self.record is None or self.is_unknown_to_ray or status.job_status:
+            self.session_result = self.poll(dashboard.session(POLL_SECONDS))
+        if self.job.spec.submission_mode == "HTTPMode" and self.needs_submitting:
+            try:
+                body = msgspec.json.encode(self.job.request())
+                self.submission = dashboard.submit(body, f"job {status.job_id} is submitted", self.session)
+            except InvalidSpec as error:
+                self.blocked_by = embedded.invalid_spec(error, "Correct the spec.")
 
     # In Kubernetes.
 
     @cached_property
-    def host(self) -> ClusterView | None:
-        job = self.job
-        return ClusterView.named(
-            job.status.ray_cluster_name, self.observed, job.settings, owned=not job.selected_cluster
-        )
+    def cluster(self) -> ClusterView | None:
+        name, owned = self.job.status.ray_cluster_name, not self.job.selected_cluster
+        return ClusterView.named(name, self.observed, self.job.settings, owned)
 
     @cached_property
-    def record(self) -> Record | None:
-        return record.read(self.job)
+    def record(self) -> AttemptRecord | None:
+        record = ATTEMPT.read(self.subject)
+        return record if record and record.attempt == self.job.attempt else None
 
     @cached_property
     def submitter(self) -> Submitter | None:
-        return find_submitter(self.job, self.observed, self.host)
+        return find_submitter(self.job, self.observed, self.cluster)
 
     @cached_property
-    def judge(self) -> NodeJudge:
-        return NodeJudge(self.observed.nodes, self.observed.now, self.job.settings.node_loss_grace)
+    def node_judge(self) -> NodeJudge:
+        return NodeJudge(self.observed.nodes, self.now, self.job.settings.node_loss_grace)
 
-    @cached_property
+    @property
     def dashboard(self) -> Dashboard | None:
-        return self.host.dashboard if self.host else None
+        return self.cluster.dashboard if self.cluster else None
+
+    @property
+    def cluster_fault(self) -> Cause | None:
+        return self.cluster.fault if self.cluster else None
 
     @cached_property
-    def loss(self) -> str:
-        """How the Ray that this attempt is bound to has been lost. Empty while it may live."""
-        job, host, bound = self.job, self.host, self.record
-        if bound is None and job.selected_cluster:
-            return ""
-        if host is None or host.view.terminating:
-            if host is None:
-                self._confirm_absent(RAY_CLUSTER, job.status.ray_cluster_name)
-            return f"RayCluster {job.status.ray_cluster_name} was deleted"
-        if bound is None:
-            return "it ended before the job was submitted" if self._can_have_no_head(host) else ""
+    def loss(self) -> Loss | None:
+        """None while the attempt's Ray may still be alive."""
+        job, cluster, record = self.job, self.cluster, self.record
+        if record is None and job.selected_cluster:
+            return None
+        if cluster is None or cluster.view.terminating:
+            name = job.status.ray_cluster_name
+            return Loss(f"RayCluster {name} was deleted", [] if cluster else self._absent(RAY_CLUSTER, name))
+        if record is None:
+            no_more_heads = cluster.status.reason_of(READY) == Reason.HEAD_RESTART_DISABLED
+            return Loss("it ended before the job was submitted") if no_more_heads else None
         # With fault tolerance, the next head takes over the session, and knows what became of the job.
-        survives = host.cluster is not None and host.cluster.fault_tolerant
-        if (not survives or job.spec.submission_mode == "SidecarMode") and (fate := self._fate(host, bound)):
-            return f"pod {bound.head} {fate}"
-        if self.is_unknown_to_ray and self.session not in (None, bound.session):
-            return "Ray has started afresh, and knows nothing of the job"
-        return ""
+        survives = cluster.parsed is not None and cluster.parsed.fault_tolerant
+        needs_this_head = not survives or job.spec.submission_mode == "SidecarMode"
+        if needs_this_head and (loss := self._loss_of_head(cluster, record)):
+            return loss
+        if self.is_unknown_to_ray and self.session not in (None, record.session):
+            return Loss("Ray has started afresh, and knows nothing of the job")
+        return None
 
-    def _fate(self, host: ClusterView, bound: Record) -> str:
-        head = next((pod for pod in host.pods if pod.uid == bound.head_uid), None)
+    def _loss_of_head(self, cluster: ClusterView, record: AttemptRecord) -> Loss | None:
+        head = next((pod for pod in cluster.pods if pod.uid == record.head_uid), None)
         if head is None:
-            self._confirm_absent(POD, bound.head)
-            return "is gone"
-        if not embedded.is_in_office(head):
-            if self.judge.is_suspect(head):
-                return f"was on node {head.spec.node_name}, which is unreachable"
-            return "has ended" if head.ended else "was deleted"
-        return "has restarted Ray" if _restarts(head) > bound.restarts else ""
+            return Loss(f"pod {record.head} is gone", self._absent(POD, record.head))
+        if embedded.is_live_head(head):
+            return Loss(f"pod {record.head} has restarted Ray") if _restarts(head) > record.restarts else None
+        if self.node_judge.is_suspect(head):
+            return Loss(f"pod {record.head} was on node {head.spec.node_name}, which is unreachable")
+        return Loss(f"pod {record.head} has ended" if head.ended else f"pod {record.head} was deleted")
 
-    def _can_have_no_head(self, host: ClusterView) -> bool:
-        return host.trouble is not None and host.trouble.reason == Reason.HEAD_RESTART_DISABLED
-
-    def _confirm_absent(self, resource: Resource[View], name: str) -> None:
-        self.rechecks.append(Recheck(resource, Key(self.job.subject.key.namespace, name), None))
+    def _absent(self, resource: Resource[View], name: str) -> list[Recheck]:
+        return [Recheck(resource, Key(self.subject.key.namespace, name), None)]
 
     # In Ray.
 
-    @cached_property
+    @property
     def session(self) -> str | None:
         """The name of the head's present session, once it is known."""
-        answer = self._session_answer
-        return answer.value if answer and answer.outcome is Outcome.ANSWERED else None
+        return self.session_result.value if self.session_result else None
 
-    @cached_property
-    def report(self) -> Report | None:
-        answer = self._job_answer
-        return answer.value if answer and answer.outcome is Outcome.ANSWERED else None
+    @property
+    def report(self) -> JobReport | None:
+        return self.job_result.value if self.job_result else None
+
+    @property
+    def submission_result(self) -> Result | None:
+        return self.observed.results.get(self.submission) if self.submission else None
 
     @property
     def ray_status(self) -> str:
         return self.report.status if self.report else self.job.status.job_status
+
+    @property
+    def ray_message(self) -> str | None:
+        return self.report.message if self.report else self.job.status.message
 
     @property
     def has_ended_in_ray(self) -> bool:
@@ -127,100 +166,41 @@ class JobContext(Context):
 
     @property
     def is_unknown_to_ray(self) -> bool:
-        return self._job_answer is not None and self._job_answer.http_status == 404
+        return self.job_result is not None and self.job_result.http_status == 404
 
     def was_unknown_to_ray_after(self, moment: float) -> bool:
-        return self.is_unknown_to_ray and self._job_answer is not None and self._job_answer.at > moment
-
-    @property
-    def unknown_to_ray_since(self) -> float | None:
-        return self._job_answer.failing_since if self._job_answer and self.is_unknown_to_ray else None
+        return self.is_unknown_to_ray and self.job_result is not None and self.job_result.at > moment
 
     @property
     def needs_submitting(self) -> bool:
-        """Ray has just said that it lacks the job, in the very session that the attempt is bound to."""
+        """Whether Ray has just said that it lacks the job, in the session that the attempt is bound to."""
         never_seen = not self.job.status.job_status and self.is_unknown_to_ray
         return never_seen and self.record is not None and self.session == self.record.session
 
     @cached_property
-    def submission(self) -> Result | None:
-        """What came of the operator's own submission, in HTTPMode."""
-        if self.job.spec.submission_mode != "HTTPMode" or not self.needs_submitting:
-            return None
-        try:
-            body = msgspec.json.encode(self.job.request())
-        except InvalidSpec as error:
-            self.flaw = error
-            return None
-        return self.send(JOBS_PATH, body, f"job {self.job.status.job_id} is submitted")
-
-    @cached_property
-    def silence(self) -> tuple[float, str] | None:
-        """Since when, and how, our questions have been failing."""
+    def outage(self) -> Outage | None:
         if self.job.status.job_status in ENDED_IN_RAY:
             return None
         stored = seconds(self.job.status.job_status_check_failure_start_time)
         if self.dashboard is None:
-            return stored or self.observed.now, "the cluster has no head"
-        if (answer := self._failing_answer) is None or answer.failing_since is None:
-            return None
-        return stored or answer.unheard_since or answer.failing_since, answer.error
+            return Outage(stored or self.now, "the cluster has no head")
+        polled = self.job_result if self.record and not self.is_unknown_to_ray else self.session_result
+        for result in (polled, self.submission_result):
+            if result and result.failing_since:
+                since = stored or result.unheard_since or result.failing_since
+                return Outage(since, result.error, result.outcome is Outcome.NOT_SENT)
+        return None
 
     @property
-    def cannot_ask(self) -> bool:
-        """Whether the `silence` is of our own making, or the API server's, and so says nothing about Ray."""
-        return bool(
-            self.silence and self._failing_answer and self._failing_answer.outcome is Outcome.NOT_SENT
-        )
-
-    @cached_property
-    def _failing_answer(self) -> Result | None:
-        if self.dashboard is None:
-            return None
-        asked = self._job_answer if self.record and not self.is_unknown_to_ray else self._session_answer
-        return next((each for each in (asked, self.submission) if each and each.failing_since), None)
-
-    @property
-    def has_heard(self) -> bool:
-        """Whether the lack of a `silence` is news, and not just the lack of a first answer."""
+    def has_heard_from_ray(self) -> bool:
+        """False while the first results are still to come, when the lack of an `outage` means nothing."""
         return self.report is not None or (self.is_unknown_to_ray and self.session is not None)
 
-    def new_record(self) -> Record | None:
+    def new_record(self) -> AttemptRecord | None:
         if self.dashboard is None or self.session is None:
             return None
         head = self.dashboard.head
-        return Record(self.job.attempt, self.session, head.name, head.uid, _restarts(head))
-
-    def send(self, path: str, body: bytes, why: str) -> Result | None:
-        """A POST that only the recorded session can receive."""
-        if self.dashboard is None or self.record is None:
-            return None
-        call = self.dashboard.send("POST", path, body, why)
-        guard = (_session_question(self.dashboard), self.record.session)
-        return self._ask(replace(call, provided=guard, timeout=30))
-
-    @cached_property
-    def _session_answer(self) -> Result | None:
-        return self._ask(_session_question(self.dashboard)) if self.dashboard else None
-
-    @cached_property
-    def _job_answer(self) -> Result | None:
-        job, status = self.job, self.job.status
-        if not (self.dashboard and self.record) or job.phase is not Phase.RUNNING:
-            return None
-        if status.job_status in ENDED_IN_RAY:
-            return None
-        young = self.observed.now - seconds(status.start_time) < 600
-        every = EAGER_POLL_SECONDS if young and not status.job_status else POLL_SECONDS
-        return self._ask(self.dashboard.get(jobs.job_path(status.job_id), jobs.report, every))
-
-    def _ask(self, ask: HttpGet | HttpSend) -> Result | None:
-        self.requests.append(ask)
-        return self.observed.results.get(ask)
-
-
-def _session_question(dashboard: Dashboard) -> HttpGet:
-    return dashboard.get(jobs.VERSION_PATH, jobs.session, POLL_SECONDS)
+        return AttemptRecord(self.job.attempt, self.session, head.name, head.uid, _restarts(head))
 
 
 def _restarts(head: Pod) -> int:

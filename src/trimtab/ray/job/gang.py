@@ -19,7 +19,7 @@ _GROUP = "submittergroup"
 
 
 def problems(job: Job) -> Iterator[Problem]:
-    if job.settings.batch_scheduler is BatchScheduler.KAI and _has_latecomer(job):
+    if job.settings.batch_scheduler is BatchScheduler.KAI and _has_submitter_pod(job):
         complaint = (
             "KAI cannot place a submitter that starts after its gang; choose a mode other than K8sJobMode"
         )
@@ -28,26 +28,26 @@ def problems(job: Job) -> Iterator[Problem]:
 
 def pod_groups(job: Job, cluster: Cluster) -> Iterator[Dependent]:
     if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
-        latecomers = [_as_group(job, cluster)] if _has_latecomer(job) else []
-        yield volcano.pod_group(cluster, members.minimum(cluster, latecomers))
+        submitters = [_as_group(job, cluster)] if _has_submitter_pod(job) else []
+        yield volcano.pod_group(cluster, members.minimum(cluster, submitters))
 
 
 def cluster_annotations(job: Job, cluster: Cluster) -> dict[str, str]:
     wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and members.is_gang(cluster)
-    if not wanted or not _has_latecomer(job) or yunikorn.TASK_GROUPS in job.subject.metadata.annotations:
+    if not wanted or not _has_submitter_pod(job) or yunikorn.TASK_GROUPS in job.subject.metadata.annotations:
         return {}
     return {yunikorn.TASK_GROUPS: yunikorn.task_groups(cluster, _as_group(job, cluster))}
 
 
 def submitter_template(job: Job, cluster: Cluster) -> Json:
-    """Handed to the scheduler that placed the cluster."""
+    """The submitter's pod template, assigned to the scheduler that placed the cluster."""
     pod = PodDraft(cluster, _as_group(job, cluster))
-    if _has_latecomer(job):
+    if _has_submitter_pod(job):
         gang.FEATURE.shape(pod)
     return {"metadata": pod.metadata, "spec": pod.spec}
 
 
-def _has_latecomer(job: Job) -> bool:
+def _has_submitter_pod(job: Job) -> bool:
     return job.spec.submission_mode == "K8sJobMode" and not job.selected_cluster
 
 

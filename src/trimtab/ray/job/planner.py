@@ -5,26 +5,26 @@ Status is the record of intent. A pass either writes one transition, or does the
 
 from functools import partial
 
-import msgspec
-
 from trimtab.model.core import SERVICE, Custom
-from trimtab.model.meta import Part, View
+from trimtab.model.meta import View
 from trimtab.model.pod import POD
 from trimtab.model.validation import InvalidSpec
 from trimtab.planning import dependents
 from trimtab.planning.cause import Cause
-from trimtab.planning.conditions import unready
+from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind, NestedWatch, Watch
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Action, Plan, Stage, set_finalizer, write_status
+from trimtab.planning.plan import Plan, Stage, set_finalizer
 from trimtab.planning.reasons import Reason
-from trimtab.ray import labels
+from trimtab.planning.status import not_ready, read, write
+from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
-from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.api.job import RAY_JOB, RayJobStatus
 from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
-from trimtab.ray.job import cleanup, lifecycle, starting, status, stopping, validation
+from trimtab.ray.job import cleanup, diagnosis, lifecycle, starting, status, stopping, validation
 from trimtab.ray.job.context import JobContext
-from trimtab.ray.job.spec import Job, Phase, phase_in
+from trimtab.ray.job.spec import FINISHED, Job, Phase, phase_of
+from trimtab.ray.job.stopping import Stop
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
 from trimtab.ray.settings import Settings
 
@@ -37,105 +37,103 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         return Plan()
     if subject.terminating:
         return _plan_deletion(observed, settings)
-    if phase_in(subject.stored_status()) == Phase.INVALID:
+    if phase_of(subject) == Phase.INVALID:
         return Plan()
     try:
         return _plan(JobContext(Job.read(subject, settings), observed=observed))
     except InvalidSpec as error:
-        return _plan_invalid(observed, error)
+        return _plan_invalid(Context(observed=observed), error)
 
 
 def _plan(ctx: JobContext) -> Plan:
-    job = ctx.job
-    if job.phase is Phase.NEW:
-        _validate(job)
+    if ctx.job.phase is Phase.NEW:
+        _validate(ctx.job)
+    ctx.poll_ray()
     try:
-        stages = _move(ctx) or [*stopping.clear_leftovers(ctx), *_work(ctx)]
+        stages = _transition(ctx) or _work(ctx)
     except InvalidSpec as error:
-        stages, ctx.flaw = [], error
-    wanted = status.current(ctx)
-    urgent = status.is_urgent(job.subject.stored_status(), wanted)
-    return Plan(stages, wanted, urgent, ctx.requests, ctx.wake_at, [each.resource for each in ctx.lacking])
+        stages, ctx.blocked_by = [], embedded.invalid_spec(error, "Correct the spec.")
+    finished = ctx.job.phase in FINISHED
+    return ctx.plan(
+        stages, status.finished(ctx) if finished else status.current(ctx, diagnosis.diagnose(ctx))
+    )
 
 
 def _validate(job: Job) -> None:
-    """Only before a cluster is made, so that an attempt is not held up by an edit that it does not use."""
+    """Raises InvalidSpec. It runs only before a cluster is made, so that later edits hold up no attempt."""
     if problems := validation.problems(job):
         raise InvalidSpec(problems)
 
 
-def _move(ctx: JobContext) -> list[Stage]:
-    job = ctx.job
-    if job.phase is Phase.NEW and FINALIZER not in job.subject.metadata.finalizers:
-        return [[set_finalizer(RAY_JOB, job.subject, FINALIZER, True)]]
-    if (move := lifecycle.next_move(ctx)) is None:
+def _transition(ctx: JobContext) -> list[Stage]:
+    """Stores the next phase, if it is due. Such a plan holds nothing else, and so never the submission."""
+    phase = ctx.job.phase
+    if phase is Phase.NEW and FINALIZER not in ctx.subject.metadata.finalizers:
+        return [[set_finalizer(RAY_JOB, ctx.subject, FINALIZER, True)]]
+    if (due := lifecycle.next_transition(ctx)) is None:
         return []
-    moved = status.after(ctx, *move)
-    why = f"{job.phase or 'New'} → {phase_in(moved) or 'New'}. {move[1].summary}"
-    notable = move[0].target in (Phase.COMPLETE, Phase.FAILED, Phase.SUSPENDING)
-    write = write_status(RAY_JOB, job.subject, moved, why, noun=RAY_JOB.kind if notable else "")
-    return [ctx.rechecks, [write] if write else []]
+    transition, cause = due
+    wanted = status.after(ctx, transition, cause)
+    why = f"{phase or 'New'} → {wanted.job_deployment_status or 'New'}. {cause.summary}"
+    noun = RAY_JOB.kind if transition.target in (Phase.COMPLETE, Phase.FAILED, Phase.SUSPENDING) else ""
+    # A job that has ended in Ray stops waiting for its submitter's log when the head is lost.
+    rests_on_loss = phase is Phase.RUNNING and (cause.reason is Reason.HEAD_LOST or ctx.has_ended_in_ray)
+    rechecks = ctx.loss.rechecks if rests_on_loss and ctx.loss else []
+    return [rechecks, write(RAY_JOB, ctx.subject, wanted, why, noun)]
 
 
 def _work(ctx: JobContext) -> list[Stage]:
+    """The work of the stored phase. A call to Ray comes first, so that no failing write holds it up."""
+    leftovers = stopping.clear_leftovers(ctx)
     match ctx.job.phase:
         case Phase.INITIALIZING:
-            if ctx.host is None:
+            if ctx.cluster is None:
                 _validate(ctx.job)
-            return starting.make_cluster(ctx)
-        case Phase.WAITING:
-            return [list(starting.keep_companions(ctx))]
-        case Phase.RUNNING:
-            return [list(starting.keep_companions(ctx)), *starting.submit(ctx)]
-        case Phase.COMPLETE:
-            return [list(cleanup.due(ctx))]
-        case Phase.FAILED:
-            stops = list(stopping.stop_after_failure(ctx))
-            return [list(cleanup.due(ctx)), ctx.rechecks if stops else [], stops]
-    return []
+            return [*leftovers, *starting.create_cluster(ctx)]
+        case Phase.WAITING | Phase.RUNNING:
+            submission = [ctx.submission] if ctx.submission else []
+            return [submission, *leftovers, starting.converge_dependents(ctx), *starting.submit(ctx)]
+        case Phase.COMPLETE | Phase.FAILED:
+            stop = stopping.after_failure(ctx)
+            # Dropping the record says that the job has been stopped.
+            forget = [ctx.job.store_record(None)] if stop.is_done else []
+            return [stop.calls, *leftovers, list(cleanup.due(ctx)), stop.rechecks, forget]
+    return leftovers
 
 
-def _plan_invalid(observed: Observed, error: InvalidSpec) -> Plan:
-    stored = observed.subject.stored_status()
-    untried = not phase_in(stored) and "startTime" not in stored and not observed.paused
-    advice = (
-        "Correct the manifest, delete this RayJob and create it again." if untried else "Correct the spec."
-    )
-    cause = Cause(Reason.INVALID_SPEC, f"{error}.", advice)
-    warning = Cause(Reason.INVALID_RAY_JOB_SPEC, cause.summary)
-    return Plan(status=status.invalid(observed, cause, for_good=untried), urgent=True, warning=warning)
+def _plan_invalid(ctx: Context, error: InvalidSpec) -> Plan:
+    stored = read(ctx.subject, RayJobStatus)
+    final = not (stored.job_deployment_status or stored.start_time or ctx.observed.paused)
+    advice = "Correct the manifest, delete this RayJob and create it again." if final else "Correct the spec."
+    wanted = status.invalid(ctx.observed, embedded.invalid_spec(error, advice), final=final)
+    warning = embedded.invalid_spec(error, "", Reason.INVALID_RAY_JOB_SPEC)
+    return ctx.plan([], wanted, urgent=True, warning=warning)
 
 
 def _plan_deletion(observed: Observed, settings: Settings) -> Plan:
     subject = observed.subject
-    release: list[Action] = []
-    if FINALIZER in subject.metadata.finalizers:
-        release.append(set_finalizer(RAY_JOB, subject, FINALIZER, False))
+    is_held = FINALIZER in subject.metadata.finalizers
+    release = [set_finalizer(RAY_JOB, subject, FINALIZER, False)] if is_held else []
     try:
         ctx = JobContext(Job.read(subject, settings), observed=observed)
     except InvalidSpec:
         return Plan([release])
-    actions = list(stopping.release_submitter(ctx))
-    if not release or stopping.may_be_deleted(ctx):
-        return Plan([actions, ctx.rechecks, release], requests=ctx.requests)
-    cause = Cause(
-        Reason.DELETING, "The RayJob goes once Ray has stopped the job, and within a minute in any case."
-    )
-    deleting = unready(subject.stored_status(), cause, subject.metadata.generation, observed.now)
-    return Plan([actions], deleting, requests=ctx.requests, wake_at=ctx.wake_at)
-
-
-class _Placement(Part, frozen=True):
-    ray_cluster_name: str = ""
+    if is_held and ctx.record:
+        ctx.poll_ray()
+    stop = stopping.before_deletion(ctx) if is_held else Stop(is_done=True)
+    stages: list[Stage] = [stop.calls, list(stopping.release_submitter(ctx))]
+    if stop.is_done:
+        return ctx.plan([*stages, stop.rechecks, release])
+    summary = "The RayJob goes once Ray has stopped the job, and within a minute in any case."
+    return ctx.plan(stages, not_ready(observed, Cause(Reason.DELETING, summary)))
 
 
 def _cluster_in_use(job: Custom) -> list[str]:
-    placement = msgspec.json.decode(job.status, type=_Placement | None)
-    return [placement.ray_cluster_name] if placement and placement.ray_cluster_name else []
+    return [name] if (name := read(job, RayJobStatus).ray_cluster_name) else []
 
 
 def _is_head(pod: View) -> bool:
-    return pod.metadata.labels.get(labels.NODE_TYPE) in (labels.HEAD, labels.RETIRED_HEAD)
+    return labels.node_type(pod) in (labels.HEAD, labels.RETIRED_HEAD)
 
 
 def ray_job_kind(settings: Settings) -> Kind:

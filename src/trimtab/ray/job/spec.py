@@ -5,14 +5,18 @@ from enum import StrEnum
 from functools import lru_cache
 
 import msgspec
+from msgspec import Struct
 
 from trimtab.model import yamltext
 from trimtab.model.core import Custom
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.planning.annotations import Annotation, json_state
+from trimtab.planning.plan import Patch, annotate
+from trimtab.planning.status import read
 from trimtab.ray import labels
-from trimtab.ray.api.job import RayJobSpec, RayJobStatus
+from trimtab.ray.api.job import RAY_JOB, RayJobSpec, RayJobStatus
 from trimtab.ray.settings import Settings
 
 ENDED_IN_RAY = ("SUCCEEDED", "FAILED", "STOPPED")
@@ -36,6 +40,24 @@ class Phase(StrEnum):
 FINISHED = (Phase.COMPLETE, Phase.FAILED, Phase.INVALID)
 
 
+class AttemptRecord(Struct, frozen=True, rename="camel"):
+    """The session of Ray that an attempt is bound to. The job goes to no other, nor before this is stored.
+
+    Ray refuses a second job of one id while it remembers the first, and it remembers for one session.
+    """
+
+    attempt: str
+    session: str
+    head: str
+    head_uid: str
+    restarts: int
+
+
+ATTEMPT: Annotation[AttemptRecord | None] = json_state(
+    "trimtab/attempt", AttemptRecord, None, "RayJob", "The head and the Ray session that an attempt runs in."
+)
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     subject: Custom
@@ -48,8 +70,7 @@ class Job:
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Job":
         """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
-        status = msgspec.convert(without_nulls(subject.stored_status()), RayJobStatus)
-        return cls(subject, settings, *_parse(bytes(subject.spec)), status)
+        return cls(subject, settings, *_parse(bytes(subject.spec)), read(subject, RayJobStatus))
 
     @property
     def name(self) -> str:
@@ -66,7 +87,7 @@ class Job:
 
     @property
     def attempt(self) -> str:
-        """Tells this attempt from the others, and from those of a job that this one was copied from."""
+        """An id for this attempt. It also differs from those of a job that this one was copied from."""
         return fingerprint(self.subject.uid, self.status.ray_cluster_name)
 
     def request(self) -> Json:
@@ -82,9 +103,12 @@ class Job:
         required = {"entrypoint": spec.entrypoint, "submission_id": self.status.job_id}
         return required | {name: value for name, value in optional.items() if value}
 
+    def store_record(self, record: AttemptRecord | None) -> Patch:
+        return annotate(RAY_JOB, self.subject, ATTEMPT.encode(self.subject, record), why="")
 
-def phase_in(status: Json) -> str:
-    return str(status.get("jobDeploymentStatus", ""))
+
+def phase_of(subject: Custom) -> str:
+    return read(subject, RayJobStatus).job_deployment_status
 
 
 @lru_cache(maxsize=256)

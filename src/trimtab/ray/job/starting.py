@@ -1,4 +1,4 @@
-"""The work of an attempt: its cluster, and then its one submission."""
+"""Starts an attempt: creates its cluster, and then submits the job exactly once."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -8,15 +8,14 @@ from trimtab.health.loss import Liveness
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.planning import dependents
-from trimtab.planning.plan import Change, Create, Delete, Patch, Stage, earliest
+from trimtab.planning.plan import Change, Create, Delete, Patch, Stage
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
-from trimtab.ray.job import gang, record, submitter
+from trimtab.ray.job import gang, submitter
 from trimtab.ray.job.context import JobContext
-from trimtab.ray.job.record import Record
-from trimtab.ray.job.spec import Job
+from trimtab.ray.job.spec import Job, Phase
 from trimtab.ray.job.submitter import SUBMITTER_JOB
 
 
@@ -32,78 +31,72 @@ def cluster_manifest(job: Job) -> Json:
     return body
 
 
-def make_cluster(ctx: JobContext) -> list[Stage]:
-    """It is made from the spec as it stands now, with what Kueue added, and never updated."""
+def create_cluster(ctx: JobContext) -> list[Stage]:
+    """Creates the cluster from the spec as it is now, with what Kueue added. It is never updated."""
     job = ctx.job
-    if job.selected_cluster or ctx.host is not None:
-        return [list(keep_companions(ctx))]
+    if job.selected_cluster or ctx.cluster is not None:
+        return [converge_dependents(ctx)]
     body = cluster_manifest(job)
     groups = list(gang.pod_groups(job, embedded.preview(body, job.settings)))
-    if any(each.resource in ctx.observed.unavailable for each in groups):
-        ctx.lacking += groups
+    ctx.blocked_by = next(filter(None, map(ctx.require, groups)), None)
+    if ctx.blocked_by:
         return []
     why = f"attempt {job.status.failed + 1} runs on it"
     create = Create(resource=RAY_CLUSTER, body=body, noun="RayCluster", why=why)
     return [list(dependents.converge(ctx.observed, RAY_JOB, groups)), [create]]
 
 
-def keep_companions(ctx: JobContext) -> Iterator[Change]:
-    job, host = ctx.job, ctx.host
-    if host is None or host.cluster is None or job.selected_cluster:
-        return
-    service = embedded.stable_head_service(RAY_JOB, job.subject, host.cluster)
-    yield from embedded.converge_services(ctx.observed, RAY_JOB, [service])
-    yield from dependents.converge(ctx.observed, RAY_JOB, list(gang.pod_groups(job, host.cluster)))
+def converge_dependents(ctx: JobContext) -> Stage:
+    job, cluster = ctx.job, ctx.cluster.parsed if ctx.cluster else None
+    if cluster is None or job.selected_cluster:
+        return []
+    wanted = [embedded.stable_head_service(RAY_JOB, job.subject, cluster), *gang.pod_groups(job, cluster)]
+    return list(dependents.converge(ctx.observed, RAY_JOB, wanted))
 
 
 def submit(ctx: JobContext) -> list[Stage]:
-    """In HTTPMode the submission is an ask, which `JobContext` makes."""
-    job, bound = ctx.job, ctx.record
-    if bound is None:
-        fresh = ctx.new_record()
-        return [[record.write(job, fresh)]] if fresh else []
+    """Binds the attempt to Ray's session, and then starts the submitter. HTTPMode has `ctx.submission`."""
+    if ctx.job.phase is not Phase.RUNNING:
+        return []
+    if ctx.record is None:
+        return [[ctx.job.store_record(record)]] if (record := ctx.new_record()) else []
     if ctx.needs_submitting or _may_reattach(ctx):
-        return [*_replace_lost_submitter(ctx), list(_start_submitter(ctx, bound))]
+        return [*_replace_lost_submitter(ctx), list(_start_submitter(ctx, ctx.record.session))]
     return _replace_lost_submitter(ctx)
 
 
 def _may_reattach(ctx: JobContext) -> bool:
-    """A user's own command might submit again."""
+    """Whether a new submitter may follow the running job. A user's own command might submit it again."""
     goes_on = ctx.report is not None and not ctx.has_ended_in_ray
     return goes_on and ctx.submitter is None and submitter.would_be_ours(ctx.job)
 
 
-def _start_submitter(ctx: JobContext, bound: Record) -> Iterator[Change]:
-    job, dashboard = ctx.job, ctx.dashboard
-    if dashboard is None:
+def _start_submitter(ctx: JobContext, session: str) -> Iterator[Change]:
+    job, mode, cluster = ctx.job, ctx.job.spec.submission_mode, ctx.cluster
+    if cluster is None or cluster.parsed is None or cluster.head is None:
         return
-    if job.spec.submission_mode == "K8sJobMode" and ctx.submitter is None:
-        template = gang.submitter_template(job, dashboard.cluster)
-        wanted = submitter.job_companion(job, dashboard.cluster, template, bound.session)
+    if mode == "K8sJobMode" and ctx.submitter is None:
+        template = gang.submitter_template(job, cluster.parsed)
+        wanted = submitter.submitter_job(job, cluster.parsed, template, session)
         for change in dependents.converge(ctx.observed, RAY_JOB, [wanted]):
             yield replace(change, noun="RayJobSubmitter")
-    elif (
-        job.spec.submission_mode == "SidecarMode"
-        and submitter.SESSION not in dashboard.head.metadata.annotations
-    ):
-        changes = {"metadata": {"annotations": {submitter.SESSION: bound.session}}}
-        yield Patch(
-            resource=POD, target=dashboard.head, changes=changes, why="its sidecar may submit the job"
-        )
+    elif mode == "SidecarMode" and submitter.SESSION not in cluster.head.metadata.annotations:
+        changes = {"metadata": {"annotations": {submitter.SESSION: session}}}
+        yield Patch(resource=POD, target=cluster.head, changes=changes, why="its sidecar may submit the job")
 
 
 def _replace_lost_submitter(ctx: JobContext) -> list[Stage]:
-    """The whole Job goes: with a `podFailurePolicy` it would wait for ever for that pod to end.
+    """Deletes our submitter's Job if its pod is on a lost node, since it would wait for that pod for ever.
 
-    A survivor is harmless, since ours never submits twice.
+    If the pod does still run, that is harmless: our program never submits twice.
     """
     found = ctx.submitter
     if found is None or found.job is None or found.job.terminating or not found.is_ours:
         return []
     for pod in found.pods:
-        if ctx.judge.is_suspect(pod) and not pod.ended:
-            verdict = ctx.judge.judge(pod, (), Liveness.DEAD)
-            ctx.wake_at = earliest(ctx.wake_at, verdict.wake_at)
+        if ctx.node_judge.is_suspect(pod) and not pod.ended:
+            verdict = ctx.node_judge.judge(pod, (), Liveness.DEAD)
+            ctx.wake(verdict.wake_at)
             if verdict.lost:
                 why = verdict.cause.summary
                 return [[verdict.recheck], [Delete(resource=SUBMITTER_JOB, target=found.job, why=why)]]

@@ -1,25 +1,52 @@
 """Ends what an attempt left running: after a failure, before another attempt, or on deletion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from trimtab.model.meta import seconds
-from trimtab.planning.plan import Action, Change, Delete, Recheck, Stage, release_owner
-from trimtab.planning.requests import Outcome
+from trimtab.planning.plan import Action, Delete, Recheck, Stage, release_owner
+from trimtab.planning.requests import HttpSend
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
-from trimtab.ray.dashboard import jobs
-from trimtab.ray.job import record, submitter
+from trimtab.ray.job import submitter
 from trimtab.ray.job.context import JobContext
-from trimtab.ray.job.spec import FINISHED, Phase
+from trimtab.ray.job.spec import FINISHED, AttemptRecord, Phase
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
 
-PATIENCE_SECONDS = 300
-DELETION_PATIENCE_SECONDS = 30
+STOP_TIMEOUT_SECONDS = 300
+DELETION_TIMEOUT_SECONDS = 30
 LATE_SUBMISSION_SECONDS = 10
 """A submission may be on its way while we ask, so Ray's "no such job" counts only after this long."""
 
 _BETWEEN_ATTEMPTS = (Phase.NEW, Phase.SUSPENDING, Phase.SUSPENDED, Phase.RETRYING)
+
+
+class Stop(NamedTuple):
+    """How far the stopping of a job in Ray has got."""
+
+    is_done: bool
+    """It is stopped, it was lost with its head, or Ray has failed to stop it for too long."""
+    calls: Sequence[HttpSend] = ()
+    rechecks: Sequence[Recheck] = ()
+    """To run before acting on `is_done`."""
+
+
+def after_failure(ctx: JobContext) -> Stop:
+    """Stops a job that counts as failed, since it must not run on. For any other job, it does nothing."""
+    if ctx.job.phase is not Phase.FAILED or ctx.record is None or ctx.has_ended_in_ray:
+        return Stop(is_done=False)
+    return _stop(ctx, ctx.record, seconds(ctx.job.status.end_time), STOP_TIMEOUT_SECONDS)
+
+
+def before_deletion(ctx: JobContext) -> Stop:
+    """Stops the job of a RayJob that is being deleted. When that is done, the RayJob may go."""
+    if ctx.record is None or ctx.has_ended_in_ray or "orphan" in ctx.subject.metadata.finalizers:
+        return Stop(is_done=True)
+    since = seconds(ctx.subject.metadata.deletion_timestamp)
+    # A cluster of its own goes next, and takes the job with it. So one try is enough.
+    stop = _stop(ctx, ctx.record, since, DELETION_TIMEOUT_SECONDS if ctx.job.selected_cluster else 0)
+    return stop._replace(is_done=stop.is_done or ctx.wait_until(since + 2 * DELETION_TIMEOUT_SECONDS))
 
 
 def clear_leftovers(ctx: JobContext) -> list[Stage]:
@@ -37,42 +64,24 @@ def clear_leftovers(ctx: JobContext) -> list[Stage]:
         for each in observed.owned(SUBMITTER_JOB)
         if between or submitter.is_of_another_attempt(job, each) or _may_submit_too_late(ctx)
     )
-    if between or (job.phase in FINISHED and ctx.host is None):  # It would keep its share of the queue.
+    if between or (job.phase in FINISHED and ctx.cluster is None):  # It would keep its share of the queue.
         deletions += (Delete(resource=POD_GROUP, target=each, why=why) for each in observed.owned(POD_GROUP))
     deletions = [each for each in deletions if not each.target.terminating]
-    # To an old view of the job, the next attempt's objects look like leftovers.
+    # To a stale view of the job, the next attempt's objects look like leftovers.
     return [[Recheck(RAY_JOB, job.subject.key, job.subject)], deletions] if deletions else []
 
 
-def stop_after_failure(ctx: JobContext) -> Iterator[Change]:
-    """A job that counts as failed must not run on. Dropping the record says that this is seen to."""
-    if ctx.record is None or ctx.has_ended_in_ray:
-        return
-    if _is_stopped(ctx, seconds(ctx.job.status.end_time), PATIENCE_SECONDS):
-        yield record.write(ctx.job, None)
-
-
-def may_be_deleted(ctx: JobContext) -> bool:
-    metadata = ctx.job.subject.metadata
-    if ctx.record is None or ctx.has_ended_in_ray or "orphan" in metadata.finalizers:
-        return True
-    since = seconds(metadata.deletion_timestamp)
-    # A cluster of its own goes next, and takes the job with it. So one try is enough.
-    patience = DELETION_PATIENCE_SECONDS if ctx.job.selected_cluster else 0
-    return _is_stopped(ctx, since, patience) or ctx.wait_until(since + 2 * DELETION_PATIENCE_SECONDS)
-
-
 def release_submitter(ctx: JobContext) -> Iterator[Action]:
-    """For a RayJob that is being deleted."""
+    """Keeps the submitter of a RayJob that is being deleted from submitting, and from holding that up."""
     found = ctx.submitter
-    if found is None or found.job is None or "orphan" in ctx.job.subject.metadata.finalizers:
+    if found is None or found.job is None or "orphan" in ctx.subject.metadata.finalizers:
         return
     if _may_submit_too_late(ctx) and not found.job.terminating:
         yield Delete(
             resource=SUBMITTER_JOB, target=found.job, why="the RayJob is being deleted", blocking=False
         )
     why = "its node cannot confirm the deletion, which must not hold up the job's"
-    lost = (pod for pod in found.pods if pod.terminating and ctx.judge.is_suspect(pod))
+    lost = (pod for pod in found.pods if pod.terminating and ctx.node_judge.is_suspect(pod))
     yield from filter(None, (release_owner(SUBMITTER_POD, pod, why) for pod in lost))
 
 
@@ -82,16 +91,13 @@ def _may_submit_too_late(ctx: JobContext) -> bool:
     return over and found is not None and found.ended_at is None and not job.status.job_status
 
 
-def _is_stopped(ctx: JobContext, since: float, patience: float) -> bool:
-    """Asks Ray to stop the job. True when that is done, needless, or has failed for `patience` seconds."""
+def _stop(ctx: JobContext, record: AttemptRecord, since: float, timeout: float) -> Stop:
     if ctx.loss:
-        return True
+        return Stop(True, rechecks=ctx.loss.rechecks)
     if ctx.dashboard is None:
-        return ctx.wait_until(since + patience)
-    job_id = ctx.job.status.job_id
-    answer = ctx.send(f"{jobs.job_path(job_id)}/stop", b"{}", f"job {job_id} is stopped")
-    if answer is None:
-        return False
-    if answer.http_status == 404 and answer.at >= since + LATE_SUBMISSION_SECONDS:
-        return True
-    return answer.outcome is Outcome.ANSWERED or answer.at >= (answer.failing_since or answer.at) + patience
+        return Stop(ctx.wait_until(since + timeout))
+    call = ctx.dashboard.stop(ctx.job.status.job_id, record.session)
+    if (result := ctx.observed.results.get(call)) is None:
+        return Stop(False, [call])
+    never_arrived = result.http_status == 404 and result.at >= since + LATE_SUBMISSION_SECONDS
+    return Stop(result.ok or never_arrived or result.has_failed_for(timeout), [call])

@@ -1,4 +1,4 @@
-"""The submitter: a Job of its own, or a container beside the head. How it is made, and how it has fared."""
+"""The submitter: a Job of its own, or a container beside the head. How to build it, and to read its state."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -11,6 +11,7 @@ from trimtab.model import batch
 from trimtab.model.meta import Json, seconds
 from trimtab.model.pod import POD, Pod
 from trimtab.planning import dependents
+from trimtab.planning.annotations import text_state
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray import embedded
@@ -20,18 +21,20 @@ from trimtab.ray.cluster.draft import add_env, shell_for
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.embedded import ClusterView
-from trimtab.ray.job import record
-from trimtab.ray.job.spec import Job
+from trimtab.ray.job.spec import ATTEMPT, Job
 
 SUBMITTER_JOB = replace(batch.JOB, role="submitter")
 SUBMITTER_POD = replace(POD, role="submitter")
 CONTAINER = "ray-job-submitter"
-SESSION = "trimtab/session"
-"""On our submitter's Job, or on the head that it runs beside: the one session that it may submit to."""
+SESSION = text_state(
+    "trimtab/session", "Submitter Job, head pod", "The one Ray session to submit the job to."
+)
+OF_ATTEMPT = text_state(ATTEMPT.key, "Submitter Job", "The attempt that the submitter belongs to.")
 MAX_REQUEST_BYTES = 120 * 1024
 """Linux allows a variable 128 KiB."""
 PROGRAM = (files(__package__) / "programs" / "submit.py").read_text()
 
+_CREATED_BY = {"app.kubernetes.io/created-by": "kuberay-operator"}
 _FINAL_EXIT_CODE = 3
 _FOLDER = "/var/run/trimtab-submitter"
 _RESOURCES = {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "500m", "memory": "200Mi"}}
@@ -47,9 +50,9 @@ class Submitter:
     job: batch.Job | None = None
 
 
-def find_submitter(job: Job, observed: Observed, host: ClusterView | None) -> Submitter | None:
+def find_submitter(job: Job, observed: Observed, cluster: ClusterView | None) -> Submitter | None:
     if job.spec.submission_mode == "SidecarMode":
-        return _beside(host.head) if host and host.head else None
+        return _sidecar_of(cluster.head) if cluster and cluster.head else None
     found = dependents.find(observed, SUBMITTER_JOB, job.name)
     if found is None or is_of_another_attempt(job, found):
         return None
@@ -62,7 +65,7 @@ def find_submitter(job: Job, observed: Observed, host: ClusterView | None) -> Su
 
 
 def is_of_another_attempt(job: Job, found: batch.Job) -> bool:
-    return found.metadata.annotations.get(record.ANNOTATION, job.attempt) != job.attempt
+    return found.metadata.annotations.get(OF_ATTEMPT, job.attempt) != job.attempt
 
 
 def would_be_ours(job: Job) -> bool:
@@ -72,12 +75,12 @@ def would_be_ours(job: Job) -> bool:
 
 
 def encoded_request(job: Job) -> str:
-    """Without a dollar sign, which Kubernetes would take for the start of a variable."""
+    """The job as JSON, with no dollar sign, which Kubernetes would take for the start of a variable."""
     return msgspec.json.encode(job.request()).decode().replace("$", "\\u0024")
 
 
 def pod_template(job: Job, cluster: Cluster) -> Json:
-    """As the user gave it, or the default, before we add to it."""
+    """The submitter's pod as the user gave it, or the default, before we add to it."""
     if job.spec.submitter_pod_template is not None:
         return deepcopy(job.spec.submitter_pod_template)
     head = cluster.head.spec.template["spec"]
@@ -86,18 +89,16 @@ def pod_template(job: Job, cluster: Cluster) -> Json:
     return {"spec": {"containers": [_default_container(cluster)], **pull_secrets}}
 
 
-def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> Dependent:
+def submitter_job(job: Job, cluster: Cluster, template: Json, session: str) -> Dependent:
     pod, container = template["spec"], template["spec"]["containers"][0]
-    marks = embedded.origin_labels(RAY_JOB, job.subject) | {
-        "app.kubernetes.io/created-by": "kuberay-operator"
-    }
+    marks = embedded.origin_labels(RAY_JOB, job.subject) | _CREATED_BY
     metadata = template.setdefault("metadata", {})
     metadata["labels"] = metadata.get("labels", {}) | marks
     limit = job.spec.submitter_config.backoff_limit if job.spec.submitter_config else 2
     spec: Json = {"backoffLimit": limit, "template": template}
-    annotations = {record.ANNOTATION: job.attempt}
+    annotations = {OF_ATTEMPT: job.attempt}
     restarts = pod.setdefault("restartPolicy", "Never") != "Never"
-    _equip(container, job, cluster, job.status.dashboard_url)
+    _add_connection_env(container, job, cluster, job.status.dashboard_url)
     if not container.get("command"):
         _run_our_program(container, job)
         add_env(container, "TRIMTAB_SESSION", _literal(session))
@@ -110,9 +111,9 @@ def job_companion(job: Job, cluster: Cluster, template: Json, session: str) -> D
 
 
 def add_sidecar(job: Job, cluster: Cluster, head: Json) -> None:
-    """It waits for the annotation that names its session, so a head that is replaced early runs nothing."""
+    """Adds the submitter to the head's pod. It waits for `SESSION`, so a replaced head submits nothing."""
     container = _default_container(cluster)
-    _equip(container, job, cluster, f"127.0.0.1:{embedded.dashboard_port(cluster)}")
+    _add_connection_env(container, job, cluster, f"127.0.0.1:{cluster.dashboard_port}")
     _run_our_program(container, job)
     add_env(container, "TRIMTAB_SESSION_FILE", f"{_FOLDER}/annotations")
     container["volumeMounts"] = [{"name": "trimtab-submitter", "mountPath": _FOLDER, "readOnly": True}]
@@ -122,7 +123,7 @@ def add_sidecar(job: Job, cluster: Cluster, head: Json) -> None:
     head["restartPolicy"] = "Never"
 
 
-def _beside(head: Pod) -> Submitter:
+def _sidecar_of(head: Pod) -> Submitter:
     status = next((each for each in head.status.container_statuses if each.name == CONTAINER), None)
     submitter = Submitter([head], is_ours=HEAD_GENERATION in head.metadata.annotations)
     if status is None or (stop := status.state.terminated) is None:
@@ -135,7 +136,7 @@ def _default_container(cluster: Cluster) -> Json:
     return {"name": CONTAINER, "image": cluster.head.ray.image, "resources": deepcopy(_RESOURCES)}
 
 
-def _equip(container: Json, job: Job, cluster: Cluster, address: str) -> None:
+def _add_connection_env(container: Json, job: Job, cluster: Cluster, address: str) -> None:
     add_env(container, "PYTHONUNBUFFERED", "1")
     add_env(container, "RAY_DASHBOARD_ADDRESS", address)
     add_env(container, "RAY_JOB_SUBMISSION_ID", _literal(job.status.job_id))

@@ -7,8 +7,8 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard import jobs
-from trimtab.ray.job import diagnosis as waiting
 from trimtab.ray.job.context import JobContext
+from trimtab.ray.job.diagnosis import dashboard_fault, diagnose
 from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, Submitter
 from trimtab.ray.log_errors import READER
 
@@ -21,19 +21,19 @@ def always(_: JobContext) -> Cause:
     return Cause(Reason.INITIALIZING, "An attempt begins.")
 
 
-def suspension_is_asked(ctx: JobContext) -> Cause | None:
+def suspension_is_requested(ctx: JobContext) -> Cause | None:
     """An edit cannot suspend a job on a selected cluster: nothing would stop it, and it would run twice."""
-    asked = ctx.job.spec.suspend and not ctx.job.selected_cluster
-    return Cause(Reason.SUSPENDED, "spec.suspend is true.") if asked else None
+    requested = ctx.job.spec.suspend and not ctx.job.selected_cluster
+    return Cause(Reason.SUSPENDED, "spec.suspend is true.") if requested else None
 
 
-def resumption_is_asked(ctx: JobContext) -> Cause | None:
+def resumption_is_requested(ctx: JobContext) -> Cause | None:
     return None if ctx.job.spec.suspend else Cause(Reason.RESUMED, "spec.suspend is false.")
 
 
 def cluster_is_ready(ctx: JobContext) -> Cause | None:
-    host = ctx.host
-    ready = host and host.cluster and host.status.get("state") == "ready" and not host.view.terminating
+    cluster = ctx.cluster
+    ready = cluster and cluster.parsed and cluster.status.state == "ready" and not cluster.view.terminating
     return Cause(Reason.RUNNING, "The cluster is ready.") if ready else None
 
 
@@ -51,32 +51,31 @@ def attempt_is_cleared(ctx: JobContext) -> Cause | None:
     return None if left else Cause(Reason.CLEARED, "The attempt's cluster and submitter are gone.")
 
 
-# Ray's word.
+# What Ray reports.
 
 
 def job_has_completed(ctx: JobContext) -> Cause | None:
     if ctx.ray_status in ("SUCCEEDED", "STOPPED") and _log_is_delivered(ctx):
-        return Cause(ctx.ray_status.title(), _ray_message(ctx))
+        return Cause(Reason.SUCCEEDED if ctx.ray_status == "SUCCEEDED" else Reason.STOPPED, _ray_summary(ctx))
     return None
 
 
 def job_has_failed(ctx: JobContext) -> Cause | None:
     if ctx.ray_status == "FAILED" and _log_is_delivered(ctx):
-        return Cause(Reason.APP_FAILED, _ray_message(ctx), _where_the_log_is(ctx))
+        return Cause(Reason.APP_FAILED, _ray_summary(ctx), _where_the_log_is(ctx))
     return None
 
 
-def _ray_message(ctx: JobContext) -> str:
-    said = ctx.report.message if ctx.report else ctx.job.status.message
-    return said or f"Ray reports the job as {ctx.ray_status}."
+def _ray_summary(ctx: JobContext) -> str:
+    return ctx.ray_message or f"Ray reports the job as {ctx.ray_status}."
 
 
 def _log_is_delivered(ctx: JobContext) -> bool:
-    """The submitter's log is the only copy that outlasts the cluster, so it gets time to finish."""
+    """Whether the submitter has had time to copy the job's log, whose original goes with the cluster."""
     job, submitter = ctx.job, ctx.submitter
     if submitter is None or submitter.ended_at is not None or job.spec.suspend or ctx.loss:
         return True
-    if any(map(ctx.judge.is_suspect, submitter.pods)):
+    if any(map(ctx.node_judge.is_suspect, submitter.pods)):
         return True
     ended_at = seconds(job.status.ray_job_info.end_time or job.status.start_time)
     if ctx.report and ctx.report.end_time:
@@ -95,7 +94,7 @@ def _where_the_log_is(ctx: JobContext) -> str:
 # Deadlines.
 
 
-def time_is_up(ctx: JobContext) -> Cause | None:
+def deadline_has_passed(ctx: JobContext) -> Cause | None:
     if ctx.has_ended_in_ray:
         return None
     return _overdue(ctx, "activeDeadlineSeconds", ctx.job.spec.active_deadline_seconds)
@@ -108,10 +107,11 @@ def start_is_overdue(ctx: JobContext) -> Cause | None:
 def _overdue(ctx: JobContext, field: str, limit: int | None) -> Cause | None:
     if limit is None or not ctx.wait_until(seconds(ctx.job.status.start_time) + limit):
         return None
-    # The cluster may be deleted next, and its cause with it.
-    obstacle = waiting.obstacle(ctx) or Cause("", "")
-    summary = f"The RayJob has passed the {field}, {limit} s. {obstacle.summary}".strip()
-    return Cause(Reason.DEADLINE_EXCEEDED, summary, obstacle.advice or f"Raise spec.{field}.")
+    # Quote what held the job up: the cluster may be deleted next, and its status with it.
+    cause = diagnose(ctx) or Cause(Reason.DEADLINE_EXCEEDED, "")
+    summary = f"The RayJob has passed the {field}, {limit} s. {cause.summary}".strip()
+    advice = cause.advice or f"Raise spec.{field}."
+    return Cause(Reason.DEADLINE_EXCEEDED, summary, advice, pod=cause.pod, field=f"spec.{field}")
 
 
 # Failures around the job.
@@ -120,15 +120,16 @@ def _overdue(ctx: JobContext, field: str, limit: int | None) -> Cause | None:
 def head_is_lost(ctx: JobContext) -> Cause | None:
     if not ctx.loss:
         return None
-    summary = f"The head was lost, and the job with it: {ctx.loss}."
-    return Cause(Reason.HEAD_LOST, summary, "Set spec.backoffLimit to have such a job run again.")
+    summary = f"The head was lost, and the job with it: {ctx.loss.how}."
+    advice = "Set spec.backoffLimit to have such a job run again."
+    return Cause(Reason.HEAD_LOST, summary, advice, pod=ctx.record.head if ctx.record else "")
 
 
 def submission_has_failed(ctx: JobContext) -> Cause | None:
-    answer, submitter = ctx.submission, ctx.submitter
+    result, submitter = ctx.submission_result, ctx.submitter
     # Ray may answer a repeat with a 400 too, so it must also say afterwards that it has no such job.
-    if answer and answer.http_status == 400 and ctx.was_unknown_to_ray_after((answer.failing_since or 0) + 1):
-        summary = f"Ray refused the job: {jobs.refusal(answer.complaint)}"
+    if result and result.http_status == 400 and ctx.was_unknown_to_ray_after((result.failing_since or 0) + 1):
+        summary = f"Ray refused the job: {jobs.refusal(result.complaint)}"
         return Cause(Reason.SUBMISSION_FAILED, summary, "Correct the spec.")
     if submitter and submitter.failure and _ended_without_submitting(ctx, submitter):
         return _why_it_failed(ctx, submitter)
@@ -136,7 +137,7 @@ def submission_has_failed(ctx: JobContext) -> Cause | None:
 
 
 def sidecar_has_failed(ctx: JobContext) -> Cause | None:
-    """It is never restarted, and without it the head never becomes ready."""
+    """A sidecar is never restarted, and without it the head never becomes ready."""
     submitter = ctx.submitter
     if submitter and submitter.job is None and submitter.failure:
         return _why_it_failed(ctx, submitter)
@@ -151,7 +152,8 @@ def job_is_missing(ctx: JobContext) -> Cause | None:
         advice = "Have the command submit with --submission-id $RAY_JOB_SUBMISSION_ID."
         return Cause(Reason.JOB_MISSING, f"The submitter has finished, but Ray has no job {job_id}.", advice)
     # Nobody but the user would submit it, and a head that was lost before the record leaves no other sign.
-    since, limit = ctx.unknown_to_ray_since, ctx.job.settings.job_silence_limit
+    since = ctx.job_result.failing_since if ctx.job_result and ctx.is_unknown_to_ray else None
+    limit = ctx.job.settings.job_silence_limit
     if ctx.job.spec.submission_mode == "InteractiveMode" and since and ctx.wait_until(since + limit):
         summary = f"Ray has had no job {job_id} for {limit:g} s: the id is wrong, or the head was lost."
         return Cause(Reason.JOB_MISSING, summary, "Create the RayJob again, and submit to its cluster.")
@@ -159,34 +161,33 @@ def job_is_missing(ctx: JobContext) -> Cause | None:
 
 
 def submitter_was_ended(ctx: JobContext) -> Cause | None:
-    """Ours never succeeds while the job runs, so somebody marked it finished. Others do, and that is fine."""
+    """Our program never succeeds while the job runs, so somebody marked it finished. A user's own may."""
     submitter = ctx.submitter
     if not (submitter and submitter.job and submitter.is_ours) or submitter.failure or not submitter.ended_at:
         return None
     if not ctx.wait_until(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.report is None:
         return None
+    # This is worded as KubeRay's message is, because KubeRay's own tests assert it.
     summary = (
         f"The RayJob submitter finished at {timestamp(submitter.ended_at)} but the ray job did not reach "
         f"terminal state within {ENDED_SUBMITTER_SECONDS}s."
     )
-    return Cause(
-        Reason.SUBMITTER_ENDED, summary, f"Find out what marked Job {submitter.job.name} as complete."
-    )
+    advice = f"Find out what marked Job {submitter.job.name} as complete."
+    return Cause(Reason.SUBMITTER_ENDED, summary, advice)
 
 
-def ray_stays_silent(ctx: JobContext) -> Cause | None:
-    if ctx.silence is None or ctx.cannot_ask:
+def dashboard_stays_down(ctx: JobContext) -> Cause | None:
+    if ctx.outage is None or ctx.outage.is_ours:
         return None
     # Whether a head on a silent node is lost is for the cluster's planner to say.
-    if ctx.host and any(map(ctx.judge.is_suspect, ctx.host.pods)):
+    if ctx.cluster and any(map(ctx.node_judge.is_suspect, ctx.cluster.pods)):
         return None
-    since, _ = ctx.silence
-    due = ctx.wait_until(since + ctx.job.settings.job_silence_limit)
-    return waiting.silence(ctx) if due else None
+    due = ctx.wait_until(ctx.outage.since + ctx.job.settings.job_silence_limit)
+    return dashboard_fault(ctx, ctx.outage) if due else None
 
 
 def _was_deleted_from_ray(ctx: JobContext) -> bool:
-    """Another operator may have stored Ray's word, so our last 404 may be from before the submission."""
+    """Only a 404 from after the job's start counts. Another operator may have stored a newer status."""
     status = ctx.job.status
     if not status.job_status or ctx.session is None:
         return False
@@ -200,16 +201,21 @@ def _ended_without_submitting(ctx: JobContext, submitter: Submitter) -> bool:
 
 
 def _why_it_failed(ctx: JobContext, submitter: Submitter) -> Cause | None:
-    """None while a log is being read."""
+    """Explains a failed submitter. None while its log is being read."""
     opening, advice = "The submitter failed before Ray had the job", _where_the_log_is(ctx)
     pod = max(submitter.pods, key=lambda pod: pod.created_at, default=None)
     stops = (each.state.terminated for each in pod.status.container_statuses) if pod else ()
-    if submitter.is_ours and (said := next((stop.message for stop in stops if stop and stop.message), "")):
-        return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(said, 600)}", advice)
+    if (
+        pod
+        and submitter.is_ours
+        and (said := next((stop.message for stop in stops if stop and stop.message), ""))
+    ):
+        return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(said, 600)}", advice, pod=pod.name)
     if pod is None or not pod.ended:
         return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(submitter.failure, 300)}.", advice)
     diagnosis = why_ended(ctx.observed, pod, READER)
-    ctx.requests += diagnosis.requests
-    return diagnosis.cause and Cause(
-        Reason.SUBMISSION_FAILED, f"{opening}. {diagnosis.cause.summary}", advice
-    )
+    ctx.include(diagnosis)
+    if (cause := diagnosis.cause) is None:
+        return None
+    summary = f"{opening}. {cause.summary}"
+    return Cause(Reason.SUBMISSION_FAILED, summary, advice, pod=pod.name, container=cause.container)

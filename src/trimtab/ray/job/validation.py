@@ -64,9 +64,8 @@ def _cluster_problems(job: Job) -> Iterator[Problem]:
 def _mode_problems(job: Job) -> Iterator[Problem]:
     spec, mode = job.spec, job.spec.submission_mode
     if mode == "InteractiveMode" and spec.backoff_limit:
-        yield Problem(
-            "spec.backoffLimit", "cannot be set in InteractiveMode, where only you can submit again"
-        )
+        complaint = "cannot be set in InteractiveMode, where only you can submit again"
+        yield Problem("spec.backoffLimit", complaint)
     if mode == "SidecarMode":
         for name in ("submitterPodTemplate", "submitterConfig"):
             if name in job.written:

@@ -1,4 +1,4 @@
-"""A service's RayClusters: making one, telling whether one matches the spec, and edits in place."""
+"""A service's RayClusters: creating one, telling whether one matches the spec, and edits in place."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -11,6 +11,8 @@ from trimtab.model.core import SECRET, Custom
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json
 from trimtab.model.validation import without_nulls
+from trimtab.planning import dependents
+from trimtab.planning.annotations import text_state
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Patch
 from trimtab.ray import embedded
@@ -24,10 +26,13 @@ from trimtab.ray.cluster.pods.stamps import HASH_FORM, OUR_FORM
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service.spec import Service
 
-SPEC_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
-GROUP_COUNT = "ray.io/num-worker-groups"
-SIZES_HASH = "trimtab/sizes-hash"
-"""Sizes are handed down only when the spec's change, so a cluster that was scaled by hand stays so."""
+_ON = "RayCluster of a RayService"
+SPEC_HASH = text_state(
+    "ray.io/hash-without-replicas-and-workers-to-delete", _ON, "A digest of the spec that it was made from."
+)
+GROUP_COUNT = text_state("ray.io/num-worker-groups", _ON, "How many worker groups that spec had.")
+SIZES_HASH = text_state("trimtab/sizes-hash", _ON, "A digest of the groups' sizes that were last applied.")
+"""Sizes are handed down only when they change in the spec, so a cluster that was scaled by hand stays so."""
 TOKEN = replace(SECRET, role="token of a service")
 
 _GROUPS = "workerGroupSpecs"
@@ -40,14 +45,17 @@ def create(service: Service, observed: Observed, name: str, *, is_first: bool) -
     spec = deepcopy(service.cluster_spec)
     body = embedded.manifest(RAY_SERVICE, service.subject, name, spec)
     annotations = body["metadata"]["annotations"]
+    preview = embedded.preview(body, service.settings)
+    # This adds the record of what was handed down, without which none of that could be removed later.
+    annotations |= dependents.hand_down(embedded.settings_on(service.subject), preview.subject)
     annotations |= _stamps(service) | _for_the_gateway(service)
-    if service.increments and not is_first:  # The autoscaler adds workers as the capacity grows.
+    if service.incremental_options and not is_first:  # The autoscaler adds workers as the capacity grows.
         for group in spec.get(_GROUPS, ()):
             group.pop("replicas", None)
     if not is_first or observed.owned(RAY_CLUSTER):
         _give_own_store(spec, annotations, name)
     token = _kept_token(observed)
-    if token and auth.generated_secret(embedded.preview(body, service.settings)):
+    if token and auth.generated_secret(preview):
         spec["authOptions"] = spec.get("authOptions", {}) | {"secretName": token}
     why = "it is the first" if is_first else "spec.rayClusterConfig has changed"
     return Create(resource=RAY_CLUSTER, body=body, noun="RayCluster", why=why)
@@ -61,24 +69,22 @@ def is_stamped(cluster: Custom) -> bool:
 def matches(service: Service, cluster: Custom) -> bool:
     """Whether the spec can be reached in place: it is the same, or has more groups at its end."""
     groups, count = service.cluster_spec.get(_GROUPS, []), _group_count(cluster) or 0
-    same_start = service.cluster_spec | {_GROUPS: groups[:count]}
-    return len(groups) >= count and cluster.metadata.annotations.get(SPEC_HASH) == fingerprints.of_cluster(
-        same_start
-    )
+    digest = fingerprints.of_cluster(service.cluster_spec | {_GROUPS: groups[:count]})
+    return len(groups) >= count and cluster.metadata.annotations.get(SPEC_HASH) == digest
 
 
 def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Patch:
-    """KubeRay's hash cannot be compared with ours. And a webhook may have changed the cluster's own spec."""
-    spec = service.cluster_spec if made_from_this_spec else without_nulls(msgspec.json.decode(cluster.spec))
+    """Gives KubeRay's cluster our digests, which cannot be compared with KubeRay's own."""
+    own = without_nulls(msgspec.json.decode(cluster.spec))
+    spec = service.cluster_spec if made_from_this_spec else own  # A webhook may have changed its own.
     why = "it is stamped, so that later edits of the spec are noticed"
     stamps = _stamps(replace(service, cluster_spec=spec))
-    live = without_nulls(msgspec.json.decode(cluster.spec)).get(_GROUPS, [])
     if any(
         _sizes_in_effect(service, has) != _sizes_in_effect(service, wants)
-        for has, wants in zip(live, spec.get(_GROUPS, []), strict=False)
+        for has, wants in zip(own.get(_GROUPS, []), spec.get(_GROUPS, []), strict=False)
     ):
         stamps[SIZES_HASH] += _IGNORED
-    return _patch(cluster, stamps, {}, why)
+    return embedded.patch(cluster, {"metadata": {"annotations": stamps}}, why)
 
 
 def has_ignored_sizes(service: Service, cluster: Custom) -> bool:
@@ -89,29 +95,30 @@ def has_ignored_sizes(service: Service, cluster: Custom) -> bool:
 
 
 def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[Patch]:
-    present = cluster.metadata.annotations
-    wanted = _for_the_gateway(service) | embedded.settings_on(service.subject)
+    """Hands the service's settings down to a cluster, and the sizes of its groups."""
+    wanted = _for_the_gateway(service)
     if is_current:
         wanted |= _stamps(service)
-    elif service.strategy == "None" and _is_scaled_alike(
-        service, cluster
-    ):  # No successor will get the sizes.
-        wanted[SIZES_HASH] = _stamps(service)[SIZES_HASH]
+    elif service.strategy == "None" and _is_scaled_alike(service, cluster):
+        wanted[SIZES_HASH] = _stamps(service)[SIZES_HASH]  # No successor will get the sizes.
     if has_ignored_sizes(service, cluster):
         wanted.pop(SIZES_HASH, None)
-    if not (changed := {key: text for key, text in wanted.items() if present.get(key) != text}):
-        return
-    resized = SIZES_HASH in changed or GROUP_COUNT in changed
-    why = "the spec's worker groups have changed" if resized else "the service's settings have changed"
-    spec = {_GROUPS: _resized(service, cluster, append=is_current)} if resized else {}
-    yield _patch(cluster, changed, spec, why)
+    changed = dependents.differences(wanted, cluster.metadata.annotations)
+    changed |= dependents.hand_down(embedded.settings_on(service.subject), cluster)
+    changes = {"metadata": {"annotations": changed}}
+    if SIZES_HASH in changed or GROUP_COUNT in changed:
+        spec = {_GROUPS: _resized(service, cluster, append=is_current)}
+        yield embedded.patch(cluster, changes | {"spec": spec}, "the spec's worker groups have changed")
+    elif changed:
+        only_record = changed.keys() == {dependents.FIELDS.key}
+        yield embedded.patch(cluster, changes, "" if only_record else "the service's settings have changed")
 
 
-def keep_token(observed: Observed, host: ClusterView) -> Iterator[Patch]:
+def keep_token(observed: Observed, cluster: ClusterView) -> Iterator[Patch]:
     """The service becomes a second owner of the first generated token, which then outlives its cluster."""
-    name = auth.generated_secret(host.cluster) if host.cluster and not _kept_token(observed) else ""
+    name = auth.generated_secret(cluster.parsed) if cluster.parsed and not _kept_token(observed) else ""
     for secret in observed.related(SECRET):
-        if secret.name == name and secret.is_owned_by(host.view):
+        if secret.name == name and secret.is_owned_by(cluster.view):
             ours = RAY_SERVICE.owner_reference(observed.subject) | {"controller": False}
             others = (each for each in secret.metadata.owner_references if each.uid != ours["uid"])
             metadata = {
@@ -132,7 +139,7 @@ def _kept_token(observed: Observed) -> str:
 
 
 def _give_own_store(spec: Json, annotations: dict[str, str], name: str) -> None:
-    """Two heads on one store corrupt it, and the old cluster's clean-up would erase the new one's state."""
+    """Keeps the new cluster out of the old one's store, which two heads corrupt and a clean-up erases."""
     options, suffix = spec.get("gcsFaultToleranceOptions", {}), name.rpartition("-")[2]
     for place, key in ((options, "externalStorageNamespace"), (annotations, STORAGE_NAMESPACE)):
         if place.get(key):
@@ -155,7 +162,7 @@ def _stamps(service: Service) -> dict[str, str]:
 
 
 def _sizes(service: Service, group: Json) -> Json:
-    """Under autoscaling, `replicas` is the autoscaler's."""
+    """The sizes that the service sets. Under autoscaling, `replicas` is the autoscaler's."""
     autoscaled = service.spec.ray_cluster_config.enable_in_tree_autoscaling
     names = ("minReplicas", "maxReplicas", *(() if autoscaled else ("replicas", "suspend")))
     return {name: group.get(name) for name in names}
@@ -181,16 +188,9 @@ def _resized(service: Service, cluster: Custom, *, append: bool) -> list[Json]:
 
 
 def _for_the_gateway(service: Service) -> dict[str, str]:
-    return {ENABLE_SERVE_SERVICE.key: "true"} if service.increments else {}
+    return {ENABLE_SERVE_SERVICE.key: "true"} if service.incremental_options else {}
 
 
 def _group_count(cluster: Custom) -> int | None:
     text = cluster.metadata.annotations.get(GROUP_COUNT, "")
     return int(text) if text.isdecimal() and len(text) < 9 else None
-
-
-def _patch(cluster: Custom, annotations: dict[str, str], spec: Json, why: str) -> Patch:
-    changes = {"metadata": {"annotations": annotations}} | ({"spec": spec} if spec else {})
-    return Patch(
-        resource=RAY_CLUSTER, target=cluster, changes=changes, if_unchanged=True, noun="RayCluster", why=why
-    )

@@ -1,4 +1,4 @@
-"""A Serve config. Ray is the judge of what is in it; we need only the names of its applications."""
+"""A Serve config. Ray validates it, and we need only the names of its applications."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,6 +9,9 @@ from trimtab.model import yamltext
 from trimtab.model.meta import Part
 from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
+
+FIELD = "spec.serveConfigV2"
+ADVICE = "Correct it. What is running stays as it is."
 
 
 class _Application(Part, frozen=True):
@@ -41,8 +44,10 @@ class Config:
 
 @lru_cache(maxsize=1024)
 def read(text: str) -> Config | Cause:
+    """Parses `spec.serveConfigV2`, or says what is wrong with it."""
     try:
         return Config.from_json(msgspec.json.encode(yamltext.read_mapping(text), order="sorted").decode())
     except ValueError as error:
-        advice = "Correct it. What is running stays as it is."
-        return Cause(Reason.INVALID_SERVE_CONFIG, f"spec.serveConfigV2: {error}.", advice)
+        return Cause(
+            Reason.INVALID_SERVE_CONFIG, f"{FIELD}: {error}.", ADVICE, field=FIELD, detail=str(error)
+        )

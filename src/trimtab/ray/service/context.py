@@ -1,26 +1,29 @@
-"""What one pass knows of a RayService, and what it has come to ask for."""
+"""The context of one pass over a RayService: its spec, its stored state, and its two clusters."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from trimtab.health.trial import TrialFailure
+from trimtab.planning import dependents
 from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.embedded import ClusterView
-from trimtab.ray.service import clusters, config
+from trimtab.ray.api.service import RayServiceStatus
+from trimtab.ray.service import config
+from trimtab.ray.service.clusters import matches
 from trimtab.ray.service.config import Config
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
 from trimtab.ray.service.spec import Service
-from trimtab.ray.service.state import Delivery, Memory
+from trimtab.ray.service.state import Delivery, ServiceState
 
 
 @dataclass
 class ServiceContext(Context):
     service: Service
+    stored: RayServiceStatus
     roles: Roles
-    memory: Memory
+    state: ServiceState
 
     @cached_property
     def config(self) -> Config | Cause:
@@ -28,24 +31,24 @@ class ServiceContext(Context):
 
     @cached_property
     def active(self) -> ServeCluster | None:
-        return self._site(self.roles.active, whatever_its_spec=self.service.strategy == "None")
+        return self._cluster(self.roles.active, always_follows_spec=self.service.strategy == "None")
 
     @cached_property
     def pending(self) -> ServeCluster | None:
-        return self._site(self.roles.pending, whatever_its_spec=False)
+        return self._cluster(self.roles.pending, always_follows_spec=False)
 
     @property
-    def sites(self) -> list[ServeCluster]:
-        return [site for site in (self.active, self.pending) if site is not None]
+    def clusters(self) -> list[ServeCluster]:
+        return [cluster for cluster in (self.active, self.pending) if cluster is not None]
 
     @property
     def failure(self) -> TrialFailure | None:
-        """Of the spec as it stands."""
-        failure = self.memory.failure
-        return failure if failure and failure.stands_for(self.service.subject) else None
+        """Why the present spec failed its trial, if it did."""
+        failure = self.state.failure
+        return failure if failure and failure.stands_for(self.subject) else None
 
-    def is_current(self, site: ServeCluster) -> bool:
-        return site.name in self._current
+    def is_current(self, cluster: ServeCluster) -> bool:
+        return cluster.name in self._current
 
     @property
     def is_trial_unwanted(self) -> bool:
@@ -60,16 +63,14 @@ class ServiceContext(Context):
 
     @cached_property
     def _current(self) -> set[str]:
-        """Each comparison hashes the whole spec, so a pass makes it once."""
-        return {
-            each.name for each in self.observed.owned(RAY_CLUSTER) if clusters.matches(self.service, each)
-        }
+        """The clusters that match the spec. Each comparison hashes all of it, so a pass makes it once."""
+        return {each.name for each in self.observed.owned(RAY_CLUSTER) if matches(self.service, each)}
 
-    def _site(self, role: Role, *, whatever_its_spec: bool) -> ServeCluster | None:
-        host = ClusterView.named(role.cluster, self.observed, self.service.settings)
-        if host is None or host.view.terminating:
+    def _cluster(self, role: Role, *, always_follows_spec: bool) -> ServeCluster | None:
+        view = dependents.find(self.observed, RAY_CLUSTER, role.cluster)
+        if view is None or view.terminating:
             return None
-        follows = whatever_its_spec or host.name in self._current
+        follows = always_follows_spec or view.name in self._current
         readable = self.config if isinstance(self.config, Config) else None
-        delivery = self.memory.deliveries.get(role.cluster, Delivery())
-        return ServeCluster(host, readable, follows, role.capacity, delivery, self.requests)
+        delivered, settings = self.state.deliveries.get(view.name, Delivery()), self.service.settings
+        return ServeCluster(view, self.observed, settings, readable, follows, role.capacity, delivered)

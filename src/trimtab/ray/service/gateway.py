@@ -53,75 +53,72 @@ HTTP_ROUTE = Resource(f"{_GROUP}/v1", "HTTPRoute", "httproutes", Route)
 
 
 def backend_of(cluster: str) -> str:
-    """The cluster's own planner makes this Service."""
+    """The name of a cluster's own Serve Service, which the cluster's planner creates."""
     return f"{cluster}-serve-svc"
 
 
 def weights(observed: Observed) -> dict[str, int]:
-    """By Service, as the route has them now. Those without traffic are left out."""
+    """The route's present weights, by Service. Those without traffic are left out."""
     rules = (rule for route in observed.owned(HTTP_ROUTE) for rule in route.spec.rules)
     return {backend.name: backend.weight for rule in rules for backend in rule.backend_refs if backend.weight}
 
 
 def wanted(ctx: ServiceContext) -> Iterator[Dependent]:
     service = ctx.service
-    if service.increments is None:
+    if service.incremental_options is None:
         return
     marks, gateway = embedded.origin_labels(RAY_SERVICE, service.subject), f"{service.name}-gateway"
     listener = {"name": "http", "protocol": "HTTP", "port": 80}
-    spec: Json = {"gatewayClassName": service.increments.gateway_class_name, "listeners": [listener]}
+    spec: Json = {"gatewayClassName": service.incremental_options.gateway_class_name, "listeners": [listener]}
     why = "upgrades are incremental"
     yield Dependent(GATEWAY, gateway, {"spec": spec}, why, marks, updatable=True, needed_by_pods=False)
     if backends := list(_backends(ctx)):
-        parent = {
-            "group": _GROUP,
-            "kind": GATEWAY.kind,
-            "name": gateway,
-            "namespace": service.subject.key.namespace,
-        }
+        parent = {"group": _GROUP, "kind": "Gateway", "name": gateway, "namespace": ctx.subject.key.namespace}
         rule = {"matches": [{"path": {"type": "PathPrefix", "value": "/"}}], "backendRefs": backends}
         content, name = {"spec": {"parentRefs": [parent], "rules": [rule]}}, f"{service.name}-httproute"
         yield Dependent(HTTP_ROUTE, name, content, why, marks, updatable=True, needed_by_pods=False)
 
 
-def trouble(ctx: ServiceContext) -> Cause | None:
+def why_not_routed(ctx: ServiceContext) -> Cause | None:
     """Why the traffic may not be split as the roles say."""
-    observed, made = ctx.observed, list(wanted(ctx))
-    for each in made:
+    observed = ctx.observed
+    for each in wanted(ctx):
         if each.resource in observed.unavailable:
             return dependents.missing_api(observed, each)
     for gateway in observed.owned(GATEWAY):
-        if cause := _unmet(GATEWAY, gateway, gateway.status.conditions, ("Accepted", "Programmed")):
+        if cause := _unmet_condition(GATEWAY, gateway, gateway.status.conditions, ("Accepted", "Programmed")):
             return cause
     shares = {backend_of(role.cluster): role.traffic for role in (ctx.roles.active, ctx.roles.pending)}
     if weights(observed) != {name: share for name, share in shares.items() if share}:
         return Cause(Reason.ROUTING, "The HTTPRoute is being updated.")
     for route in observed.owned(HTTP_ROUTE):
-        facts = [each for parent in route.status.parents for each in parent.conditions]
-        if cause := _unmet(HTTP_ROUTE, route, facts, ("Accepted", "ResolvedRefs")):
+        conditions = [each for parent in route.status.parents for each in parent.conditions]
+        if cause := _unmet_condition(HTTP_ROUTE, route, conditions, ("Accepted", "ResolvedRefs")):
             return cause
     return None
 
 
 def _backends(ctx: ServiceContext) -> Iterator[Json]:
-    """Some gateways fail a whole rule for one backend without endpoints, even at weight 0."""
-    for site, role in ((ctx.active, ctx.roles.active), (ctx.pending, ctx.roles.pending)):
-        if ctx.active and site and site.host.cluster and (role.traffic or site.endpoints):
-            ports = sorted(serve_ports(site.host.cluster), key=lambda port: port["name"] != "serve")
-            target = {"group": "", "kind": "Service", "name": backend_of(site.name)}
+    """Leaves out a backend without endpoints: some gateways fail the whole rule for it, even at weight 0."""
+    for cluster, role in ((ctx.active, ctx.roles.active), (ctx.pending, ctx.roles.pending)):
+        if ctx.active and cluster and cluster.parsed and (role.traffic or cluster.endpoints):
+            ports = sorted(serve_ports(cluster.parsed), key=lambda port: port["name"] != "serve")
+            target = {"group": "", "kind": "Service", "name": backend_of(cluster.name)}
             yield from (target | {"port": port["port"], "weight": role.traffic or 0} for port in ports[:1])
 
 
-def _unmet(
-    resource: Resource[View], view: View, facts: Sequence[ReportedCondition], types: Sequence[str]
+def _unmet_condition(
+    resource: Resource[View], view: View, conditions: Sequence[ReportedCondition], types: Sequence[str]
 ) -> Cause | None:
-    fresh = {each.type: each for each in facts if each.observed_generation in (0, view.metadata.generation)}
+    fresh = {
+        each.type: each for each in conditions if each.observed_generation in (0, view.metadata.generation)
+    }
     for type in types:
-        if (fact := fresh.get(type)) is None or fact.status != "True":
-            refused = fact is not None and fact.status == "False"
-            summary = f"{resource.kind} {view.name} is not {type}. {clean(fact.message, 300) if fact else ''}"
-            advice = "Check that gatewayClassName names a class whose controller is running."
-            return Cause(
-                Reason.GATEWAY_NOT_READY if refused else Reason.ROUTING, summary.strip(), advice, not refused
+        if (found := fresh.get(type)) is None or found.status != "True":
+            refused = found is not None and found.status == "False"
+            summary = (
+                f"{resource.kind} {view.name} is not {type}. {clean(found.message, 300) if found else ''}"
             )
+            advice = "Check that gatewayClassName names a class whose controller is running."
+            return Cause(Reason.GATEWAY_NOT_READY if refused else Reason.ROUTING, summary.strip(), advice)
     return None

@@ -10,31 +10,28 @@ from functools import partial
 from msgspec import structs
 
 from trimtab.model.core import SECRET, SERVICE
-from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.model.validation import InvalidSpec
-from trimtab.planning import conditions, dependents
-from trimtab.planning.cause import Cause
+from trimtab.planning import dependents
+from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind, NestedWatch, Watch
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import Action, Change, Patch, Plan, Recheck, Stage, set_finalizer, write_status
-from trimtab.planning.reasons import Reason
-from trimtab.planning.requests import Request
-from trimtab.ray import labels
-from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
-from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.embedded import ClusterView
-from trimtab.ray.service import (
-    clusters,
-    deadline,
-    gateway,
-    retirement,
-    services,
-    shutdown,
-    state,
-    status,
-    upgrade,
+from trimtab.planning.plan import (
+    Action,
+    Change,
+    Patch,
+    Plan,
+    Recheck,
+    Stage,
+    annotate,
+    set_finalizer,
 )
+from trimtab.planning.reasons import Reason
+from trimtab.planning.status import READY, UP_TO_DATE, read, write
+from trimtab.ray import embedded, labels
+from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
+from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
+from trimtab.ray.service import clusters, deadline, gateway, retirement, services, shutdown, status, upgrade
 from trimtab.ray.service.clusters import TOKEN
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
@@ -42,8 +39,7 @@ from trimtab.ray.service.roles import Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
 from trimtab.ray.service.services import ENDPOINT_SLICE
 from trimtab.ray.service.spec import Service, excludes_head
-from trimtab.ray.service.state import Delivery
-from trimtab.ray.service.upgrade import Move
+from trimtab.ray.service.state import STATE, ServiceState
 from trimtab.ray.settings import Settings
 
 
@@ -52,109 +48,112 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if not is_ours(subject):
         return Plan()
     if subject.terminating:
-        return shutdown.plan_deletion(observed)
-    stored = subject.stored_status()
+        return shutdown.plan_deletion(Context(observed=observed))
+    stored = read(subject, RayServiceStatus)
     try:
         service = Service.read(subject, settings)
     except InvalidSpec as error:
-        timed_out = status.ready_reason(stored) == shutdown.TIMED_OUT
-        return Plan() if timed_out else _plan_invalid(observed, settings, error)
+        timed_out = stored.reason_of(READY) == Reason.INITIALIZING_TIMEOUT
+        return Plan() if timed_out else _plan_invalid(Context(observed=observed), stored, settings, error)
     if shutdown.FINALIZER not in subject.metadata.finalizers and not observed.paused:
         return Plan([[set_finalizer(RAY_SERVICE, subject, shutdown.FINALIZER, True)]])
-    roles = Roles.stored(stored).normal(service.increments is not None)
-    ctx = ServiceContext(service, roles, state.recall(subject), observed=observed)
-    return (
-        shutdown.plan_suspension(observed, service.spec.suspend) or shutdown.plan_timeout(ctx) or _plan(ctx)
-    )
+    roles = Roles.stored(stored).normalized(service.incremental_options is not None)
+    ctx = ServiceContext(service, stored, roles, ServiceState.stored(subject), observed=observed)
+    return shutdown.plan_suspension(ctx) or shutdown.plan_timeout(ctx) or _plan(ctx)
 
 
 def _plan(ctx: ServiceContext) -> Plan:
-    subject, excluded = ctx.observed.subject, ctx.service.spec.exclude_head_pod_from_serve_svc
     if adoptions := _adopt(ctx):
         return Plan([adoptions])
-    head_labels = [patch for site in ctx.sites for patch in site.head_label(excluded)]
-    deliveries = {site.name: site.delivery for site in ctx.sites if site.delivery.at}
-    remembered = structs.replace(deadline.judge(ctx), deliveries=_with_absentees(ctx, deliveries))
-    notes = state.keep(subject, remembered)
-    move = None if notes else upgrade.next_move(ctx)
-    stages = [head_labels, *(_record(ctx, move) if move else _follow_roles(ctx, notes))]
-    stored, wanted = subject.stored_status(), status.build(ctx, ctx.roles)
-    if any(site.is_unknown for site in ctx.sites) and _only_rays_word_is_missing(stored, wanted):
-        wanted = stored
-    lacking = [each.resource for each in gateway.wanted(ctx) if each.resource in ctx.observed.unavailable]
-    return Plan(stages, wanted, status.is_urgent(stored, wanted), ctx.requests, ctx.wake_at, lacking)
+    upkeep = _keep_serving(ctx, ctx.clusters, ctx.service.spec.exclude_head_pod_from_serve_svc)
+    # A cluster that has a role may only be late in the cache, so its delivery is kept.
+    deliveries = {name: each for name, each in ctx.state.deliveries.items() if name in ctx.roles.clusters}
+    deliveries |= {each.name: each.next_delivery for each in ctx.clusters if each.next_delivery.at}
+    records = _store(ctx, ctx.state, structs.replace(deadline.check(ctx), deliveries=deliveries))
+    if not records and (move := upgrade.next_move(ctx)):
+        moved = status.current(ctx, move.roles)
+        stages: list[Stage] = [
+            move.rechecks,
+            write(RAY_SERVICE, ctx.subject, moved, move.why, RAY_SERVICE.kind),
+        ]
+    else:
+        stages = _follow_roles(ctx, records)
+    for each in gateway.wanted(ctx):
+        ctx.require(each)
+    wanted = status.current(ctx, ctx.roles)
+    return ctx.plan([upkeep, *stages], ctx.stored if _is_stored_status_newer(ctx, wanted) else wanted)
 
 
-def _plan_invalid(observed: Observed, settings: Settings, error: InvalidSpec) -> Plan:
-    """Nothing moves, but what serves is kept serving: a head that restarts needs its config again."""
-    subject = observed.subject
-    role, known = Roles.stored(subject.stored_status()).active, state.recall(subject)
+def _keep_serving(ctx: Context, serve_clusters: Sequence[ServeCluster], head_excluded: bool) -> Stage:
+    """Polls these clusters. The stage gives each its Serve config, and labels its head."""
+    stage: list[Action] = []
+    for cluster in serve_clusters:
+        cluster.poll(ctx, head_excluded)
+        stage += (*cluster.deploy_calls(), *cluster.label_head(head_excluded))
+    return stage
+
+
+def _store(ctx: Context, old: ServiceState, new: ServiceState) -> Stage:
+    return [] if new == old else [annotate(RAY_SERVICE, ctx.subject, STATE.encode(ctx.subject, new), why="")]
+
+
+def _is_stored_status_newer(ctx: ServiceContext, wanted: RayServiceStatus) -> bool:
+    """True while a new leader lacks only Ray's report, so that a restart costs no write."""
+    return (
+        any(cluster.awaits_first_report for cluster in ctx.clusters)
+        and ctx.stored.condition(UP_TO_DATE) is not None
+        and ctx.stored.observed_generation == wanted.observed_generation
+        and ctx.stored.num_serve_endpoints == wanted.num_serve_endpoints
+    )
+
+
+def _plan_invalid(ctx: Context, stored: RayServiceStatus, settings: Settings, error: InvalidSpec) -> Plan:
+    """Changes nothing, but keeps the active cluster serving: a head that restarts needs its config again."""
+    role, state = Roles.stored(stored).active, ServiceState.stored(ctx.subject)
     upkeep: list[Action] = []
-    requests: list[Request] = []
-    if (host := ClusterView.named(role.cluster, observed, settings)) and role.cluster in known.deliveries:
-        site = ServeCluster(host, None, False, role.capacity, known.deliveries[role.cluster], requests)
-        upkeep += site.head_label(excludes_head(subject))
-        upkeep += state.keep(
-            subject, structs.replace(known, deliveries=known.deliveries | {site.name: site.delivery})
-        )
-    cause = Cause(Reason.VALIDATION_FAILED, f"{error}.", "Correct the spec; until then no edit is applied.")
-    warning = Cause(Reason.INVALID_RAY_SERVICE_SPEC, cause.summary)
-    return Plan([upkeep], status.with_cause(observed, cause), urgent=True, requests=requests, warning=warning)
-
-
-def _with_absentees(ctx: ServiceContext, deliveries: dict[str, Delivery]) -> dict[str, Delivery]:
-    """A cluster that has a role may only be late in the cache."""
-    known = ctx.memory.deliveries
-    return {name: known[name] for name in ctx.roles.clusters if name in known} | deliveries
-
-
-def _only_rays_word_is_missing(stored: Json, wanted: Json) -> bool:
-    """Then the last leader's status is the latest, and a restart costs no write."""
-    fields = ("observedGeneration", "numServeEndpoints")
-    judged = conditions.find(stored, status.UP_TO_DATE) is not None
-    return judged and all(stored.get(name) == wanted.get(name) for name in fields)
+    view = dependents.find(ctx.observed, RAY_CLUSTER, role.cluster)
+    if view and (delivered := state.deliveries.get(view.name)):
+        cluster = ServeCluster(view, ctx.observed, settings, None, False, role.capacity, delivered)
+        upkeep += _keep_serving(ctx, [cluster], excludes_head(ctx.subject))
+        deliveries = state.deliveries | {view.name: cluster.next_delivery}
+        upkeep += _store(ctx, state, structs.replace(state, deliveries=deliveries))
+    advice = "Correct the spec; until then no edit is applied."
+    wanted = status.with_cause(ctx.observed, embedded.invalid_spec(error, advice, Reason.VALIDATION_FAILED))
+    warning = embedded.invalid_spec(error, "", Reason.INVALID_RAY_SERVICE_SPEC)
+    return ctx.plan([upkeep], wanted, urgent=True, warning=warning)
 
 
 def _adopt(ctx: ServiceContext) -> list[Action]:
-    subject, stored = ctx.service.subject, ctx.service.subject.stored_status()
+    """Takes over the clusters that KubeRay made. The newest has the spec, if KubeRay had got that far."""
     newest = ctx.pending if ctx.roles.pending.cluster else ctx.active
-    was_seen = stored.get("observedGeneration") == subject.metadata.generation
-    trusted = (
-        was_seen and ctx.service.strategy != "None" and not conditions.holds(stored, status.ROLLING_BACK)
-    )
+    was_seen = ctx.stored.observed_generation == ctx.subject.metadata.generation
+    trusted = was_seen and ctx.service.strategy != "None" and not ctx.stored.holds(status.ROLLING_BACK)
     return [
-        clusters.adopt(ctx.service, site.host.view, made_from_this_spec=trusted and site is newest)
-        for site in ctx.sites
-        if not clusters.is_stamped(site.host.view)
+        clusters.adopt(ctx.service, cluster.view, made_from_this_spec=trusted and cluster is newest)
+        for cluster in ctx.clusters
+        if not clusters.is_stamped(cluster.view)
     ]
 
 
-def _record(ctx: ServiceContext, move: Move) -> list[Stage]:
-    write = write_status(
-        RAY_SERVICE, ctx.service.subject, status.build(ctx, move.roles), move.why, RAY_SERVICE.kind
-    )
-    return [move.rechecks, [write] if write else []]
-
-
-def _follow_roles(ctx: ServiceContext, notes: Sequence[Action]) -> list[Stage]:
+def _follow_roles(ctx: ServiceContext, records: Stage) -> list[Stage]:
     service, observed, pending = ctx.service, ctx.observed, ctx.roles.pending.cluster
-    tokens = [patch for site in ctx.sites[:1] for patch in clusters.keep_token(observed, site.host)]
+    tokens = [patch for cluster in ctx.clusters[:1] for patch in clusters.keep_token(observed, cluster)]
     retirements = list(retirement.retire(ctx))
     changes: list[Action] = [*tokens, *_route(ctx), *retirements]
-    for site in ctx.sites:
-        changes += clusters.updates(service, site.host.view, is_current=ctx.is_current(site))
+    for cluster in ctx.clusters:
+        changes += clusters.updates(service, cluster.view, is_current=ctx.is_current(cluster))
     if pending and ctx.pending is None and not tokens:
         changes.append(clusters.create(service, observed, pending, is_first=ctx.active is None))
-    # From an old view, we would send requests to a retired cluster, delete its successor or, as a new
+    # From a stale view, we would send requests to a retired cluster, delete its successor or, as a new
     # leader, send Ray a config that has since been replaced.
-    doubt = changes or any(site.is_unknown for site in ctx.sites)
-    confirm = [Recheck(RAY_SERVICE, service.subject.key, service.subject)] if doubt else []
+    may_be_stale = changes or any(cluster.awaits_first_report for cluster in ctx.clusters)
+    confirm = [Recheck(RAY_SERVICE, service.subject.key, service.subject)] if may_be_stale else []
     confirm += retirement.recheck_routes(ctx) if retirements else []
-    return [confirm, [*changes, *notes]]
+    return [confirm, [*changes, *records]]
 
 
 def _route(ctx: ServiceContext) -> list[Change]:
-    """A patch that lands late must not turn the traffic back, so each needs the version that was seen."""
+    """Updates Services and routes. Each patch needs the version seen, lest a late one turn traffic back."""
     changes = [] if upgrade.is_switch_held(ctx) else list(services.converge(ctx))
     return [replace(each, if_unchanged=True) if isinstance(each, Patch) else each for each in changes]
 

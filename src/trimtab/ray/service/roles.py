@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from trimtab.model.meta import Json, moment, timestamp
-from trimtab.ray.api.service import ClusterUpgradeOptions
-
-ACTIVE, PENDING = "activeServiceStatus", "pendingServiceStatus"
+from trimtab.model.meta import seconds
+from trimtab.ray.api.service import ClusterServiceStatus, ClusterUpgradeOptions, RayServiceStatus
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,19 +15,9 @@ class Role:
     moved_at: float | None = None
 
     @classmethod
-    def stored(cls, entry: Json | None) -> "Role":
-        entry = entry or {}
-        shares = entry.get("targetCapacity"), entry.get("trafficRoutedPercent")
-        return cls(entry.get("rayClusterName") or "", *shares, moment(entry.get("lastTrafficMigratedTime")))
-
-    def render(self) -> Json:
-        fields = {
-            "rayClusterName": self.cluster or None,
-            "targetCapacity": self.capacity,
-            "trafficRoutedPercent": self.traffic,
-            "lastTrafficMigratedTime": self.moved_at and timestamp(self.moved_at),
-        }
-        return {name: value for name, value in fields.items() if value is not None}
+    def stored(cls, entry: ClusterServiceStatus) -> "Role":
+        moved_at = seconds(entry.last_traffic_migrated_time) or None
+        return cls(entry.ray_cluster_name, entry.target_capacity, entry.traffic_routed_percent, moved_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +26,15 @@ class Roles:
     pending: Role = Role()
 
     @classmethod
-    def stored(cls, status: Json) -> "Roles":
-        return cls(Role.stored(status.get(ACTIVE)), Role.stored(status.get(PENDING)))
+    def stored(cls, status: RayServiceStatus) -> "Roles":
+        return cls(Role.stored(status.active_service_status), Role.stored(status.pending_service_status))
 
     @property
     def clusters(self) -> list[str]:
         return [role.cluster for role in (self.active, self.pending) if role.cluster]
 
-    def normal(self, incremental: bool) -> "Roles":
-        """With shares exactly where the strategy has them. A first cluster has all the capacity."""
+    def normalized(self, incremental: bool) -> "Roles":
+        """With shares if upgrades are incremental, else without. A lone cluster has all capacity."""
         if not incremental:
             return Roles(Role(self.active.cluster), Role(self.pending.cluster))
         if len(self.clusters) < 2:
@@ -60,19 +48,19 @@ def shift(gaining: Role, losing: Role, traffic: int, now: float) -> tuple[Role, 
     return Role(gaining.cluster, capacity, traffic, now), replace(losing, traffic=100 - traffic, moved_at=now)
 
 
-def next_step(gaining: Role, losing: Role, pace: ClusterUpgradeOptions, now: float) -> tuple[Role, Role]:
+def next_step(gaining: Role, losing: Role, options: ClusterUpgradeOptions, now: float) -> tuple[Role, Role]:
     """One step of an upgrade or, with the sides swapped, of its rollback."""
     has, room, other = gaining.traffic or 0, gaining.capacity or 0, losing.capacity or 0
     if has < room:
-        return shift(gaining, losing, min(has + pace.step_size_percent, room), now)
+        return shift(gaining, losing, min(has + options.step_size_percent, room), now)
     if room + other > 100:
-        return gaining, replace(losing, capacity=max(other - pace.max_surge_percent, 100 - has))
-    return replace(gaining, capacity=min(room + pace.max_surge_percent, 100)), losing
+        return gaining, replace(losing, capacity=max(other - options.max_surge_percent, 100 - has))
+    return replace(gaining, capacity=min(room + options.max_surge_percent, 100)), losing
 
 
-def within_surge(gaining: Role, losing: Role, pace: ClusterUpgradeOptions) -> Role:
-    """With no more capacity than the surge allows, unless its traffic needs more."""
-    allowed = max(100 + pace.max_surge_percent - (losing.capacity or 0), gaining.traffic or 0)
+def within_surge(gaining: Role, losing: Role, options: ClusterUpgradeOptions) -> Role:
+    """Limits the gaining cluster's capacity to what the surge allows, unless its traffic needs more."""
+    allowed = max(100 + options.max_surge_percent - (losing.capacity or 0), gaining.traffic or 0)
     return replace(gaining, capacity=min(gaining.capacity or 0, allowed))
 
 

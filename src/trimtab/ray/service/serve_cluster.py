@@ -1,59 +1,75 @@
-"""One cluster as a place that serves: the config that it should have, and how its applications fare."""
+"""One cluster of a RayService: the Serve config that it should have, and the state of its applications."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import structs
 
 from trimtab.model.digest import fingerprint
-from trimtab.model.pod import POD, Pod
+from trimtab.model.pod import POD
 from trimtab.planning.cause import Cause
+from trimtab.planning.context import Context
 from trimtab.planning.plan import Patch
 from trimtab.planning.reasons import Reason
-from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result
-from trimtab.ray import labels
-from trimtab.ray.cluster.features.serving import serve_port
-from trimtab.ray.dashboard import nodes, serve
-from trimtab.ray.dashboard.serve import Report
-from trimtab.ray.embedded import ClusterView, Dashboard
-from trimtab.ray.service.config import Config
+from trimtab.planning.requests import HttpSend, Outcome, Result
+from trimtab.ray import embedded, labels
+from trimtab.ray.dashboard import serve
+from trimtab.ray.dashboard.client import Dashboard
+from trimtab.ray.dashboard.serve import ServeReport
+from trimtab.ray.embedded import ClusterView
+from trimtab.ray.service.config import ADVICE, FIELD, Config
 from trimtab.ray.service.state import MAX_CONFIG_BYTES, Delivery
 
 POLL_SECONDS, CALM_POLL_SECONDS = 1, 5
 PROXY_POLL_SECONDS = 2
 RESEND_SECONDS = 10
-SEND_TIMEOUT_SECONDS = 60
-"""The first config starts Serve's controller and proxy, and Ray answers only after that."""
-PATIENCE_SECONDS = 30
+UNREACHABLE_SECONDS = 30
 
-_FAULTS = {"DEPLOY_FAILED": "DeployFailed", "UNHEALTHY": "ApplicationUnhealthy"}
+_FAULTS = {"DEPLOY_FAILED": Reason.DEPLOY_FAILED, "UNHEALTHY": Reason.APPLICATION_UNHEALTHY}
+_CONFIG_MISTAKES = (Reason.SERVE_CONFIG_REFUSED, Reason.DEPLOY_FAILED)
 
 
 @dataclass
-class ServeCluster:
-    """For one pass. Looking an answer up is what asks for it."""
-
-    host: ClusterView
+class ServeCluster(ClusterView):
     spec_config: Config | None
     """None while the spec's cannot be read."""
     follows_spec: bool
     """Otherwise the spec has moved on to another cluster, and this one keeps the config that it has."""
     capacity: int | None
-    remembered: Delivery
-    requests: list[Request] = field(default_factory=list)
+    delivered: Delivery
+    status_result: Result | None = None
+    proxy_result: Result | None = None
+
+    def poll(self, ctx: Context, head_excluded: bool) -> None:
+        """Polls the applications and the head's proxy. Call it before anything is read."""
+        if self._ready_dashboard:
+            last = ctx.observed.results.get(self._ready_dashboard.applications())
+            settled = self.delivered.digest and ctx.now > self.delivered.at + 60
+            every = (
+                CALM_POLL_SECONDS if last and (last.failing_since is not None or settled) else POLL_SECONDS
+            )
+            self.status_result = ctx.poll(self._ready_dashboard.applications(every))
+        if not head_excluded and (request := self.proxy_health(PROXY_POLL_SECONDS)):
+            self.proxy_result = ctx.poll(request)
 
     @property
-    def name(self) -> str:
-        return self.host.name
+    def _ready_dashboard(self) -> Dashboard | None:
+        return self.dashboard if self.dashboard and self.dashboard.head.ready else None
 
     @property
-    def endpoints(self) -> list[Pod]:
-        return endpoints_of(self.host)
+    def report(self) -> ServeReport | None:
+        return self.status_result.value if self.status_result else None
 
-    @cached_property
-    def report(self) -> Report | None:
-        answer = self._status_answer
-        return answer.value if answer and answer.outcome is Outcome.ANSWERED else None
+    def _report_after(self, moment: float) -> ServeReport | None:
+        return self.report if self.status_result and self.status_result.at > moment else None
+
+    @property
+    def awaits_first_report(self) -> bool:
+        """True for a new leader, or a new head, until Ray first answers."""
+        return self._ready_dashboard is not None and self.status_result is None
+
+    # The Serve config.
 
     @cached_property
     def config(self) -> Config | None:
@@ -68,106 +84,52 @@ class ServeCluster:
         return self.spec_config if off_capacity or not self.report.applications else None
 
     @cached_property
-    def delivery(self) -> Delivery:
-        """What to remember from this pass on."""
-        if self.config is None or self.is_delivered:
-            return self.remembered
-        if self.remembered.digest not in ("", self._digest):
-            return structs.replace(self.remembered, digest="")
-        answer = self._delivery_answer
-        if answer is None or answer.outcome is not Outcome.ANSWERED:
-            return self.remembered
-        fits = len(self.config.json.encode()) <= MAX_CONFIG_BYTES
-        return Delivery(self._digest, self.host.observed.now, self.config.json if fits else "")
-
-    @cached_property
     def is_delivered(self) -> bool:
-        """A head without fault tolerance forgets the config when it restarts."""
-        if self.config is None or self.remembered.digest != self._digest:
+        """Whether Ray has accepted `config` and still has it. A head that restarts may forget it."""
+        if self.config is None or self.delivered.digest != self._digest:
             return self.config is None
-        report = self._report_after(self.remembered.at + RESEND_SECONDS)
+        report = self._report_after(self.delivered.at + RESEND_SECONDS)
         return report is None or all(name in report.applications for name in self.config.applications)
 
     @cached_property
-    def trouble(self) -> Cause | None:
-        """Why not every declared application runs. None when they all do."""
-        of_cluster, of_serve = self.host.trouble, self._trouble_of_serve()
-        if of_serve is None:
-            return None
-        if of_cluster and (
-            self._dashboard is None or not of_cluster.transient or of_cluster.reason == Reason.QUEUED
-        ):
-            return (
-                of_serve
-                if of_serve.reason in (Reason.SERVE_CONFIG_REFUSED, Reason.DEPLOY_FAILED)
-                else of_cluster
-            )
-        return of_serve
+    def next_delivery(self) -> Delivery:
+        """What to store in place of `delivered`."""
+        if self.config is None or self.is_delivered:
+            return self.delivered
+        if self.delivered.digest not in ("", self._digest):
+            return structs.replace(self.delivered, digest="")
+        if self._deploy_result is None or not self._deploy_result.ok:
+            return self.delivered
+        fits = len(self.config.json.encode()) <= MAX_CONFIG_BYTES
+        return Delivery(self._digest, self.observed.now, self.config.json if fits else "")
+
+    def deploy_calls(self) -> list[HttpSend]:
+        """The calls that give Ray its config. Nothing is sent unless the planner stages them."""
+        refused = self._deploy_result is not None and self._deploy_result.http_status == 400
+        # After a restart of the head, the last good config is better than none.
+        falls_back = refused and self.report is not None and not self.report.applications
+        return [*filter(None, [self._deploy, self._call_for(self._last_config) if falls_back else None])]
+
+    @cached_property
+    def _deploy(self) -> HttpSend | None:
+        due = not self.is_delivered and self.delivered.digest in ("", self._digest)
+        return self._call_for(self.config) if due else None
 
     @property
-    def is_unknown(self) -> bool:
-        """As it is to a new leader, until Ray first answers."""
-        answer = self._status_answer
-        return self._dashboard is not None and (
-            answer is None or (self.report is None and not answer.failing_since)
-        )
+    def _deploy_result(self) -> Result | None:
+        return self.observed.results.get(self._deploy) if self._deploy else None
 
-    def head_label(self, excluded: bool) -> list[Patch]:
-        """The head takes requests while its proxy is healthy."""
-        head = self.host.head
-        healthy = False if excluded else self.proxy_health()
-        if head is None or healthy is None or head.metadata.labels.get(labels.SERVE) == str(healthy).lower():
-            return []
-        changes = {"metadata": {"labels": {labels.SERVE: str(healthy).lower()}}}
-        why = "its proxy takes requests" if healthy else "it takes no more requests"
-        return [
-            Patch(
-                resource=POD, target=head, changes=changes, noun="HeadPodServeLabel", why=why, blocking=False
-            )
-        ]
-
-    def proxy_health(self) -> bool | None:
-        """None when there is no telling. One slow answer, or our own network's failure, proves nothing."""
-        if (reachable := self.host.dashboard) is None:
+    def _call_for(self, config: Config | None) -> HttpSend | None:
+        # Nothing is sent in a new leader's first pass, which finds out whether its view is stale.
+        if config is None or self.dashboard is None or self.status_result is None:
             return None
-        port, path = serve_port(reachable.cluster.head), nodes.SERVE_HEALTH_PATH
-        answer = self._ask(HttpGet(PodId.of(reachable.head), port, path, every=PROXY_POLL_SECONDS))
-        if answer is None or answer.failing_since is None:
-            return True if answer and answer.outcome is Outcome.ANSWERED else None
-        if answer.outcome is Outcome.REFUSED or answer.http_status:
-            return False
-        others_heard = (
-            answer.outcome is Outcome.FAILED or self._report_after(answer.failing_since) is not None
-        )
-        return False if answer.at > answer.failing_since and others_heard else None
-
-    def _trouble_of_serve(self) -> Cause | None:
-        where = f"RayCluster {self.name}"
-        sent = None if self.is_delivered else self._delivery_answer
-        if sent and sent.http_status == 400:
-            summary = f"Ray refused spec.serveConfigV2: {serve.gist(sent.complaint)}"
-            return Cause(Reason.SERVE_CONFIG_REFUSED, summary, "Correct it. What is running stays as it is.")
-        for answer in filter(None, (self._status_answer, sent)):
-            if answer.failing_since is not None and answer.at >= answer.failing_since + PATIENCE_SECONDS:
-                advice = (
-                    "Check the head, and that network policies and the auth token let the operator reach it."
-                )
-                return Cause(
-                    Reason.DASHBOARD_UNREACHABLE, f"{where}: Ray's dashboard fails ({answer.error}).", advice
-                )
-        # An earlier report would be about an earlier config.
-        report = self._report_after(self.remembered.at) if self.is_delivered else None
-        if report is None:
-            return Cause(Reason.DEPLOYING, f"{where} is being given the Serve config.")
-        return _trouble_in(report, self.config, where)
-
-    def _report_after(self, moment: float) -> Report | None:
-        return self.report if self._status_answer and self._status_answer.at > moment else None
+        share = "" if self.capacity is None else f", at {self.capacity}% capacity"
+        return self.dashboard.deploy(config.at_capacity(self.capacity), f"it has the Serve config{share}")
 
     @cached_property
     def _last_config(self) -> Config | None:
         try:
-            return Config.from_json(self.remembered.config)
+            return Config.from_json(self.delivered.config)
         except ValueError:
             return None
 
@@ -175,62 +137,60 @@ class ServeCluster:
     def _digest(self) -> str:
         return fingerprint(self.config.json, self.capacity) if self.config else ""
 
+    # Whether it serves.
+
+    @cached_property
+    def why_not_serving(self) -> Cause | None:
+        """Why not every declared application runs. None when they all do."""
+        of_cluster, of_serve = self.why_not_ready, self._serve_cause()
+        if of_serve is None or of_cluster is None or of_serve.reason in _CONFIG_MISTAKES:
+            return of_serve
+        explains = self._ready_dashboard is None or self.fault or of_cluster.reason == Reason.QUEUED
+        return of_cluster if explains else of_serve
+
+    def _serve_cause(self) -> Cause | None:
+        where, sent = f"RayCluster {self.name}", self._deploy_result
+        if sent and sent.http_status == 400:
+            summary = f"Ray refused {FIELD}: {serve.gist(sent.complaint)}"
+            return Cause(Reason.SERVE_CONFIG_REFUSED, summary, ADVICE, field=FIELD)
+        for result in (self.status_result, sent):
+            if result and result.has_failed_for(UNREACHABLE_SECONDS):
+                summary = f"{where}: Ray's dashboard fails ({result.error})."
+                return embedded.dashboard_unreachable(summary, self.dashboard)
+        # An earlier report would be about an earlier config.
+        report = self._report_after(self.delivered.at) if self.is_delivered else None
+        if report is None:
+            return Cause(Reason.DEPLOYING, f"{where} is being given the Serve config.")
+        return _application_cause(report, self.config, where)
+
     @property
-    def _dashboard(self) -> Dashboard | None:
-        found = self.host.dashboard
-        return found if found and found.head.ready else None
+    def is_proxy_healthy(self) -> bool | None:
+        """None when there is no telling. One slow reply, or our own network's failure, proves nothing."""
+        result = self.proxy_result
+        if result is None or result.failing_since is None:
+            return True if result and result.ok else None
+        if result.outcome is Outcome.REFUSED or result.http_status:
+            return False
+        reachable = result.outcome is Outcome.FAILED or self._report_after(result.failing_since) is not None
+        return False if result.at > result.failing_since and reachable else None
 
-    @cached_property
-    def _status_answer(self) -> Result | None:
-        if self._dashboard is None:
-            return None
-        ask = self._dashboard.get(serve.DECLARED_APPLICATIONS_PATH, serve.report, POLL_SECONDS)
-        last = self.host.observed.results.get(ask)
-        settled = self.remembered.digest and self.host.observed.now > self.remembered.at + 60
-        calm = last is not None and (last.failing_since is not None or bool(settled))
-        return self._ask(replace(ask, every=CALM_POLL_SECONDS) if calm else ask)
-
-    @cached_property
-    def _delivery_answer(self) -> Result | None:
-        if self.config is None or self.remembered.digest not in ("", self._digest):
-            return None
-        answer = self._send(self.config)
-        emptied = self.report is not None and not self.report.applications
-        if answer and answer.http_status == 400 and emptied and self._last_config is not None:
-            self._send(
-                self._last_config
-            )  # Its head has restarted, and the last good config is better than none.
-        return answer
-
-    def _send(self, config: Config) -> Result | None:
-        # Nothing is sent in a new leader's first pass, which finds out whether its view is old.
-        if self._dashboard is None or self._status_answer is None:
-            return None
-        share = "" if self.capacity is None else f", at {self.capacity}% capacity"
-        body, why = config.at_capacity(self.capacity), f"it has the Serve config{share}"
-        call = self._dashboard.send("PUT", serve.APPLICATIONS_PATH, body, why)
-        return self._ask(replace(call, timeout=SEND_TIMEOUT_SECONDS))
-
-    def _ask(self, ask: HttpGet | HttpSend) -> Result | None:
-        self.requests.append(ask)
-        return self.host.observed.results.get(ask)
+    def label_head(self, excluded: bool) -> Iterator[Patch]:
+        """Has the head take requests while its proxy is healthy."""
+        head, healthy = self.head, False if excluded else self.is_proxy_healthy
+        if head and healthy is not None and head.metadata.labels.get(labels.SERVE) != str(healthy).lower():
+            changes = {"metadata": {"labels": {labels.SERVE: str(healthy).lower()}}}
+            why = "its proxy takes requests" if healthy else "it takes no more requests"
+            noun = "HeadPodServeLabel"
+            yield Patch(resource=POD, target=head, changes=changes, noun=noun, why=why, blocking=False)
 
 
-def endpoints_of(host: ClusterView) -> list[Pod]:
-    """The pods that a Service for this cluster sends requests to."""
-    ready = (pod for pod in host.pods if pod.ready and not pod.terminating)
-    return [pod for pod in ready if pod.metadata.labels.get(labels.SERVE) == "true"]
-
-
-def _trouble_in(report: Report, config: Config | None, where: str) -> Cause | None:
+def _application_cause(report: ServeReport, config: Config | None, where: str) -> Cause | None:
     declared = config.applications if config else tuple(report.applications)
     if not declared:
-        return Cause(Reason.NO_APPLICATIONS, "spec.serveConfigV2 declares no application.", "Add one.")
+        return Cause(Reason.NO_APPLICATIONS, f"{FIELD} declares no application.", "Add one.", field=FIELD)
     found = {name: report.applications.get(name, serve.Application("NOT_STARTED")) for name in declared}
-    name, worst = min(
-        found.items(), key=lambda each: (each[1].status not in _FAULTS, each[1].status == "RUNNING")
-    )
-    if worst.status == "RUNNING":
+    name = min(found, key=lambda each: (found[each].status not in _FAULTS, found[each].status == "RUNNING"))
+    if (worst := found[name]).status == "RUNNING":
         return None
     summary = f"{where}: application {name} is {worst.status}. {worst.complaint}".strip()
     if worst.status in _FAULTS:

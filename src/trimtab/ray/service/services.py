@@ -9,7 +9,6 @@ from trimtab.planning.dependents import Dependent
 from trimtab.planning.plan import Change
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.service import RAY_SERVICE
-from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.features.services import serve_ports
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.service import gateway
@@ -43,27 +42,30 @@ def converge(ctx: ServiceContext) -> Iterator[Change]:
     observed, service = ctx.observed, ctx.service
     routing = list(gateway.wanted(ctx))
     yield from dependents.converge(observed, RAY_SERVICE, routing)
-    if service.increments is None:
+    if service.incremental_options is None:
         for resource in (GATEWAY, HTTP_ROUTE):
             yield from dependents.prune(observed.owned(resource), resource, ())
     if not (wanted := list(stable(ctx))):
         return
-    yield from embedded.converge_services(observed, RAY_SERVICE, wanted)
+    yield from dependents.converge(observed, RAY_SERVICE, wanted)
     # A new name may be taken, and clients must not be left with neither.
     if all(dependents.find(observed, SERVICE, each.name) for each in wanted):
         yield from dependents.prune(observed.owned(SERVICE), SERVICE, wanted)
 
 
 def stable(ctx: ServiceContext) -> Iterator[Dependent]:
+    """The head's Service and Serve's, both for the active cluster."""
     service = ctx.service
-    if (cluster := ctx.active.host.cluster if ctx.active else None) is not None:
+    if (cluster := ctx.active.parsed if ctx.active else None) is not None:
         yield embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)
         # A service that turns to incremental upgrades keeps this one, since its clients still use it.
-        if service.increments is None or dependents.find(ctx.observed, SERVICE, _serve_name(service)):
+        if service.incremental_options is None or dependents.find(
+            ctx.observed, SERVICE, _serve_name(service)
+        ):
             yield _serve_service(service, cluster)
 
 
-def lead_to(ctx: ServiceContext, cluster: str) -> bool:
+def all_select(ctx: ServiceContext, cluster: str) -> bool:
     staying = (each for each in ctx.observed.owned(SERVICE) if not each.terminating)
     return {each.spec.selector.get(labels.CLUSTER) for each in staying} == {cluster}
 
@@ -72,7 +74,7 @@ def count_endpoints(ctx: ServiceContext) -> int:
     if ENDPOINT_SLICE in ctx.observed.unavailable:
         return len(ctx.active.endpoints) if ctx.active else 0
     names = [_serve_name(ctx.service)]
-    if ctx.service.increments and ctx.active:
+    if ctx.service.incremental_options and ctx.active:
         names = [gateway.backend_of(name) for name in ctx.roles.clusters]
     slices = ctx.observed.related(ENDPOINT_SLICE)
     ours = (each for each in slices if each.metadata.labels.get("kubernetes.io/service-name") in names)
@@ -93,14 +95,7 @@ def _serve_service(service: Service, cluster: Cluster) -> Dependent:
         "ports": [own.get(port["name"], port) for port in serve_ports(cluster)] or list(given.spec.ports),
     }
     marks = embedded.origin_labels(RAY_SERVICE, service.subject) | {labels.SERVE: f"{service.name}-serve"}
-    return Dependent(
-        SERVICE,
-        _serve_name(service),
-        {"spec": spec},
-        "requests reach the current cluster through it",
-        given.metadata.labels | marks,
-        given.metadata.annotations,
-        updatable=True,
-        needed_by_pods=False,
-        kept_as_found=not takeover.has_consent(service.subject),
-    )
+    name, why = _serve_name(service), "requests reach the current cluster through it"
+    metadata = given.metadata
+    wanted = Dependent(SERVICE, name, {"spec": spec}, why, metadata.labels | marks, metadata.annotations)
+    return embedded.stable_service(service.subject, wanted)

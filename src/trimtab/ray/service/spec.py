@@ -11,13 +11,20 @@ from trimtab.model.core import Custom
 from trimtab.model.duration import parse_duration
 from trimtab.model.meta import Json
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem, convert, without_nulls
+from trimtab.planning.annotations import Annotation
 from trimtab.ray import embedded
 from trimtab.ray.api.service import RAY_SERVICE, ClusterUpgradeOptions, RayServiceSpec, Strategy
 from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import ServiceTemplate
 from trimtab.ray.settings import Settings
 
-INITIALIZING_TIMEOUT = "ray.io/initializing-timeout"
+INITIALIZING_TIMEOUT: Annotation[float | None] = Annotation(
+    "ray.io/initializing-timeout",
+    lambda text: parse_duration(text) if text else None,
+    None,
+    "RayService",
+    "How long a new service may take to become ready before it fails for good. By default, for ever.",
+)
 
 _CLUSTER_PATH = "spec.rayClusterConfig"
 _OPTIONS_PATH = "spec.upgradeStrategy.clusterUpgradeOptions"
@@ -50,19 +57,15 @@ class Service:
         return chosen or ("NewCluster" if self.settings.zero_downtime else "None")
 
     @property
-    def increments(self) -> ClusterUpgradeOptions | None:
+    def incremental_options(self) -> ClusterUpgradeOptions | None:
         """Set exactly when upgrades are incremental."""
         strategy = self.spec.upgrade_strategy
         incremental = strategy is not None and strategy.type == "NewClusterWithIncrementalUpgrade"
         return strategy.cluster_upgrade_options if strategy and incremental else None
 
-    def duration(self, annotation: str) -> float | None:
-        text = self.subject.metadata.annotations.get(annotation)
-        return parse_duration(text) if text else None
-
 
 def excludes_head(subject: Custom) -> bool:
-    """Readable whatever else is wrong with the spec."""
+    """Reads `excludeHeadPodFromServeSvc`, whatever else is wrong with the spec."""
     return msgspec.json.decode(subject.spec).get("excludeHeadPodFromServeSvc") is True
 
 
@@ -79,38 +82,35 @@ def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
 
 def _problems(service: Service) -> Iterator[Problem]:
     subject, settings = service.subject, service.settings
-    for annotation in (INITIALIZING_TIMEOUT, trial.PROGRESS_DEADLINE.key):
-        try:
-            if service.duration(annotation) == 0 and annotation == INITIALIZING_TIMEOUT:
-                yield Problem(f"metadata.annotations.{annotation}", "must be more than 0")
-        except ValueError as error:
-            yield Problem(f"metadata.annotations.{annotation}", str(error))
+    yield from INITIALIZING_TIMEOUT.problems(subject)
+    yield from trial.PROGRESS_DEADLINE.problems(subject)
+    if INITIALIZING_TIMEOUT.read(subject) == 0:
+        yield Problem(INITIALIZING_TIMEOUT.field, "must be more than 0")
     if service.spec.ray_cluster_deletion_delay_seconds < 0:
         yield Problem("spec.rayClusterDeletionDelaySeconds", "must not be negative")
     name = service.serve_service.metadata.name
     if name and (not DNS_1035_LABEL.fullmatch(name) or name == f"{service.name}-head-svc"):
-        yield Problem(
-            "spec.serveService.metadata.name", f"{name!r} is not a valid Service name, or is the head's"
-        )
+        complaint = f"{name!r} is not a valid Service name, or is the head's"
+        yield Problem("spec.serveService.metadata.name", complaint)
     if service.strategy == "NewClusterWithIncrementalUpgrade":
         yield from _incremental_problems(service)
     if found := embedded.problems(RAY_SERVICE, subject, service.cluster_spec, _CLUSTER_PATH, settings):
         yield from found
         return
-    cluster = embedded.preview(
-        embedded.manifest(RAY_SERVICE, subject, "cluster", service.cluster_spec), settings
-    )
-    head = f"{_CLUSTER_PATH}.headGroupSpec"
+    body = embedded.manifest(RAY_SERVICE, subject, "cluster", service.cluster_spec)
+    cluster, head = embedded.preview(body, settings), f"{_CLUSTER_PATH}.headGroupSpec"
     if cluster.head_service.metadata.name:
         yield Problem(f"{head}.headService.metadata.name", "cannot be set, since two clusters would share it")
-    if not services.serve_ports(cluster) and (service.increments or not service.serve_service.spec.ports):
+    if not services.serve_ports(cluster) and (
+        service.incremental_options or not service.serve_service.spec.ports
+    ):
         yield Problem(f"{head}.template.spec.containers[0].ports", "needs a port named serve or serve-*")
 
 
 def _incremental_problems(service: Service) -> Iterator[Problem]:
     if not service.spec.ray_cluster_config.enable_in_tree_autoscaling:
         yield Problem(f"{_CLUSTER_PATH}.enableInTreeAutoscaling", "must be true for incremental upgrades")
-    if (options := service.increments) is None:
+    if (options := service.incremental_options) is None:
         yield Problem(_OPTIONS_PATH, "is required for incremental upgrades")
         return
     if not 1 <= options.max_surge_percent <= 100:

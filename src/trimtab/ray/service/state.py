@@ -1,14 +1,11 @@
-"""What a RayService must remember and its status has no field for. It is kept in one annotation."""
+"""What a RayService must store and its status has no field for. It is kept in one annotation."""
 
-import msgspec
 from msgspec import Struct
 
 from trimtab.health.trial import Stopwatch, TrialFailure
 from trimtab.model.core import Custom
-from trimtab.planning.plan import Patch, annotate
-from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.planning.annotations import json_state
 
-ANNOTATION = "trimtab/service-state"
 MAX_CONFIG_BYTES = 40 * 1024
 """All annotations together may take 256 KiB, and kubectl keeps a copy of the spec in one."""
 
@@ -17,29 +14,29 @@ class Delivery(Struct, frozen=True, omit_defaults=True):
     """The Serve config that one cluster accepted last."""
 
     digest: str = ""
-    """Of the very body. Empty from just before another is sent, since that one may land unseen."""
+    """Of the config and its capacity. It is cleared before another is sent, which may arrive unnoticed."""
     at: float = 0
     config: str = ""
-    """For when the spec has moved on, and this cluster's head must be told again. Empty if too large."""
+    """For a head that restarts after the spec has moved on to another cluster. Empty if too large."""
 
 
-class Memory(Struct, frozen=True, omit_defaults=True):
+class ServiceState(Struct, frozen=True, omit_defaults=True):
     owner: str = ""
-    """The UID, so that a copy of the manifest starts afresh."""
+    """The service's UID, so that a copy of the manifest starts afresh."""
     deliveries: dict[str, Delivery] = {}
     stopwatch: Stopwatch | None = None
     failure: TrialFailure | None = None
 
-
-def recall(subject: Custom) -> Memory:
-    try:
-        memory = msgspec.json.decode(subject.metadata.annotations.get(ANNOTATION, "{}"), type=Memory)
-    except (msgspec.DecodeError, RecursionError):
-        memory = Memory()
-    return memory if memory.owner == subject.uid else Memory(subject.uid)
+    @classmethod
+    def stored(cls, subject: Custom) -> "ServiceState":
+        state = STATE.read(subject)
+        return state if state.owner == subject.uid else cls(subject.uid)
 
 
-def keep(subject: Custom, memory: Memory) -> list[Patch]:
-    if memory == recall(subject):
-        return []
-    return [annotate(RAY_SERVICE, subject, {ANNOTATION: msgspec.json.encode(memory).decode()}, why="")]
+STATE = json_state(
+    "trimtab/service-state",
+    ServiceState,
+    ServiceState(),
+    "RayService",
+    "The Serve config that each cluster accepted last, and the timer or the failure of an upgrade.",
+)

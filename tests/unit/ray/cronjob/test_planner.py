@@ -9,7 +9,7 @@ from trimtab.model.meta import timestamp
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.api.job import RAY_JOB
-from trimtab.ray.cronjob.planner import TICK_ANNOTATION, plan
+from trimtab.ray.cronjob.planner import TICK, plan
 from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT
 from trimtab.ray.settings import Settings
 
@@ -57,14 +57,14 @@ def minute_of(change):
 
 
 def test_a_tick_makes_kuberays_job():
-    scene = CronScene({"trimtab/node-loss-grace": "1m", CONCURRENCY: "Allow"})
+    scene = CronScene({"trimtab/node-loss-grace": "1m", CONCURRENCY.key: "Allow"})
     assert (scene.until(0.9), scene.plan().wake_at, scene.ready["status"]) == ([], NOW + 60, "True")
     scene.now = NOW + 60
     assert [type(each) for each in actions(scene.plan())] == [Recheck, Create]
     (job,) = created(scene.plan(), "RayJob")
     assert (job["metadata"]["name"], job["spec"]) == ("cron-30000001", ray_job()["spec"])
     assert job["metadata"]["labels"] == {"ray.io/cronjob-name": "cron"}
-    annotations = {"trimtab/node-loss-grace": "1m", TICK_ANNOTATION: timestamp(NOW + 60)}
+    annotations = {"trimtab/node-loss-grace": "1m", TICK.key: timestamp(NOW + 60)}
     assert job["metadata"]["annotations"] == annotations
 
 
@@ -80,7 +80,7 @@ def test_a_job_that_was_deleted_is_not_made_again():
 
 
 def test_after_a_crash_the_tick_is_recorded_before_its_job_is_cleared_away():
-    scene = CronScene({SUCCESSES_KEPT: "0"})
+    scene = CronScene({SUCCESSES_KEPT.key: "0"})
     scene.now = NOW + 60
     scene.step()
     scene.report(1, "Complete")
@@ -100,7 +100,7 @@ def test_an_edited_timestamp_on_a_job_stops_nothing(text):
     scene = CronScene()
     scene.now = NOW + 60
     scene.step()
-    scene.jobs[1]["metadata"]["annotations"][TICK_ANNOTATION] = text
+    scene.jobs[1]["metadata"]["annotations"][TICK.key] = text
     assert (scene.until(1.5), scene.until(2)) == ([1], [1, 2])
 
 
@@ -129,14 +129,14 @@ def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
     ],
 )
 def test_the_concurrency_policy(policy, phase, jobs, reason):
-    scene = CronScene({CONCURRENCY: policy})
+    scene = CronScene({CONCURRENCY.key: policy})
     scene.until(1)
     scene.report(1, phase)
     assert (scene.until(2), scene.ready["reason"]) == (jobs, reason)
 
 
 def test_a_replacement_waits_until_the_old_job_has_gone():
-    scene = CronScene({CONCURRENCY: "Replace"})
+    scene = CronScene({CONCURRENCY.key: "Replace"})
     scene.until(1)
     scene.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
     assert (scene.until(2), scene.ready["reason"]) == ([1], "RunDelayed")
@@ -144,7 +144,7 @@ def test_a_replacement_waits_until_the_old_job_has_gone():
 
 @pytest.mark.parametrize(("late", "jobs", "reason"), [(0.5, [1], "Scheduled"), (0.6, [], "RunMissed")])
 def test_the_starting_deadline(late, jobs, reason):
-    scene = CronScene({STARTING_DEADLINE: "30s"})
+    scene = CronScene({STARTING_DEADLINE.key: "30s"})
     assert (scene.until(1 + late), scene.ready["reason"]) == (jobs, reason)
     assert scene.until(2) == [*jobs, 2]
 
@@ -153,9 +153,9 @@ def test_the_starting_deadline(late, jobs, reason):
     ("annotations", "kept"),
     [
         ({}, [1, 2, 3, 4, 5]),
-        ({SUCCESSES_KEPT: "1"}, [1, 3, 4, 5]),
-        ({FAILURES_KEPT: "1"}, [1, 2, 4, 5]),
-        ({SUCCESSES_KEPT: "0", FAILURES_KEPT: " 0 "}, [1]),
+        ({SUCCESSES_KEPT.key: "1"}, [1, 3, 4, 5]),
+        ({FAILURES_KEPT.key: "1"}, [1, 2, 4, 5]),
+        ({SUCCESSES_KEPT.key: "0", FAILURES_KEPT.key: " 0 "}, [1]),
     ],
 )
 def test_the_history_limits(annotations, kept):
@@ -189,9 +189,9 @@ def test_without_the_rayjob_api_it_says_so():
         ({"job": ray_job(backoffLimit=-1)}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(backoffLimit="1")}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(runtimeEnvYAML="[")}, "spec.jobTemplate.runtimeEnvYAML"),
-        ({"annotations": {CONCURRENCY: "forbid"}}, f"metadata.annotations.{CONCURRENCY}"),
-        ({"annotations": {STARTING_DEADLINE: "0"}}, f"metadata.annotations.{STARTING_DEADLINE}"),
-        ({"annotations": {FAILURES_KEPT: "-1"}}, f"metadata.annotations.{FAILURES_KEPT}"),
+        ({"annotations": {CONCURRENCY.key: "forbid"}}, f"metadata.annotations.{CONCURRENCY.key}"),
+        ({"annotations": {STARTING_DEADLINE.key: "0"}}, f"metadata.annotations.{STARTING_DEADLINE.key}"),
+        ({"annotations": {FAILURES_KEPT.key: "-1"}}, f"metadata.annotations.{FAILURES_KEPT.key}"),
     ],
 )
 def test_the_field_is_named_and_no_job_is_made(fields, field):

@@ -9,7 +9,6 @@ from tests.unit.ray.scene import NOW, Scene, actions, merged, node, view
 from trimtab.model.core import Custom
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
-from trimtab.planning import conditions
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch
 from trimtab.planning.requests import HttpGet, HttpSend, Outcome, ReadLog, Result
@@ -78,11 +77,12 @@ class JobScene:
         return Observed(subject, self.now, seed, children, nodes, self.unavailable, self.backoffs)
 
     def plan(self):
-        """With every question answered."""
+        """With a result for every read and call."""
         observed, results = self.observed(), {}
         while True:
             decided = plan(replace(observed, results=results), self.settings)
-            if not (requests := [ask for ask in decided.requests if ask not in results]):
+            planned = (*decided.requests, *actions(decided, HttpSend))
+            if not (requests := [ask for ask in planned if ask not in results]):
                 return decided
             results |= {ask: self._answer(ask) for ask in requests}
 
@@ -151,7 +151,7 @@ class JobScene:
 
     @property
     def ready(self):
-        return conditions.find(self.status, "Ready")
+        return find_condition(self.status, "Ready")
 
     @property
     def submitter(self):
@@ -195,6 +195,10 @@ class JobScene:
             self.ray = Ray(f"session-{len(self.made('RayCluster'))}", refusal=self.ray.refusal)
             if self.starts_clusters:
                 self.host.settle()
+
+
+def find_condition(status, type):
+    return next((each for each in status.get("conditions", ()) if each["type"] == type), None)
 
 
 def job_scene(**spec):

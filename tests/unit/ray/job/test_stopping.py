@@ -5,6 +5,7 @@ import pytest
 from tests.support.manifests import ray_cluster, ray_job
 from tests.unit.ray.job.scene import JobScene, job_scene
 from tests.unit.ray.scene import NOW
+from trimtab.planning.requests import HttpSend
 
 
 def on_a_shared_cluster(**spec):
@@ -21,7 +22,8 @@ def is_released(scene):
 
 def test_a_job_past_its_deadline_is_stopped_and_then_left_alone():
     scene = on_a_shared_cluster(activeDeadlineSeconds=10).run().settle(after=10)
-    assert (scene.phase, stops(scene), scene.plan().requests) == ("Failed", ["/api/jobs/a%2Fb/stop"], [])
+    assert (scene.phase, scene.plan().requests, scene.plan().actions) == ("Failed", [], [])
+    assert stops(scene) == ["/api/jobs/a%2Fb/stop"]
 
 
 def test_a_namesake_in_another_session_is_not_stopped():
@@ -69,3 +71,39 @@ def test_a_failed_jobs_submitter_may_not_submit_late():
     scene = job_scene(activeDeadlineSeconds=10).settle()
     assert scene.submitter is not None
     assert (scene.settle(after=10).phase, scene.submitter) == ("Failed", None)
+
+
+def about_to_be_submitted():
+    """An HTTPMode job whose next plan holds the submission."""
+    scene = job_scene(submissionMode="HTTPMode", shutdownAfterJobFinishes=True, activeDeadlineSeconds=10)
+    scene.ray.refusal = "Not yet."
+    scene.settle().ray.refusal = ""
+    scene.ray.received.clear()
+    return scene
+
+
+def submissions(ray):
+    return [each for each in ray.received if each.path == "/api/jobs/"]
+
+
+def test_the_submission_is_a_staged_action_and_no_write_comes_before_it():
+    scene = about_to_be_submitted()
+    scene.children.clear()  # So that there is a Service to create.
+    decided = scene.plan()
+    assert (decided.actions[:1], len(decided.actions)) == (submissions(scene.ray), 2)
+    assert not any(isinstance(each, HttpSend) for each in decided.requests)
+
+
+@pytest.mark.parametrize(
+    ("end", "seconds", "phase"),
+    [
+        (lambda scene: scene.edit(suspend=True), 0, "Suspended"),
+        (lambda scene: scene, 10, "Failed"),
+        (lambda scene: scene.delete(), 0, "Running"),
+    ],
+    ids=["suspended", "past its deadline", "deleted"],
+)
+def test_the_plan_that_ends_an_attempt_does_not_submit_it(end, seconds, phase):
+    scene = about_to_be_submitted()
+    ray = scene.ray
+    assert (end(scene).settle(after=seconds).phase, submissions(ray), ray.job) == (phase, [], None)

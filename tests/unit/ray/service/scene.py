@@ -7,17 +7,18 @@ from functools import cache
 import msgspec
 
 from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.job.scene import find_condition
 from tests.unit.ray.scene import NOW, Scene, actions, merged, view
 from trimtab.model.core import SECRET, SERVICE, Custom
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
-from trimtab.planning import conditions
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch
 from trimtab.planning.requests import HttpSend, Outcome, Result
+from trimtab.planning.status import read
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.api.service import RAY_SERVICE
+from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
 from trimtab.ray.dashboard.nodes import SERVE_HEALTH_PATH
 from trimtab.ray.dashboard.serve import METRICS_PATH
 from trimtab.ray.service.clusters import TOKEN
@@ -162,7 +163,8 @@ class ServiceScene:
                 self.service["status"] = decided.status
             if self.statuses[-1:] != [self.status]:
                 self.statuses.append(self.status)
-            if not (self._poll(decided.requests) or changes):
+            calls = [] if paused else actions(decided, HttpSend)
+            if not (self._poll([*decided.requests, *calls]) or changes):
                 return self
         raise AssertionError(f"it does not come to rest: {changes}")
 
@@ -191,7 +193,7 @@ class ServiceScene:
 
     @property
     def roles(self):
-        return Roles.stored(self.status)
+        return Roles.stored(read(view(self.service, Custom), RayServiceStatus))
 
     @property
     def active(self):
@@ -211,7 +213,7 @@ class ServiceScene:
         return {each["spec"]["selector"][labels.CLUSTER] for each in self.services.values()}
 
     def condition(self, type):
-        return conditions.find(self.status, type)
+        return find_condition(self.status, type)
 
     def reason(self, type="UpToDate"):
         return self.condition(type)["reason"]

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.manifests import group, template
-from tests.unit.ray.service.scene import head_with, serve_config, serving, workers
+from tests.unit.ray.service.scene import ServiceScene, head_with, ray_service, serve_config, serving, workers
+from trimtab.planning.plan import Create
+from trimtab.ray.cluster.features.disruption_budget import BUDGET
 
 AUTOSCALED = {"enableInTreeAutoscaling": True}
 NO_UPGRADES = {"upgradeStrategy": {"type": "None"}}
@@ -101,3 +103,50 @@ def test_settings_are_handed_down_and_state_is_not():
     for host in scene.hosts.values():
         assert host.annotations["trimtab/drain-timeout"] == "1m"
         assert not host.annotations.keys() & {"trimtab/retry", "trimtab/service-state"}
+
+
+PROTECTION = {"trimtab/protect-head": "true", "trimtab/disruption-budget": "0"}
+
+
+def budgets(cluster):
+    return cluster.settle().children.get(BUDGET, {})
+
+
+@pytest.mark.parametrize(
+    "begin",
+    [lambda: serving(annotations=PROTECTION), lambda: serving().annotate(PROTECTION).settle()],
+    ids=["from its creation", "added later"],
+)
+def test_a_setting_that_leaves_the_service_leaves_its_cluster_and_takes_its_budgets_along(begin):
+    scene = begin()
+    assert len(budgets(scene.active)) == 2
+    scene.annotate(dict.fromkeys(PROTECTION)).settle()
+    assert (scene.active.annotations.keys() & {*PROTECTION, "trimtab/fields"}, budgets(scene.active)) == (
+        set(),
+        {},
+    )
+
+
+def test_a_new_cluster_records_its_settings_so_that_one_removed_at_once_is_not_left_behind():
+    scene = ServiceScene(ray_service(annotations=PROTECTION)).settle()
+    created = next(
+        each for each in scene.writes if isinstance(each, Create) and each.resource.kind == "RayCluster"
+    )
+    assert "trimtab/protect-head" in created.body["metadata"]["annotations"]["trimtab/fields"]
+
+
+def test_a_setting_that_a_user_put_on_the_cluster_stays():
+    scene = serving(annotations={"trimtab/disruption-budget": "0"})
+    scene.active.annotations["trimtab/protect-head"] = "true"
+    scene.settle().annotate({"trimtab/disruption-budget": None}).settle()
+    assert scene.active.annotations.keys() & PROTECTION.keys() == {"trimtab/protect-head"}
+    assert len(budgets(scene.active)) == 1
+
+
+def test_a_setting_that_was_handed_down_without_a_record_is_recorded_and_can_then_be_removed():
+    scene = serving(annotations=PROTECTION)
+    del scene.active.annotations["trimtab/fields"]
+    assert [each.why for each in scene.settle().writes] == [""]
+    assert (
+        not scene.annotate(dict.fromkeys(PROTECTION)).settle().active.annotations.keys() & PROTECTION.keys()
+    )

@@ -44,4 +44,4 @@ def test_no_side_has_more_traffic_than_capacity_wherever_it_turns_back(surge, st
     ],
 )
 def test_shares_are_made_to_fit_the_strategy(stored, incremental, normal):
-    assert stored.normal(incremental) == normal
+    assert stored.normalized(incremental) == normal

@@ -65,8 +65,8 @@ def test_a_failed_deployment_says_more_than_its_application():
     }
     found = read({"": {"status": "DEPLOY_FAILED", "message": "Some failed.", "deployments": deployments}})
     assert found.applications["default"].complaint == "KeyError: 1"
-    entry = found.for_status()["default"]["serveDeploymentStatuses"]["Bad"]
-    assert entry == {"status": "DEPLOY_FAILED", "message": "KeyError: 1"}
+    entry = found.for_status()["default"].serve_deployment_statuses["Bad"]
+    assert (entry.status, entry.message) == ("DEPLOY_FAILED", "KeyError: 1")
 
 
 def test_status_is_bounded_and_the_judgement_is_not():

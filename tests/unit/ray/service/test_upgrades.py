@@ -5,11 +5,14 @@ import pytest
 from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, ServiceScene, head_with, serve_config, serving, starting
 from trimtab.model.meta import moment
-from trimtab.planning import conditions
 from trimtab.planning.plan import Create, Recheck
 from trimtab.planning.requests import HttpSend, SecretKey
 from trimtab.ray.dashboard.serve import METRICS_PATH
 from trimtab.ray.service.retirement import DELETE_AFTER
+
+
+def holds(status, type):
+    return any((each["type"], each["status"]) == (type, "True") for each in status.get("conditions", ()))
 
 
 def test_the_first_cluster_is_named_before_it_is_made_and_serves_before_it_is_promoted():
@@ -58,7 +61,7 @@ def test_a_further_edit_replaces_the_trial_and_a_return_ends_it():
     old, second = scene.active, scene.pending
     third = scene.upgrade("shop:3", status="DEPLOYING").pending
     assert third is not second and list(scene.hosts) == [old.name, third.name]
-    assert not any(conditions.holds(each, "UpToDate") for each in scene.statuses)
+    assert not any(holds(each, "UpToDate") for each in scene.statuses)
     assert (list(scene.edit(head_with()).settle().hosts), scene.reason()) == ([old.name], "UpToDate")
 
 
@@ -66,7 +69,7 @@ def test_a_further_edit_replaces_the_trial_and_a_return_ends_it():
 def test_whoever_waits_for_up_to_date_finds_the_services_turned(begin):
     scene = begin().settle()
     promotion = [each for each in scene.writes if each.why.endswith("takes over")][-1]
-    assert not conditions.holds(promotion.changes["status"], "UpToDate")
+    assert not holds(promotion.changes["status"], "UpToDate")
     assert scene.reason() == "UpToDate"
 
 
@@ -74,9 +77,7 @@ def test_a_deleted_cluster_is_replaced():
     scene = serving()
     lost = scene.hosts.pop(scene.active.name)
     assert scene.settle().leads_to == {scene.active.name} != {lost.name}
-    assert not any(
-        conditions.holds(each, "UpToDate") for each in scene.statuses if "activeServiceStatus" not in each
-    )
+    assert not any(holds(each, "UpToDate") for each in scene.statuses if "activeServiceStatus" not in each)
 
 
 def test_a_paused_service_does_not_pass_for_up_to_date():
@@ -88,7 +89,7 @@ def test_a_paused_service_does_not_pass_for_up_to_date():
 def test_the_old_cluster_goes_at_its_time_whoever_leads(spec, stay):
     scene = serving().edit(**spec)
     old = scene.active
-    due = moment(scene.upgrade().hosts[old.name].annotations[DELETE_AFTER])
+    due = moment(scene.upgrade().hosts[old.name].annotations[DELETE_AFTER.key])
     assert due == pytest.approx(scene.now + stay, abs=1)
     assert old.name in scene.restart_operator().settle(after=stay - 1).hosts
     assert (scene.writes, scene.plan().wake_at) == ([], due)
@@ -127,7 +128,7 @@ def test_a_new_leader_writes_and_sends_nothing():
     scene.now += 100
     decided = scene.plan()
     assert (actions(decided), decided.status) == (actions(decided, Recheck), scene.status)
-    assert not any(isinstance(ask, HttpSend) for ask in decided.requests)
+    assert not any(isinstance(each, HttpSend) for each in decided.actions)
     assert (scene.settle().writes, scene.active.serve.versions) == ([], ["v1"])
 
 
