@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import msgspec
 import pytest
 
+from tests.unit.ray.harness import NOW, view
 from tests.unit.ray.job.scene import JobScene, bad_image, job_scene, pending, starting, with_head
-from tests.unit.ray.scene import NOW, view
 from trimtab.cli.explain import render
 from trimtab.cli.status import row_of
 from trimtab.client.catalogue import KINDS

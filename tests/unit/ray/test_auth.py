@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import Scene, created, env
+from tests.unit.ray.harness import ClusterHarness, created, env
 from trimtab.ray.cluster.planner import plan
 
 
@@ -35,7 +35,7 @@ from trimtab.ray.cluster.planner import plan
 )
 def test_modes(image, declared, options, mode, token_from, generated):
     head = {"template": template(container={"image": image})}
-    decided = Scene(ray_cluster(head=head, rayVersion=declared, authOptions=options)).plan()
+    decided = ClusterHarness(ray_cluster(head=head, rayVersion=declared, authOptions=options)).plan()
     for pod in created(decided):
         variables = env(pod["spec"]["containers"][0])
         assert variables.get("RAY_AUTH_MODE") == mode
@@ -46,14 +46,14 @@ def test_modes(image, declared, options, mode, token_from, generated):
 
 def test_a_manifest_that_sets_up_auth_by_hand_is_left_to_it():
     own = template(container={"env": [{"name": "RAY_AUTH_MODE", "value": "disabled"}]})
-    decided = Scene(ray_cluster(head={"template": own})).plan()
+    decided = ClusterHarness(ray_cluster(head={"template": own})).plan()
     assert created(decided, "Secret") == []
     assert "RAY_AUTH_TOKEN" not in env(created(decided)[0]["spec"]["containers"][0])
 
 
 def test_what_the_user_brings_through_env_from_overrides_the_generated_token():
     own = {"secretRef": {"name": "own"}}
-    decided = Scene(ray_cluster(head={"template": template(container={"envFrom": [own]})})).plan()
+    decided = ClusterHarness(ray_cluster(head={"template": template(container={"envFrom": [own]})})).plan()
     head = created(decided)[0]["spec"]["containers"][0]
     assert head["envFrom"] == [{"secretRef": {"name": "demo"}}, own]
     assert not {"RAY_AUTH_TOKEN", "RAY_AUTH_MODE"} & set(env(head))
@@ -61,7 +61,7 @@ def test_what_the_user_brings_through_env_from_overrides_the_generated_token():
 
 
 def test_the_token_is_32_bytes_that_follow_from_nothing_but_the_seed():
-    harness = Scene()
+    harness = ClusterHarness()
     secrets = [created(plan(harness.observed(seed=seed), harness.settings), "Secret")[0] for seed in (1, 2)]
     first, second = (base64.b64decode(secret["stringData"]["auth_token"]) for secret in secrets)
     assert len(first) == 32

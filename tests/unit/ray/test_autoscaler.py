@@ -3,14 +3,14 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, env
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair
 from trimtab.ray.cluster.features.autoscaler import ROLE, ROLE_BINDING, SERVICE_ACCOUNT
 
 
 def autoscaled(**spec):
-    return Scene(ray_cluster(enableInTreeAutoscaling=True, **spec))
+    return ClusterHarness(ray_cluster(enableInTreeAutoscaling=True, **spec))
 
 
 def test_the_sidecar_comes_after_ray_with_its_token_its_logs_and_the_users_options():

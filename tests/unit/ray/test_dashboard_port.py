@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import Scene, env
+from tests.unit.ray.harness import ClusterHarness, env
 from tests.unit.ray.test_drain import NO_SUCH_JOB, DrainHarness, calls
 from trimtab.model.core import SERVICE
 from trimtab.ray.cluster.features.ingress import INGRESS, ROUTE
@@ -39,7 +39,7 @@ def test_a_drain_dials_it(head, port):
 
 @heads
 def test_a_liveness_check_dials_it(head, port):
-    harness = Scene(ray_cluster(head=head, ray=OLD_RAY)).settle()
+    harness = ClusterHarness(ray_cluster(head=head, ray=OLD_RAY)).settle()
     harness.silence(harness.workers[0], 30)
     assert [each.port for each in harness.plan().requests if each.path == nodes.NODES_PATH] == [port]
 
@@ -48,7 +48,7 @@ def test_a_liveness_check_dials_it(head, port):
 def test_the_probes_and_the_history_collector_call_it(head, port):
     collector = {"image": "collector", "env": [{"name": "STORAGE_BACKEND", "value": "local"}]}
     manifest = ray_cluster(head=head, ray=OLD_RAY, historyServerOptions={"collectorOptions": collector})
-    harness = Scene(manifest).settle()
+    harness = ClusterHarness(manifest).settle()
     ray, sidecar = harness.pods[harness.head]["spec"]["containers"]
     for probe in ("livenessProbe", "readinessProbe"):
         assert f"localhost:{port}{nodes.GCS_HEALTH_PATH}" in ray[probe]["exec"]["command"][-1]
@@ -57,7 +57,7 @@ def test_the_probes_and_the_history_collector_call_it(head, port):
 
 @heads
 def test_the_network_policy_lets_a_submitter_reach_it(head, port):
-    harness = Scene(ray_cluster(head=head, ray=OLD_RAY, networkPolicy={"mode": "DenyAll"}))
+    harness = ClusterHarness(ray_cluster(head=head, ray=OLD_RAY, networkPolicy={"mode": "DenyAll"}))
     job = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "job", "uid": "job-uid", "controller": True}
     mode = {"ray.io/job-submission-mode": "K8sJobMode"}
     harness.cluster["metadata"] |= {"labels": mode, "ownerReferences": [job]}
@@ -67,7 +67,7 @@ def test_the_network_policy_lets_a_submitter_reach_it(head, port):
 
 @heads
 def test_the_ingress_points_at_the_port_of_the_service(head, port):
-    harness = Scene(ray_cluster(head=head | {"enableIngress": True}, ray=OLD_RAY))
+    harness = ClusterHarness(ray_cluster(head=head | {"enableIngress": True}, ray=OLD_RAY))
     harness.unavailable[ROUTE] = "It is not installed."
     (ingress,), (service,) = (harness.settle().children[each].values() for each in (INGRESS, SERVICE))
     (exposed,) = (each["port"] for each in service["spec"]["ports"] if each["name"] == "dashboard")

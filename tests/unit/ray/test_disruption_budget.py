@@ -3,13 +3,15 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster
-from tests.unit.ray.scene import Scene, condition, created
+from tests.unit.ray.harness import ClusterHarness, condition, created
 from trimtab.model.validation import DNS_1123_LABEL
 from trimtab.ray.cluster.features.disruption_budget import BUDGET
 
 
 def budgeted(share, *groups):
-    return Scene(ray_cluster(groups=list(groups) or None, annotations={"trimtab/disruption-budget": share}))
+    return ClusterHarness(
+        ray_cluster(groups=list(groups) or None, annotations={"trimtab/disruption-budget": share})
+    )
 
 
 def needed(harness):
@@ -43,8 +45,8 @@ def test_budgets_follow_the_groups_and_go_with_the_annotation():
 
 
 def test_the_head_has_a_budget_only_on_request():
-    assert created(Scene().plan(), BUDGET.kind) == []
-    harness = Scene(ray_cluster(annotations={"trimtab/protect-head": "true"})).settle()
+    assert created(ClusterHarness().plan(), BUDGET.kind) == []
+    harness = ClusterHarness(ray_cluster(annotations={"trimtab/protect-head": "true"})).settle()
     (budget,) = harness.children[BUDGET].values()
     selector = budget["spec"]["selector"]["matchLabels"].items()
     assert [name for name, pod in harness.pods.items() if selector <= pod["metadata"]["labels"].items()] == [

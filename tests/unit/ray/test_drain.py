@@ -7,25 +7,25 @@ from dataclasses import replace
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair, Delete, Patch
 from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
-from trimtab.ray.dashboard import jobs as job_api
+from trimtab.ray.dashboard import jobs as jobs_api
 from trimtab.ray.dashboard import nodes
 
 REFUSED = Result(Outcome.REFUSED, NOW, error="refused", failing_since=NOW)
 REFUSED_AGAIN = replace(REFUSED, at=NOW + 3)
 NO_SUCH_JOB = Result(Outcome.FAILED, NOW, error="HTTP 404", failing_since=NOW, http_status=404)
 JOB_RUNS, JOB_FAILED = (
-    Result(Outcome.ANSWERED, NOW, job_api.report(b'{"status": "%s"}' % each))
+    Result(Outcome.ANSWERED, NOW, jobs_api.report(b'{"status": "%s"}' % each))
     for each in (b"RUNNING", b"FAILED")
 )
 SPOT = {"key": "cloud.google.com/impending-node-termination", "effect": "NoSchedule"}
 
 
-class DrainHarness(Scene):
+class DrainHarness(ClusterHarness):
     """With a dashboard that answers every request as its attributes say. None is no result yet."""
 
     def __init__(self, *groups, **spec):
@@ -52,7 +52,7 @@ class DrainHarness(Scene):
             nodes.A_RUNNING_JOB_PATH: self.jobs,
             nodes.A_LIVE_ACTOR_PATH: self.actors,
             nodes.NODES_PATH: self.node_list,
-            job_api.JOBS_PATH: self.submission,
+            jobs_api.JOBS_PATH: self.submission,
         }.get(request.path, self.job)
 
     def edit(self, **fields):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, env, merged
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, env, merged
 from trimtab.model.meta import timestamp
 from trimtab.ray.cluster.fault_tolerance.embedded_store import CLAIM, MISMATCH
 
@@ -25,7 +25,7 @@ def stored(**storage):
 
 
 def head_of(cluster):
-    harness = Scene(cluster).settle()
+    harness = ClusterHarness(cluster).settle()
     pod = harness.pods[harness.head]
     return pod, pod["spec"]["containers"][0]
 
@@ -74,7 +74,7 @@ def test_the_password_variable(cluster, password):
 
 def test_workers_wait_long_for_a_new_head_and_notice_a_lost_one_soon():
     own = template(container={"env": [{"name": "RAY_grpc_client_keepalive_time_ms", "value": "5"}]})
-    harness = Scene(manifest(REDIS, groups=[group(template=own)])).settle()
+    harness = ClusterHarness(manifest(REDIS, groups=[group(template=own)])).settle()
     variables = env(harness.pods[harness.workers[0]]["spec"]["containers"][0])
     assert variables["RAY_gcs_rpc_server_reconnect_timeout_s"] == "600"
     assert [variables[f"RAY_grpc_client_keepalive_{name}_ms"] for name in ("time", "timeout")] == [
@@ -126,7 +126,7 @@ def test_a_users_own_command_is_untouched_and_may_call_the_guard(command, guarde
     ],
 )
 def test_a_problem_names_its_field(cluster, field):
-    ready = condition(Scene(cluster).plan())
+    ready = condition(ClusterHarness(cluster).plan())
     assert ready["reason"] == "InvalidSpec"
     assert ready["message"].partition(": ")[0].endswith(field)
 
@@ -137,7 +137,7 @@ def test_addresses_that_ray_takes(address):
 
 
 def test_the_embedded_store_gets_a_claim_before_its_head():
-    decided = Scene(stored(size="2Gi", storageClassName="fast", subPath="gcs")).plan()
+    decided = ClusterHarness(stored(size="2Gi", storageClassName="fast", subPath="gcs")).plan()
     (claim,), head = created(decided, CLAIM.kind), created(decided)[0]
     bodies = [getattr(action, "body", None) for action in actions(decided)]
     assert bodies.index(claim) < bodies.index(head)
@@ -153,7 +153,7 @@ def test_the_embedded_store_gets_a_claim_before_its_head():
 
 
 def test_the_users_own_claim_is_only_mounted():
-    harness = Scene(stored(claimName="mine")).settle()
+    harness = ClusterHarness(stored(claimName="mine")).settle()
     assert CLAIM not in harness.children
     assert harness.pods[harness.head]["spec"]["volumes"][0]["persistentVolumeClaim"] == {"claimName": "mine"}
 
@@ -168,7 +168,7 @@ def edit_storage(harness, **storage):
 
 
 def test_ownership_follows_the_deletion_policy():
-    harness = Scene(stored(deletionPolicy="Retain")).settle()
+    harness = ClusterHarness(stored(deletionPolicy="Retain")).settle()
     assert owners(harness) == []
     assert owners(edit_storage(harness, deletionPolicy="DeleteWithCluster")) == ["cluster-uid"]
     assert owners(edit_storage(harness, deletionPolicy="Retain")) == []
@@ -176,20 +176,22 @@ def test_ownership_follows_the_deletion_policy():
 
 
 def heir_to(claims, **metadata):
-    harness = Scene(stored())
+    harness = ClusterHarness(stored())
     harness.cluster["metadata"]["uid"] = "heir"
     harness.children[CLAIM] = {NAME: merged(claims[NAME], {"metadata": metadata})}
     return harness
 
 
 def test_a_claim_retained_by_an_earlier_cluster_is_used_but_never_owned():
-    harness = heir_to(Scene(stored(deletionPolicy="Retain")).settle().children[CLAIM]).settle()
+    harness = heir_to(ClusterHarness(stored(deletionPolicy="Retain")).settle().children[CLAIM]).settle()
     assert (owners(harness), condition(harness.plan())["status"]) == ([], "True")
     assert condition(harness.plan(), MISMATCH)["reason"] == "ClaimRetainedEarlier"
 
 
 def test_a_claim_that_is_being_deleted_is_awaited():
-    decided = heir_to(Scene(stored()).settle().children[CLAIM], deletionTimestamp=timestamp(NOW)).plan()
+    decided = heir_to(
+        ClusterHarness(stored()).settle().children[CLAIM], deletionTimestamp=timestamp(NOW)
+    ).plan()
     assert (created(decided), condition(decided)["reason"]) == ([], "StorageBeingDeleted")
 
 
@@ -198,11 +200,11 @@ def test_a_claim_that_is_being_deleted_is_awaited():
     [({"size": "1024Mi"}, None), ({"size": "2Gi"}, "size"), ({"storageClassName": "x"}, "storageClassName")],
 )
 def test_an_edit_that_does_not_reach_the_claim_is_reported(edit, field):
-    mismatch = condition(edit_storage(Scene(stored()).settle(), **edit).plan(), MISMATCH)
+    mismatch = condition(edit_storage(ClusterHarness(stored()).settle(), **edit).plan(), MISMATCH)
     assert field in mismatch["message"] if field else mismatch is None
 
 
 def test_a_ray_without_the_embedded_store_runs_with_a_warning():
-    harness = Scene(ray_cluster(ray="2.56.0", gcsFaultToleranceOptions=ROCKSDB)).settle()
+    harness = ClusterHarness(ray_cluster(ray="2.56.0", gcsFaultToleranceOptions=ROCKSDB)).settle()
     assert condition(harness.plan(), MISMATCH)["reason"] == "RayTooOld"
     assert condition(harness.plan())["status"] == "True"

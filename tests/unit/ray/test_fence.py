@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node, view
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node, view
 from tests.unit.ray.test_node_loss import SILENT, cut_off
 from trimtab.model.core import OUT_OF_SERVICE, Custom
 from trimtab.planning.plan import Delete, Patch, Recheck
@@ -16,7 +16,9 @@ REDIS = {"redisAddress": "redis:6379"}
 
 
 def tolerant(options=REDIS, **head):
-    return Scene(ray_cluster(head={"template": template(**head)}, gcsFaultToleranceOptions=options)).settle()
+    return ClusterHarness(
+        ray_cluster(head={"template": template(**head)}, gcsFaultToleranceOptions=options)
+    ).settle()
 
 
 def adopted():
@@ -185,6 +187,6 @@ def test_a_record_from_another_cluster_counts_for_nothing():
 
 
 def test_a_cluster_without_fault_tolerance_keeps_no_record():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     assert RUNNING_HEADS.key not in harness.cluster["metadata"]["annotations"]
     assert actions(tolerant().plan(), Patch | Delete) == []

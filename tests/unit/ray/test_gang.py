@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import Scene, condition, created, deleted
+from tests.unit.ray.harness import ClusterHarness, condition, created, deleted
 from trimtab.ray.cluster.features.gang import plugins, volcano
 from trimtab.ray.settings import BatchScheduler, Settings
 
@@ -13,7 +13,7 @@ TIER = "volcano.sh/network-topology-highest-tier-allowed"
 
 
 def harness(scheduler, labels=None, **fields):
-    made = Scene(ray_cluster(**fields), Settings(batch_scheduler=BatchScheduler(scheduler)))
+    made = ClusterHarness(ray_cluster(**fields), Settings(batch_scheduler=BatchScheduler(scheduler)))
     made.cluster["metadata"]["labels"] = labels or {}
     return made
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from tests.support.manifests import ray_cluster
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -25,7 +25,7 @@ def add_second_head(harness, created_at, **changes):
 
 
 def test_every_writer_derives_the_same_name_and_checks_that_its_view_is_current():
-    harness = Scene(ray_cluster(groups=[]))
+    harness = ClusterHarness(ray_cluster(groups=[]))
     plans = [plan(harness.observed(seed=seed, now=NOW + seed), harness.settings) for seed in (1, 2)]
     assert created(plans[0]) == created(plans[1])
     recheck, create = actions(plans[0])[-2:]
@@ -34,11 +34,11 @@ def test_every_writer_derives_the_same_name_and_checks_that_its_view_is_current(
 
 def test_the_name_of_the_first_head_never_changes():
     # During an upgrade, an old and a new Trimtab must agree on it.
-    assert Scene().settle().head == "demo-head-gzsrd"
+    assert ClusterHarness().settle().head == "demo-head-gzsrd"
 
 
 def test_each_head_has_a_new_name_even_if_the_annotation_is_lost():
-    harness, names = Scene().settle(), set()
+    harness, names = ClusterHarness().settle(), set()
     for turn in range(6):
         names.add(harness.head)
         if turn == 3:
@@ -50,16 +50,16 @@ def test_each_head_has_a_new_name_even_if_the_annotation_is_lost():
 
 
 def test_an_annotation_copied_from_another_cluster_does_not_unseat_the_head():
-    other = Scene()
+    other = ClusterHarness()
     other.cluster["metadata"]["uid"] = "other"
     del other.settle().pods[other.head]
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.cluster["metadata"]["annotations"] = other.settle().cluster["metadata"]["annotations"]
     assert actions(harness.plan()) == []
 
 
 def test_a_head_that_the_cache_lacks_is_looked_for_before_it_is_succeeded():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     missing = harness.pods.pop(harness.head)["metadata"]["name"]
     recheck, intent = actions(harness.plan())
     assert (recheck.key.name, recheck.seen) == (missing, None)
@@ -67,7 +67,7 @@ def test_a_head_that_the_cache_lacks_is_looked_for_before_it_is_succeeded():
 
 
 def test_workers_of_a_replaced_head_go_unless_they_were_still_waiting():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     _joined, waiting = harness.workers
     harness.edit_pod(waiting, {"status": {"phase": "Pending", "containerStatuses": []}})
     del harness.pods[harness.head]
@@ -77,7 +77,7 @@ def test_workers_of_a_replaced_head_go_unless_they_were_still_waiting():
 
 @pytest.mark.parametrize("age", [5000, 1])
 def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes(age):
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     add_second_head(harness, NOW - age)
     harness.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 3
     decided = harness.plan()
@@ -88,7 +88,7 @@ def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes
 
 
 def test_an_operator_that_keeps_making_heads_is_reported_and_not_fought_at_speed():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     add_second_head(harness, NOW)
     harness.backoffs["surplus-heads"] = Backoff(Cause("SurplusHead", ""), 3, NOW, NOW + 5)
     decided = harness.plan()
@@ -98,7 +98,7 @@ def test_an_operator_that_keeps_making_heads_is_reported_and_not_fought_at_speed
 
 
 def test_an_unowned_head_is_reported_and_not_touched():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     add_second_head(harness, NOW, ownerReferences=None)
     decided = harness.plan()
     assert actions(decided) == []
@@ -106,14 +106,16 @@ def test_an_unowned_head_is_reported_and_not_touched():
 
 
 def test_the_annotation_can_forbid_another_head():
-    harness = Scene(ray_cluster(annotations={"ray.io/disable-provisioned-head-restart": "true"})).settle()
+    harness = ClusterHarness(
+        ray_cluster(annotations={"ray.io/disable-provisioned-head-restart": "true"})
+    ).settle()
     del harness.pods[harness.head]
     assert harness.settle().named("head") == []
     assert condition(harness.plan())["reason"] == "HeadRestartDisabled"
 
 
 def test_state_stays_ready_while_the_condition_tells_the_truth():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.terminate(harness.head)
     decided = harness.plan()
     assert (decided.status["state"], condition(decided)["status"]) == ("ready", "False")
@@ -121,12 +123,12 @@ def test_state_stays_ready_while_the_condition_tells_the_truth():
 
 
 def test_a_cluster_that_multikueue_manages_is_not_touched():
-    decided = Scene(ray_cluster(managedBy="kueue.x-k8s.io/multikueue")).plan()
+    decided = ClusterHarness(ray_cluster(managedBy="kueue.x-k8s.io/multikueue")).plan()
     assert (actions(decided), decided.status) == ([], None)
 
 
 def test_suspension_is_recorded_first_and_cannot_be_interrupted():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.cluster["spec"]["suspend"] = True
     decided = harness.plan()
     assert actions(decided)[0].subresource == "status"
@@ -136,7 +138,7 @@ def test_suspension_is_recorded_first_and_cannot_be_interrupted():
 
 
 def test_only_an_explicit_false_resumes():
-    harness = Scene(ray_cluster(suspend=True)).settle()
+    harness = ClusterHarness(ray_cluster(suspend=True)).settle()
     del harness.cluster["spec"]["suspend"]
     assert harness.settle().pods == {}
     harness.cluster["spec"]["suspend"] = False
@@ -144,14 +146,14 @@ def test_only_an_explicit_false_resumes():
 
 
 def test_a_paused_cluster_does_not_commit_to_a_suspension():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.cluster["metadata"]["annotations"]["trimtab/paused"] = "true"
     harness.cluster["spec"]["suspend"] = True
     assert condition(harness.plan(), "RayClusterSuspending")["status"] == "False"
 
 
 def test_the_status_comes_to_rest_under_a_crd_that_drops_its_causes():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.cluster["spec"]["suspend"] = True
     stored = harness.settle().cluster["status"]
     assert stored.pop("causes")

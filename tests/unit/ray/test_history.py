@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import Scene, condition, created, env
+from tests.unit.ray.harness import ClusterHarness, condition, created, env
 
 S3 = {"STORAGE_BACKEND": "s3", "S3_REGION": "eu"}
 AZURE = {"STORAGE_BACKEND": "azureblob", "AZURE_STORAGE_ACCOUNT_URL": "https://blobs.example.com"}
@@ -14,7 +14,7 @@ def history(variables, image="collector"):
 
 def test_every_pod_gets_a_collector_that_sees_rays_logs_events_and_token():
     head = {"rayStartParams": {"dashboard-port": "9000"}}
-    pods = created(Scene(ray_cluster(head=head, historyServerOptions=history(S3))).plan())
+    pods = created(ClusterHarness(ray_cluster(head=head, historyServerOptions=history(S3))).plan())
     collectors = []
     for pod in pods:
         ray, collector = pod["spec"]["containers"]
@@ -44,12 +44,12 @@ def test_every_pod_gets_a_collector_that_sees_rays_logs_events_and_token():
     ],
 )
 def test_the_stores_settings_are_checked(options, complaint):
-    ready = condition(Scene(ray_cluster(historyServerOptions=options)).plan())
+    ready = condition(ClusterHarness(ray_cluster(historyServerOptions=options)).plan())
     assert (ready["reason"] == "InvalidSpec") == (complaint is not None)
     assert (complaint or "") in ready["message"]
 
 
 def test_a_second_collector_is_refused():
     head = {"template": template(container={"name": "ray-history-collector"})}
-    decided = Scene(ray_cluster(head=head, historyServerOptions=history(S3))).plan()
+    decided = ClusterHarness(ray_cluster(head=head, historyServerOptions=history(S3))).plan()
     assert "ray-history-collector is added by the operator" in condition(decided)["message"]

@@ -1,14 +1,14 @@
 import pytest
 
 from tests.support.manifests import ray_cluster
-from tests.unit.ray.scene import Scene, condition, created, deleted
+from tests.unit.ray.harness import ClusterHarness, condition, created, deleted
 from trimtab.ray.cluster.features.ingress import INGRESS, ROUTE
 from trimtab.ray.settings import Settings
 
 
 def harness(openshift=False, options=None, settings=None, **fields):
     head = {"enableIngress": True} | ({"ingressOptions": options} if options else {})
-    made = Scene(ray_cluster(head=head, **fields), settings)
+    made = ClusterHarness(ray_cluster(head=head, **fields), settings)
     if not openshift:
         made.unavailable[ROUTE] = "The cluster does not serve routes."
     return made

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster
-from tests.unit.ray.scene import Scene, condition, created, deleted
+from tests.unit.ray.harness import ClusterHarness, condition, created, deleted
 from trimtab.ray.cluster.features.network_policy import NETWORK_POLICY
 
 PEERS = [{"podSelector": {"matchLabels": {"ray.io/cluster": "demo"}}}]
@@ -21,7 +21,7 @@ def specs(harness):
     ],
 )
 def test_each_mode_admits_the_clusters_own_pods(mode, rules):
-    found = specs(Scene(ray_cluster(networkPolicy={"mode": mode})))
+    found = specs(ClusterHarness(ray_cluster(networkPolicy={"mode": mode})))
     assert list(found) == ["demo-head", "demo-workers-small"]
     for spec in found.values():
         assert spec == {"podSelector": spec["podSelector"], "policyTypes": [*map(str.title, rules)], **rules}
@@ -29,20 +29,20 @@ def test_each_mode_admits_the_clusters_own_pods(mode, rules):
 
 def test_a_groups_own_rules_replace_those_for_all_workers():
     policy = {"worker": {"egressRules": [DNS]}, "workerGroups": [{"groupName": "b", "egressRules": [WEB]}]}
-    found = specs(Scene(ray_cluster(groups=[group("a"), group("b")], networkPolicy=policy)))
+    found = specs(ClusterHarness(ray_cluster(groups=[group("a"), group("b")], networkPolicy=policy)))
     extra = {name: spec["egress"][1:] for name, spec in found.items()}
     assert extra == {"demo-head": [], "demo-workers-a": [DNS], "demo-workers-b": [WEB]}
 
 
 def test_a_retired_head_stays_isolated():
-    selector = specs(Scene(ray_cluster(networkPolicy={})))["demo-head"]["podSelector"]
+    selector = specs(ClusterHarness(ray_cluster(networkPolicy={})))["demo-head"]["podSelector"]
     assert selector["matchLabels"] == {"ray.io/cluster": "demo"}
     assert selector["matchExpressions"][0]["values"] == ["head", "retired-head"]
 
 
 @pytest.mark.parametrize(("mode", "admitted"), [("K8sJobMode", 1), ("HTTPMode", 0)])
 def test_a_jobs_submitter_may_reach_the_dashboard(mode, admitted):
-    harness = Scene(ray_cluster(networkPolicy={}))
+    harness = ClusterHarness(ray_cluster(networkPolicy={}))
     owner = {"apiVersion": "ray.io/v1", "kind": "RayJob", "name": "job", "uid": "j", "controller": True}
     harness.cluster["metadata"] |= {
         "labels": {"ray.io/job-submission-mode": mode},
@@ -53,14 +53,14 @@ def test_a_jobs_submitter_may_reach_the_dashboard(mode, admitted):
 
 
 def test_a_removed_groups_policy_outlasts_its_pods():
-    harness = Scene(ray_cluster(networkPolicy={})).settle()
+    harness = ClusterHarness(ray_cluster(networkPolicy={})).settle()
     harness.cluster["spec"]["workerGroupSpecs"] = []
     assert "demo-workers-small" not in deleted(harness.plan())
     assert list(harness.settle().children[NETWORK_POLICY]) == ["demo-head"]
 
 
 def test_no_pod_starts_without_its_policy():
-    harness = Scene(ray_cluster(networkPolicy={}))
+    harness = ClusterHarness(ray_cluster(networkPolicy={}))
     harness.unavailable[NETWORK_POLICY] = "The operator may not list networkpolicies."
     assert created(harness.plan()) == []
     assert condition(harness.plan())["reason"] == "ApiUnavailable"
@@ -76,5 +76,5 @@ def test_no_pod_starts_without_its_policy():
     ],
 )
 def test_a_mistake_is_named(policy, name, field):
-    decided = Scene(ray_cluster(groups=[group(name)], networkPolicy=policy)).plan()
+    decided = ClusterHarness(ray_cluster(groups=[group(name)], networkPolicy=policy)).plan()
     assert f"{field}: " in condition(decided)["message"]

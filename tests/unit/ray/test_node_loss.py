@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
 from trimtab.model.meta import timestamp
 from trimtab.planning.plan import Delete, Patch, Recheck
 from trimtab.planning.requests import HttpGet, Outcome, Result
@@ -48,7 +48,7 @@ def cut_off(harness, *victims, seconds=30, probe=SILENT, node_list=UNLISTED, con
     ],
 )
 def test_ray_is_asked_first(probe, node_list, control, lost):
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     victim = harness.workers[0]
     decided = cut_off(harness, victim, probe=probe, node_list=node_list, control=control)
     assert deleted(decided) == ([victim] if lost else [])
@@ -57,7 +57,7 @@ def test_ray_is_asked_first(probe, node_list, control, lost):
 
 
 def test_a_healthy_cluster_asks_nothing():
-    assert list(Scene().settle().plan().requests) == []
+    assert list(ClusterHarness().settle().plan().requests) == []
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_healthy_cluster_asks_nothing():
     ],
 )
 def test_the_grace(annotations, settings, grace):
-    harness = Scene(ray_cluster(annotations=annotations), settings).settle()
+    harness = ClusterHarness(ray_cluster(annotations=annotations), settings).settle()
     early = cut_off(harness, harness.workers[0], seconds=grace - 1)
     assert (deleted(early), early.wake_at) == ([], NOW + 1)
     assert deleted(cut_off(harness, harness.workers[0], seconds=grace)) == harness.workers[:1]
@@ -87,7 +87,9 @@ def test_the_grace(annotations, settings, grace):
     ],
 )
 def test_a_toleration_in_the_template_can_ask_for_longer(toleration, lost):
-    harness = Scene(ray_cluster(groups=[group(template=template(tolerations=[toleration]))])).settle()
+    harness = ClusterHarness(
+        ray_cluster(groups=[group(template=template(tolerations=[toleration]))])
+    ).settle()
     decided = cut_off(harness, harness.workers[0])
     assert bool(deleted(decided)) == lost
     assert condition(decided)["reason"] == ("NodeLost" if lost else "NodeUnreachableTolerated")
@@ -97,12 +99,12 @@ def test_a_toleration_in_the_template_can_ask_for_longer(toleration, lost):
     ("nodes", "silent", "held"), [(5, 3, True), (20, 12, True), (20, 11, False), (3, 2, False)]
 )
 def test_nothing_is_deleted_when_most_nodes_are_silent(nodes, silent, held):
-    harness = Scene(ray_cluster(groups=[group(replicas=nodes - 1)])).settle()
+    harness = ClusterHarness(ray_cluster(groups=[group(replicas=nodes - 1)])).settle()
     assert len(deleted(cut_off(harness, *harness.workers[:silent]))) == (0 if held else silent)
 
 
 def test_the_last_node_to_return_from_a_mass_silence_is_given_time():
-    harness = Scene(ray_cluster(groups=[group(replicas=3)])).settle()
+    harness = ClusterHarness(ray_cluster(groups=[group(replicas=3)])).settle()
     for worker in harness.workers[1:]:
         harness.nodes[harness.node_of(worker)] = node(harness.node_of(worker), since=NOW - 5)
     assert deleted(cut_off(harness, harness.workers[0], seconds=200)) == []
@@ -112,7 +114,7 @@ def test_the_last_node_to_return_from_a_mass_silence_is_given_time():
 
 
 def test_deleted_and_out_of_service_nodes_are_proof_once_rechecked():
-    harness = Scene(
+    harness = ClusterHarness(
         ray_cluster(groups=[group(replicas=4, template=template(tolerations=[UNREACHABLE]))])
     ).settle()
     tainted, *gone = map(harness.node_of, harness.workers)
@@ -128,13 +130,13 @@ def test_deleted_and_out_of_service_nodes_are_proof_once_rechecked():
 
 
 def test_without_access_to_nodes_no_pod_is_lost():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.nodes = None
     assert actions(harness.plan()) == []
 
 
 def test_a_lost_head_leaves_its_service_first():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     decided = cut_off(harness, harness.head, node_list=SILENT)
     assert [(type(action), action.key.name) for action in actions(decided, Patch | Delete)] == [
         (Patch, harness.head),
@@ -144,7 +146,7 @@ def test_a_lost_head_leaves_its_service_first():
 
 
 def test_a_head_whose_dashboard_answers_at_all_is_alive():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     assert (
         deleted(cut_off(harness, harness.head, node_list=Result(Outcome.FAILED, NOW, error="HTTP 401"))) == []
     )
@@ -152,7 +154,7 @@ def test_a_head_whose_dashboard_answers_at_all_is_alive():
 
 @pytest.mark.parametrize("force", [False, True])
 def test_a_lost_pod_is_erased_only_on_request(force):
-    harness = Scene(settings=Settings(force_delete_lost_pods=force)).settle()
+    harness = ClusterHarness(settings=Settings(force_delete_lost_pods=force)).settle()
     harness.terminate(harness.workers[0])
     assert [delete.force for delete in actions(cut_off(harness, harness.workers[0]), Delete)] == [
         True
@@ -160,7 +162,7 @@ def test_a_lost_pod_is_erased_only_on_request(force):
 
 
 def test_a_lost_pod_holds_up_neither_suspension_nor_deletion():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     stuck = harness.workers[0]
     harness.terminate(stuck)
     harness.silence(stuck, 30)

@@ -5,12 +5,12 @@ import shlex
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import Scene, created, env
+from tests.unit.ray.harness import ClusterHarness, created, env
 from trimtab.ray.settings import Settings
 
 
 def head_and_worker(manifest, settings=None):
-    head, worker, *_ = created(Scene(manifest, settings).plan())
+    head, worker, *_ = created(ClusterHarness(manifest, settings).plan())
     return head, worker
 
 
@@ -138,7 +138,7 @@ def test_a_worker_waits_for_the_head_on_its_port_and_with_its_token():
 
 
 def test_a_moved_metrics_port_is_followed():
-    decided = Scene(ray_cluster(head={"rayStartParams": {"metrics-export-port": "9090"}})).plan()
+    decided = ClusterHarness(ray_cluster(head={"rayStartParams": {"metrics-export-port": "9090"}})).plan()
     assert ray(created(decided)[0])["ports"] == [{"name": "metrics", "containerPort": 9090}]
     assert {port["name"]: port["port"] for port in created(decided, "Service")[0]["spec"]["ports"]}[
         "metrics"

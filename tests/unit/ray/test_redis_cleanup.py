@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, env, merged
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, env, merged
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -16,7 +16,7 @@ NAME = "demo-redis-cleanup"
 
 
 def being_deleted(*finalizers, **manifest):
-    harness = Scene(ray_cluster(gcsFaultToleranceOptions=REDIS, **manifest)).settle()
+    harness = ClusterHarness(ray_cluster(gcsFaultToleranceOptions=REDIS, **manifest)).settle()
     harness.cluster["metadata"] |= {
         "deletionTimestamp": timestamp(NOW),
         "finalizers": [FINALIZER, *finalizers],
@@ -47,7 +47,7 @@ def refuse(harness, message):
     ],
 )
 def test_the_finalizer_comes_before_all_else_and_only_for_redis(options, settings, wanted):
-    harness = Scene(ray_cluster(gcsFaultToleranceOptions=options), settings)
+    harness = ClusterHarness(ray_cluster(gcsFaultToleranceOptions=options), settings)
     harness.cluster["metadata"]["finalizers"] = ["theirs"]
     added = [each.changes["metadata"]["finalizers"] for each in harness.plan().stages[0]]
     assert added == [["theirs", FINALIZER]] * wanted

@@ -16,7 +16,7 @@ import pytest
 from tests.support.manifests import ray_cluster
 from tests.support.operator import free_port
 from tests.support.waiting import eventually
-from tests.unit.ray.scene import Scene, env
+from tests.unit.ray.harness import ClusterHarness, env
 from trimtab.ray.cluster.fault_tolerance import fence, redis_store
 from trimtab.ray.log_errors import READER
 from trimtab.sandbox import SandboxUnavailable
@@ -64,7 +64,7 @@ class Bench:
 
     def head(self, uid, predecessors="", address=None, variables=None, manifest=None, **options):
         options["redisAddress"] = address or f"127.0.0.1:{self.port}"
-        harness = Scene(manifest or ray_cluster(gcsFaultToleranceOptions=options)).settle()
+        harness = ClusterHarness(manifest or ray_cluster(gcsFaultToleranceOptions=options)).settle()
         container = harness.pods[harness.head]["spec"]["containers"][0]
         self.listing.write_text(" ".join(f"head-{each}/{each}" for each in predecessors.split()))
         environment = {name: value for name, value in env(container).items() if isinstance(value, str)}

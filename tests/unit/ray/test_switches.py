@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import Scene, actions, condition, created, deleted, merged
+from tests.unit.ray.harness import ClusterHarness, actions, condition, created, deleted, merged
 from trimtab.model.core import SERVICE
 from trimtab.planning.plan import Patch
 from trimtab.ray.settings import Settings
@@ -31,14 +31,14 @@ def worker(decided):
     ],
 )
 def test_a_switch_shapes_pods_and_services(variable, value, shows):
-    assert shows(Scene(settings=Settings().switched_by({variable: value})).plan())
-    assert not shows(Scene(settings=Settings().switched_by({variable: ""})).plan())
+    assert shows(ClusterHarness(settings=Settings().switched_by({variable: value})).plan())
+    assert not shows(ClusterHarness(settings=Settings().switched_by({variable: ""})).plan())
 
 
 @pytest.mark.parametrize(("value", "removed"), [("true", 1), ("false", 0)])
 def test_an_autoscaled_group_shrinks_without_names_only_if_asked(value, removed):
     settings = Settings().switched_by({"ENABLE_RANDOM_POD_DELETE": value})
-    harness = Scene(ray_cluster(enableInTreeAutoscaling=True), settings).settle()
+    harness = ClusterHarness(ray_cluster(enableInTreeAutoscaling=True), settings).settle()
     harness.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 1
     assert len(deleted(harness.plan())) == removed
 
@@ -49,7 +49,7 @@ OTHER_LABELS = {"template": template(metadata={"labels": {"app.kubernetes.io/nam
 
 
 def edited(before, after):
-    harness = Scene(ray_cluster(head=before)).settle()
+    harness = ClusterHarness(ray_cluster(head=before)).settle()
     harness.cluster = merged(harness.cluster, {"spec": {"headGroupSpec": after}})
     return harness
 

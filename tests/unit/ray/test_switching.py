@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.ray.scene import view
+from tests.unit.ray.harness import view
 from trimtab.model.core import Custom
 from trimtab.planning.observed import Observed
 from trimtab.ray.api.cluster import RAY_CLUSTER

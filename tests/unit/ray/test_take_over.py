@@ -5,7 +5,7 @@ import typer
 from structlog.testing import capture_logs
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import Scene, condition, created, env, merged
+from tests.unit.ray.harness import ClusterHarness, condition, created, env, merged
 from trimtab.cli import config_file
 from trimtab.model.core import SERVICE
 from trimtab.ray.cluster.features.ingress import INGRESS
@@ -26,7 +26,9 @@ def as_kuberay_leaves_it(harness):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_pods_of_a_removed_group_wait(release):
-    harness = as_kuberay_leaves_it(Scene(ray_cluster(groups=[group("kept", 1), group("gone", 2)])).settle())
+    harness = as_kuberay_leaves_it(
+        ClusterHarness(ray_cluster(groups=[group("kept", 1), group("gone", 2)])).settle()
+    )
     harness.cluster["spec"]["workerGroupSpecs"] = [group("kept", 1)]
     assert len(harness.settle().workers) == 3
     assert "Group gone has left the spec" in condition(harness.plan(), "LeftUndone")["message"]
@@ -38,7 +40,7 @@ def test_the_pods_of_a_removed_group_wait(release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_port_that_never_reached_the_service_waits(release):
-    harness = as_kuberay_leaves_it(Scene().settle())
+    harness = as_kuberay_leaves_it(ClusterHarness().settle())
     (service,) = harness.children[SERVICE].values()
     ports, service["spec"]["ports"] = service["spec"]["ports"], service["spec"]["ports"][1:]
     assert "differs from the spec in its ports" in condition(harness.settle().plan(), "LeftUndone")["message"]
@@ -47,14 +49,14 @@ def test_a_port_that_never_reached_the_service_waits(release):
 
 
 def test_so_does_an_annotation():
-    harness = as_kuberay_leaves_it(Scene().settle())
+    harness = as_kuberay_leaves_it(ClusterHarness().settle())
     harness.cluster["spec"]["headServiceAnnotations"] = {"internal": "false"}
     assert "in its annotations" in condition(harness.settle().plan(), "LeftUndone")["message"]
     assert "internal" not in harness.children[SERVICE]["demo-head-svc"]["metadata"]["annotations"]
 
 
 def test_an_ingress_that_was_edited_by_hand_waits_for_its_own_part_of_the_spec():
-    harness = Scene(ray_cluster(head={"enableIngress": True}), Settings(ingress_on_openshift=True))
+    harness = ClusterHarness(ray_cluster(head={"enableIngress": True}), Settings(ingress_on_openshift=True))
     as_kuberay_leaves_it(harness.settle())
 
     def rule():
@@ -77,7 +79,9 @@ def test_the_config_file_adds_to_pods_and_gives_way_to_their_templates(tmp_path)
     assert file.flags == {"health_probe_bind_address": ":1", "qps": 5}
     own = template(container={"env": [{"name": "A", "value": "own"}]}, metadata={"labels": {"a": "own"}})
     head, worker = created(
-        Scene(ray_cluster(groups=[group(replicas=1, template=own)]), Settings(pod_defaults=file)).plan()
+        ClusterHarness(
+            ray_cluster(groups=[group(replicas=1, template=own)]), Settings(pod_defaults=file)
+        ).plan()
     )
     assert [[each["name"] for each in pod["spec"]["containers"]] for pod in (head, worker)] == [
         ["ray"],

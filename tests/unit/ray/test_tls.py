@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, template
-from tests.unit.ray.scene import Scene, actions, condition, created, env
+from tests.unit.ray.harness import ClusterHarness, actions, condition, created, env
 from trimtab.model.core import SECRET
 from trimtab.planning.plan import Patch
 from trimtab.ray.cluster.features.certificates import CERTIFICATE
@@ -10,7 +10,7 @@ HEAD, WORKERS = "ray-head-cert-demo", "ray-worker-cert-demo"
 
 
 def requested(**fields):
-    return Scene(ray_cluster(tlsOptions={"enabled": True}, **fields)).settle()
+    return ClusterHarness(ray_cluster(tlsOptions={"enabled": True}, **fields)).settle()
 
 
 def issue(harness):

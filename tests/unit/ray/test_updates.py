@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, deleted, merged
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, deleted, merged
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -49,7 +49,9 @@ def step(harness):
 
 
 def rolling(*groups, annotations=None, **spec):
-    return Scene(ray_cluster(groups=list(groups), annotations=ROLLING | (annotations or {}), **spec)).settle()
+    return ClusterHarness(
+        ray_cluster(groups=list(groups), annotations=ROLLING | (annotations or {}), **spec)
+    ).settle()
 
 
 # Fingerprints.
@@ -69,7 +71,11 @@ def test_fingerprints_never_change():
     }
     manifest = ray_cluster() | {"spec": spec}
     pinned = ("16addc9e9b484f77", "ecdfbe36d2127219", "610b8fd6c6e29bb0")
-    assert stamps(Scene(manifest)) == stamps(Scene(manifest, Settings(cluster_domain="other"))) == pinned
+    assert (
+        stamps(ClusterHarness(manifest))
+        == stamps(ClusterHarness(manifest, Settings(cluster_domain="other")))
+        == pinned
+    )
 
 
 def _go_spelling():
@@ -118,7 +124,7 @@ def _go_spelling():
     ],
 )
 def test_what_each_fingerprint_covers(base, change, changed):
-    harness = edit(Scene(), **base)
+    harness = edit(ClusterHarness(), **base)
     before, after = stamps(harness), stamps(edit(harness, **change))
     parts = zip(("head", "worker", "cluster"), before, after, strict=True)
     assert [name for name, old, new in parts if old != new] == changed.split()
@@ -133,7 +139,7 @@ def test_a_resized_pod_is_not_outdated():
 
 
 def test_with_no_strategy_outdated_pods_are_only_reported():
-    harness = edit(Scene().settle(), group={"template": NEW})
+    harness = edit(ClusterHarness().settle(), group={"template": NEW})
     assert (actions(harness.plan()), up_to_date(harness)["reason"]) == ([], "PodsOutdated")
     assert all(name in up_to_date(harness)["message"] for name in harness.workers)
     assert condition(harness.plan())["status"] == "True"
@@ -153,13 +159,13 @@ def test_with_no_strategy_outdated_pods_are_only_reported():
     ],
 )
 def test_a_mistake_is_named(change, field):
-    ready = condition(edit(Scene(), **change).plan())
+    ready = condition(edit(ClusterHarness(), **change).plan())
     assert ready["reason"] == "InvalidSpec"
     assert f"metadata.annotations.{field}" in ready["message"]
 
 
 def test_a_cluster_that_a_job_made_cannot_have_an_upgrade_strategy():
-    harness = Scene(ray_cluster(upgradeStrategy={"type": "None"}))
+    harness = ClusterHarness(ray_cluster(upgradeStrategy={"type": "None"}))
     harness.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayJob"}
     assert condition(harness.plan())["message"].startswith("spec.upgradeStrategy: cannot")
 
@@ -168,7 +174,7 @@ def test_a_cluster_that_a_job_made_cannot_have_an_upgrade_strategy():
 
 
 def test_recreate_takes_the_workers_then_the_head_and_makes_nothing_meanwhile():
-    harness = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    harness = ClusterHarness(ray_cluster(upgradeStrategy=RECREATE)).settle()
     head, workers = harness.head, sorted(harness.workers)
     edit(harness, group={"template": NEW})
     assert up_to_date(harness)["reason"] == condition(harness.plan())["reason"] == "Recreating"
@@ -179,7 +185,7 @@ def test_recreate_takes_the_workers_then_the_head_and_makes_nothing_meanwhile():
 
 
 def test_recreate_lets_the_workers_stop_before_the_head_goes():
-    harness = Scene(ray_cluster(upgradeStrategy=RECREATE)).settle()
+    harness = ClusterHarness(ray_cluster(upgradeStrategy=RECREATE)).settle()
     edit(harness, group={"template": NEW})
     for name in harness.workers:
         harness.terminate(name)
@@ -195,7 +201,7 @@ def test_a_roll_takes_a_multi_host_replica_whole_and_then_makes_its_successor():
 
 
 def made_by_kuberay(**options):
-    harness = Scene(ray_cluster(**options)).settle()
+    harness = ClusterHarness(ray_cluster(**options)).settle()
     for pod in harness.pods.values():
         pod["metadata"] = pod["metadata"] | {"annotations": {}}
     theirs = {RECREATE_HASH: "THEIRS", "ray.io/kuberay-version": "v1.5.0"}

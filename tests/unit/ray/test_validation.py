@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import Scene, actions, condition
+from tests.unit.ray.harness import ClusterHarness, actions, condition
 
 GROUP = "spec.workerGroupSpecs[0]"
 CONTAINER = f"{GROUP}.template.spec.containers[0]"
@@ -71,14 +71,14 @@ def with_container(**fields):
     ],
 )
 def test_the_field_is_named(manifest, field):
-    decided = Scene(manifest).plan()
+    decided = ClusterHarness(manifest).plan()
     assert condition(decided)["reason"] == "InvalidSpec"
     assert condition(decided)["message"].startswith(f"{field}: ")
     assert actions(decided) == []
 
 
 def test_the_rest_of_the_status_stays_and_comes_to_rest():
-    harness = Scene().settle()
+    harness = ClusterHarness().settle()
     harness.cluster["spec"]["workerGroupSpecs"][0]["minReplicas"] = -1
     status = harness.settle().cluster["status"]
     assert (status["state"], status["head"]["podName"]) == ("ready", harness.head)
@@ -87,7 +87,7 @@ def test_the_rest_of_the_status_stays_and_comes_to_rest():
 
 
 def test_a_key_with_nothing_after_it_counts_as_absent():
-    harness = Scene()
+    harness = ClusterHarness()
     harness.cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0] |= {
         "env": None,
         "ports": None,
@@ -97,6 +97,6 @@ def test_a_key_with_nothing_after_it_counts_as_absent():
 
 def test_the_cause_names_the_first_field_and_no_count_is_made_up():
     manifest = ray_cluster(groups=[group(minReplicas=-1)])
-    status = Scene(manifest).plan().status
+    status = ClusterHarness(manifest).plan().status
     assert status["causes"]["Ready"]["field"] == "spec.workerGroupSpecs[0].minReplicas"
     assert set(status) == {"conditions", "causes", "observedGeneration", "lastUpdateTime"}

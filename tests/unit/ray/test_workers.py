@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, template
-from tests.unit.ray.scene import NOW, Scene, actions, condition, created, deleted, node
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -15,7 +15,7 @@ EVICTED = {"status": {"phase": "Failed", "reason": "Evicted", "containerStatuses
 
 
 def settled(*groups, **spec):
-    return Scene(ray_cluster(groups=list(groups), **spec)).settle()
+    return ClusterHarness(ray_cluster(groups=list(groups), **spec)).settle()
 
 
 def edit(harness, **fields):
@@ -43,7 +43,7 @@ def test_sizes(fields, pods):
 
 
 def test_a_huge_group_is_made_a_part_at_a_time():
-    assert len(created(Scene(ray_cluster(groups=[group(replicas=2**31 - 1)])).plan())) == 1 + 128
+    assert len(created(ClusterHarness(ray_cluster(groups=[group(replicas=2**31 - 1)])).plan())) == 1 + 128
 
 
 def test_unready_workers_go_first_and_then_the_newest():
@@ -67,7 +67,7 @@ def test_a_terminating_worker_does_not_count_and_gives_up_its_index():
 @pytest.mark.parametrize("release", ["its grace ends", "its node is silent", "its node is cordoned"])
 def test_a_stopping_replica_keeps_its_index_until(release, hosts, unique):
     manifest = ray_cluster(groups=[group(replicas=1, numOfHosts=hosts)])
-    harness = Scene(manifest, Settings(unique_replica_indices=unique)).settle()
+    harness = ClusterHarness(manifest, Settings(unique_replica_indices=unique)).settle()
     for name in harness.workers:
         harness.terminate(name)
     harness.now -= 30
@@ -177,7 +177,7 @@ def test_a_replica_whose_making_was_refused_halfway_is_completed_not_torn_down()
 
 def test_many_large_groups_share_one_pass():
     manifest = ray_cluster(groups=[group(f"g{number}", 500) for number in range(100)])
-    assert len(created(Scene(manifest).plan())) == 1 + 128 + 99
+    assert len(created(ClusterHarness(manifest).plan())) == 1 + 128 + 99
 
 
 def test_the_unlabelled_hosts_of_an_older_kuberay_are_kept_and_topped_up():

@@ -15,7 +15,6 @@ NODE_HEALTH_PATH = "/api/healthz"
 NODES_PATH = "/api/v0/nodes?limit=10000"
 A_RUNNING_JOB_PATH = "/api/v0/jobs?limit=1&filter_keys=status&filter_predicates=%3D&filter_values=RUNNING"
 A_LIVE_ACTOR_PATH = "/api/v0/actors?limit=1&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
-JOBS_PATH = "/api/jobs/"
 SERVE_HEALTH_PATH = "/-/healthz"
 PROXIED_TOKEN_HEADER = "X-Ray-Authorization"
 

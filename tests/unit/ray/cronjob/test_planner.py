@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import ray_cron_job, ray_job
-from tests.unit.ray.scene import NOW, actions, condition, created, merged, view
+from tests.unit.ray.harness import NOW, actions, condition, created, merged, view
 from trimtab.model.core import Custom
 from trimtab.model.meta import timestamp
 from trimtab.planning.observed import Observed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from tests.support.manifests import ray_job
-from tests.unit.ray.scene import NOW, Scene, actions, merged, node, view
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, merged, node, view
 from trimtab.model.core import Custom
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
@@ -62,7 +62,7 @@ class JobScene:
         identity = {"namespace": "team", "uid": "job-uid", "generation": 1, "labels": labels}
         self.job = merged(manifest or ray_job(), {"metadata": identity})
         self.settings, self.now, self.ray = settings or Settings(), NOW, Ray()
-        self.host = Scene(selected).settle() if selected else None
+        self.host = ClusterHarness(selected).settle() if selected else None
         self.starts_clusters = True
         self.children, self.backoffs, self.unavailable, self.events = {}, {}, {}, ()
         self.phases, self.writes = [], []
@@ -191,7 +191,7 @@ class JobScene:
         elif isinstance(change, Patch):
             self.host.cluster = merged(self.host.cluster, change.changes)
         else:
-            self.host = Scene(change.body, self.settings)
+            self.host = ClusterHarness(change.body, self.settings)
             self.ray = Ray(f"session-{len(self.made('RayCluster'))}", refusal=self.ray.refusal)
             if self.starts_clusters:
                 self.host.settle()

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, ray_job
+from tests.unit.ray.harness import NOW
 from tests.unit.ray.job.scene import JobScene, after, either, job_scene, rules
-from tests.unit.ray.scene import NOW
 from trimtab.ray.settings import Settings
 
 SHUTDOWN = {"shutdownAfterJobFinishes": True}

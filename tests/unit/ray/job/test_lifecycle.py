@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, ray_job
+from tests.unit.ray.harness import NOW, actions
 from tests.unit.ray.job.scene import JobScene, failed, job_scene, starting
-from tests.unit.ray.scene import NOW, actions
 from trimtab.model.meta import timestamp
 from trimtab.planning.plan import Create, Patch, Recheck
 from trimtab.planning.requests import Outcome, Result

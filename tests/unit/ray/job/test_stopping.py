@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.manifests import ray_cluster, ray_job
+from tests.unit.ray.harness import NOW
 from tests.unit.ray.job.scene import JobScene, job_scene
-from tests.unit.ray.scene import NOW
 from trimtab.planning.requests import HttpSend
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support.manifests import ray_cluster, ray_job, template
+from tests.unit.ray.harness import env
 from tests.unit.ray.job.scene import JobScene, job_scene
-from tests.unit.ray.scene import env
 from trimtab.planning.requests import SecretKey
 from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
 from trimtab.ray.job.submitter import PROGRAM

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.unit.health.pods import event
+from tests.unit.ray.harness import NOW, actions
 from tests.unit.ray.job.scene import bad_image, failed, job_scene, starting, with_head
-from tests.unit.ray.scene import NOW, actions
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import Create, retry_key_of

@@ -7,8 +7,8 @@ from functools import cache
 import msgspec
 
 from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, merged, view
 from tests.unit.ray.job.scene import find_condition
-from tests.unit.ray.scene import NOW, Scene, actions, merged, view
 from trimtab.model.core import SECRET, SERVICE, Custom
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
@@ -100,7 +100,7 @@ class Serve:
         return [each["applications"][0]["import_path"].partition(":")[2] for each in self.received]
 
 
-class ClusterScene(Scene):
+class ClusterScene(ClusterHarness):
     def __init__(self, body, settings, number, now, serve):
         super().__init__(body, settings)
         self.name, self.serve, self._made = body["metadata"]["name"], serve, 20 * number

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.ray.scene import actions, deleted
+from tests.unit.ray.harness import actions, deleted
 from tests.unit.ray.service.scene import Serve, incremental, serve_config, serving, starting
 from trimtab.model.core import SECRET
 from trimtab.model.meta import timestamp

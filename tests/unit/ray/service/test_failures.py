@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.manifests import group
+from tests.unit.ray.harness import actions
 from tests.unit.ray.job.scene import bad_image
 from tests.unit.ray.job.test_waiting import GATED, UNSCHEDULABLE, refusal
-from tests.unit.ray.scene import actions
 from tests.unit.ray.service.scene import Serve, head_with, serve_config, serving, workers
 from trimtab.health.trial import PROGRESS_DEADLINE, RETRY, Stopwatch
 from trimtab.planning.plan import Create

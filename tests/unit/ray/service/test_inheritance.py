@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import pytest
 
-from tests.unit.ray.scene import env, merged
+from tests.unit.ray.harness import env, merged
 from tests.unit.ray.service.scene import Serve, head_with, serving, workers
 from trimtab.model.core import SECRET
 from trimtab.planning.plan import Patch

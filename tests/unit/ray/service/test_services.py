@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.ray.scene import actions, deleted, env
+from tests.unit.ray.harness import actions, deleted, env
 from tests.unit.ray.service.scene import head_with, serving
 from trimtab.planning.plan import Create
 from trimtab.planning.requests import Outcome

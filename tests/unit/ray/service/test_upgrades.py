@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.ray.scene import actions
+from tests.unit.ray.harness import actions
 from tests.unit.ray.service.scene import Serve, ServiceScene, head_with, serve_config, serving, starting
 from trimtab.model.meta import moment
 from trimtab.planning.plan import Create, Recheck

@@ -49,7 +49,7 @@ def running(body, ip, since, ready=True):
     }
 
 
-class Scene:
+class ClusterHarness:
     """One cluster and its children, as plain JSON that a test may edit. Each pod gets a node of its own."""
 
     def __init__(self, manifest=None, settings=None):
