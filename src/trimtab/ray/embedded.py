@@ -168,9 +168,8 @@ class ClusterView:
     @cached_property
     def head(self) -> Pod | None:
         """The head in use, which the cluster's status names."""
-        return next(
-            (pod for pod in self.pods if pod.name == self.status.head.pod_name and is_live_head(pod)), None
-        )
+        name = self.status.head.pod_name
+        return next((pod for pod in self.pods if pod.name == name and is_live_head(pod)), None)
 
     @cached_property
     def why_not_ready(self) -> Cause | None:

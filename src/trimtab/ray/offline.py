@@ -17,8 +17,8 @@ from trimtab.ray.cronjob.spec import CronJob
 from trimtab.ray.job import starting
 from trimtab.ray.job import validation as job_validation
 from trimtab.ray.job.spec import Job
-from trimtab.ray.service import clusters, config
-from trimtab.ray.service.spec import Service
+from trimtab.ray.service import clusters
+from trimtab.ray.service.spec import Service, read_config
 from trimtab.ray.settings import Settings
 
 
@@ -46,7 +46,7 @@ def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
         yield job_manifest(CronJob.read(subject, settings), 0)
     else:
         service = Service.read(subject, settings)
-        if isinstance(fault := config.read(service.spec.serve_config_v2), Cause):
+        if isinstance(fault := read_config(service.spec.serve_config_v2), Cause):
             raise InvalidSpec([Problem(fault.field, fault.detail)])
         yield clusters.create(service, observed, cluster_name, is_first=True).body
 

@@ -6,7 +6,8 @@ from msgspec import structs
 
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
 from trimtab.planning.plan import Patch
-from trimtab.ray.service import clusters, deadline, planner, retirement, roles, upgrade
+from trimtab.ray.service import clusters, planner, retirement, roles, upgrade
+from trimtab.ray.service import upgrade
 from trimtab.ray.service.serve_cluster import ServeCluster
 
 
@@ -75,7 +76,7 @@ def limiting_the_surge(patch):
 
 
 def keeping_the_reason_past_the_deadline(patch):
-    wrap(patch, deadline, "Cause", lambda original, _, *rest: original("ProgressDeadlineExceeded", *rest))
+    wrap(patch, upgrade, "Cause", lambda original, _, *rest: original("ProgressDeadlineExceeded", *rest))
 
 
 def keeping_the_token(patch):

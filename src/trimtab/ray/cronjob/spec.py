@@ -54,9 +54,7 @@ CONCURRENCY = _setting(
     "What a run does while an earlier job is unfinished: Allow (the default), Forbid or Replace.",
 )
 STARTING_DEADLINE = _setting(
-    "trimtab/starting-deadline",
-    _deadline,
-    "How late a run may still start, such as 10m. By default, any time.",
+    "trimtab/starting-deadline", _deadline, "How late a run may start, such as 10m. By default, any time."
 )
 SUCCESSES_KEPT = _setting(
     "trimtab/successful-jobs-history-limit", _count, "How many Complete jobs to keep. By default, all."

@@ -54,9 +54,8 @@ class Dashboard:
 
     def deploy(self, config: bytes, why: str) -> HttpSend:
         """Replaces the Serve config."""
-        return replace(
-            self._send("PUT", serve.APPLICATIONS_PATH, config, why), timeout=DEPLOY_TIMEOUT_SECONDS
-        )
+        call = self._send("PUT", serve.APPLICATIONS_PATH, config, why)
+        return replace(call, timeout=DEPLOY_TIMEOUT_SECONDS)
 
     def _in_session(self, call: HttpSend, session: str | None) -> HttpSend:
         if session is None:

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple, get_args
 
 import msgspec
+from msgspec import structs
 
 from trimtab.model.meta import seconds
 from trimtab.model.validation import Problem
@@ -43,15 +44,11 @@ def rules_of(job: Job) -> list[Rule]:
         Rule(f"{_PATH}.deletionRules[{index}]", each.policy, each.condition)
         for index, each in enumerate(strategy.deletion_rules)
     ]
-    if strategy.on_success and strategy.on_success.policy:
-        rules.append(
-            Rule(f"{_PATH}.onSuccess", strategy.on_success.policy, DeletionCondition("SUCCEEDED", None, ttl))
-        )
-    if strategy.on_failure and strategy.on_failure.policy:
+    if (success := strategy.on_success) and success.policy:
+        rules.append(Rule(f"{_PATH}.onSuccess", success.policy, DeletionCondition("SUCCEEDED", None, ttl)))
+    if (failure := strategy.on_failure) and failure.policy:
         # Not only Ray's FAILED: a job whose head was lost never gets that status, and would keep its cluster.
-        rules.append(
-            Rule(f"{_PATH}.onFailure", strategy.on_failure.policy, DeletionCondition(None, "Failed", ttl))
-        )
+        rules.append(Rule(f"{_PATH}.onFailure", failure.policy, DeletionCondition(None, "Failed", ttl)))
     return rules
 
 
@@ -118,10 +115,7 @@ def _form_problems(job: Job, strategy: DeletionStrategy, rules: list[Rule]) -> I
 def _order_problems(rules: list[Rule]) -> Iterator[Problem]:
     for mild, harsh in combinations(sorted(rules, key=lambda rule: _SEVERITY(rule.policy)), 2):
         first, second = mild.condition, harsh.condition
-        if (first.job_status, first.job_deployment_status) != (
-            second.job_status,
-            second.job_deployment_status,
-        ):
+        if structs.replace(first, ttl_seconds=second.ttl_seconds) != second:  # They are for different ends.
             continue
         if mild.policy == harsh.policy:
             yield Problem(harsh.field, f"repeats {mild.field}")

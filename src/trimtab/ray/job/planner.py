@@ -53,10 +53,9 @@ def _plan(ctx: JobContext) -> Plan:
         stages = _transition(ctx) or _work(ctx)
     except InvalidSpec as error:
         stages, ctx.blocked_by = [], embedded.invalid_spec(error, "Correct the spec.")
-    finished = ctx.job.phase in FINISHED
-    return ctx.plan(
-        stages, status.finished(ctx) if finished else status.current(ctx, diagnosis.diagnose(ctx))
-    )
+    if ctx.job.phase in FINISHED:
+        return ctx.plan(stages, status.finished(ctx))
+    return ctx.plan(stages, status.current(ctx, diagnosis.diagnose(ctx)))
 
 
 def _validate(job: Job) -> None:

@@ -77,9 +77,8 @@ def release_submitter(ctx: JobContext) -> Iterator[Action]:
     if found is None or found.job is None or "orphan" in ctx.subject.metadata.finalizers:
         return
     if _may_submit_too_late(ctx) and not found.job.terminating:
-        yield Delete(
-            resource=SUBMITTER_JOB, target=found.job, why="the RayJob is being deleted", blocking=False
-        )
+        why = "the RayJob is being deleted"
+        yield Delete(resource=SUBMITTER_JOB, target=found.job, why=why, blocking=False)
     why = "its node cannot confirm the deletion, which must not hold up the job's"
     lost = (pod for pod in found.pods if pod.terminating and ctx.node_judge.is_suspect(pod))
     yield from filter(None, (release_owner(SUBMITTER_POD, pod, why) for pod in lost))

@@ -26,9 +26,7 @@ from trimtab.ray.job.spec import ATTEMPT, Job
 SUBMITTER_JOB = replace(batch.JOB, role="submitter")
 SUBMITTER_POD = replace(POD, role="submitter")
 CONTAINER = "ray-job-submitter"
-SESSION = text_state(
-    "trimtab/session", "Submitter Job, head pod", "The one Ray session to submit the job to."
-)
+SESSION = text_state("trimtab/session", "Submitter Job, head pod", "The only Ray session to submit to.")
 OF_ATTEMPT = text_state(ATTEMPT.key, "Submitter Job", "The attempt that the submitter belongs to.")
 MAX_REQUEST_BYTES = 120 * 1024
 """Linux allows a variable 128 KiB."""

@@ -22,7 +22,7 @@ def always(_: JobContext) -> Cause:
 
 
 def suspension_is_requested(ctx: JobContext) -> Cause | None:
-    """An edit cannot suspend a job on a selected cluster: nothing would stop it, and it would run twice."""
+    """A job on a selected cluster is never suspended: nothing would stop it, and it would run twice."""
     requested = ctx.job.spec.suspend and not ctx.job.selected_cluster
     return Cause(Reason.SUSPENDED, "spec.suspend is true.") if requested else None
 
@@ -205,11 +205,8 @@ def _why_it_failed(ctx: JobContext, submitter: Submitter) -> Cause | None:
     opening, advice = "The submitter failed before Ray had the job", _where_the_log_is(ctx)
     pod = max(submitter.pods, key=lambda pod: pod.created_at, default=None)
     stops = (each.state.terminated for each in pod.status.container_statuses) if pod else ()
-    if (
-        pod
-        and submitter.is_ours
-        and (said := next((stop.message for stop in stops if stop and stop.message), ""))
-    ):
+    said = next((stop.message for stop in stops if stop and stop.message), "")
+    if pod and submitter.is_ours and said:
         return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(said, 600)}", advice, pod=pod.name)
     if pod is None or not pod.ended:
         return Cause(Reason.SUBMISSION_FAILED, f"{opening}: {clean(submitter.failure, 300)}.", advice)

@@ -12,7 +12,7 @@ from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json
 from trimtab.model.validation import without_nulls
 from trimtab.planning import dependents
-from trimtab.planning.annotations import text_state
+from trimtab.planning.annotations import Annotation, text_state
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Patch
 from trimtab.ray import embedded
@@ -30,7 +30,14 @@ _ON = "RayCluster of a RayService"
 SPEC_HASH = text_state(
     "ray.io/hash-without-replicas-and-workers-to-delete", _ON, "A digest of the spec that it was made from."
 )
-GROUP_COUNT = text_state("ray.io/num-worker-groups", _ON, "How many worker groups that spec had.")
+GROUP_COUNT = Annotation(
+    "ray.io/num-worker-groups",
+    lambda text: int(text) if text.isdecimal() else None,
+    None,
+    _ON,
+    "How many groups that spec had.",
+    str,
+)
 SIZES_HASH = text_state("trimtab/sizes-hash", _ON, "A digest of the groups' sizes that were last applied.")
 """Sizes are handed down only when they change in the spec, so a cluster that was scaled by hand stays so."""
 TOKEN = replace(SECRET, role="token of a service")
@@ -49,7 +56,7 @@ def create(service: Service, observed: Observed, name: str, *, is_first: bool) -
     # This adds the record of what was handed down, without which none of that could be removed later.
     annotations |= dependents.hand_down(embedded.settings_on(service.subject), preview.subject)
     annotations |= _stamps(service) | _for_the_gateway(service)
-    if service.incremental_options and not is_first:  # The autoscaler adds workers as the capacity grows.
+    if service.incremental and not is_first:  # The autoscaler adds workers as the capacity grows.
         for group in spec.get(_GROUPS, ()):
             group.pop("replicas", None)
     if not is_first or observed.owned(RAY_CLUSTER):
@@ -63,12 +70,12 @@ def create(service: Service, observed: Observed, name: str, *, is_first: bool) -
 
 def is_stamped(cluster: Custom) -> bool:
     stamps = cluster.metadata.annotations
-    return stamps.get(HASH_FORM) == OUR_FORM and SPEC_HASH in stamps and _group_count(cluster) is not None
+    return stamps.get(HASH_FORM) == OUR_FORM and SPEC_HASH in stamps and GROUP_COUNT.read(cluster) is not None
 
 
 def matches(service: Service, cluster: Custom) -> bool:
     """Whether the spec can be reached in place: it is the same, or has more groups at its end."""
-    groups, count = service.cluster_spec.get(_GROUPS, []), _group_count(cluster) or 0
+    groups, count = service.cluster_spec.get(_GROUPS, []), GROUP_COUNT.read(cluster) or 0
     digest = fingerprints.of_cluster(service.cluster_spec | {_GROUPS: groups[:count]})
     return len(groups) >= count and cluster.metadata.annotations.get(SPEC_HASH) == digest
 
@@ -79,10 +86,8 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
     spec = service.cluster_spec if made_from_this_spec else own  # A webhook may have changed its own.
     why = "it is stamped, so that later edits of the spec are noticed"
     stamps = _stamps(replace(service, cluster_spec=spec))
-    if any(
-        _sizes_in_effect(service, has) != _sizes_in_effect(service, wants)
-        for has, wants in zip(own.get(_GROUPS, []), spec.get(_GROUPS, []), strict=False)
-    ):
+    groups = zip(own.get(_GROUPS, []), spec.get(_GROUPS, []), strict=False)
+    if any(_sizes_in_effect(service, has) != _sizes_in_effect(service, wants) for has, wants in groups):
         stamps[SIZES_HASH] += _IGNORED
     return embedded.patch(cluster, {"metadata": {"annotations": stamps}}, why)
 
@@ -106,7 +111,7 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
     changed = dependents.differences(wanted, cluster.metadata.annotations)
     changed |= dependents.hand_down(embedded.settings_on(service.subject), cluster)
     changes = {"metadata": {"annotations": changed}}
-    if SIZES_HASH in changed or GROUP_COUNT in changed:
+    if SIZES_HASH in changed or GROUP_COUNT.key in changed:
         spec = {_GROUPS: _resized(service, cluster, append=is_current)}
         yield embedded.patch(cluster, changes | {"spec": spec}, "the spec's worker groups have changed")
     elif changed:
@@ -115,7 +120,7 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
 
 
 def keep_token(observed: Observed, cluster: ClusterView) -> Iterator[Patch]:
-    """The service becomes a second owner of the first generated token, which then outlives its cluster."""
+    """Makes the service a second owner of the first generated token, which then outlives its cluster."""
     name = auth.generated_secret(cluster.parsed) if cluster.parsed and not _kept_token(observed) else ""
     for secret in observed.related(SECRET):
         if secret.name == name and secret.is_owned_by(cluster.view):
@@ -125,10 +130,8 @@ def keep_token(observed: Observed, cluster: ClusterView) -> Iterator[Patch]:
                 "labels": embedded.origin_labels(RAY_SERVICE, observed.subject),
                 "ownerReferences": [*map(msgspec.to_builtins, others), ours],
             }
-            why = "later clusters keep its token"
-            yield Patch(
-                resource=TOKEN, target=secret, changes={"metadata": metadata}, if_unchanged=True, why=why
-            )
+            changes, why = {"metadata": metadata}, "later clusters keep its token"
+            yield Patch(resource=TOKEN, target=secret, changes=changes, if_unchanged=True, why=why)
 
 
 def _kept_token(observed: Observed) -> str:
@@ -156,7 +159,7 @@ def _stamps(service: Service) -> dict[str, str]:
     return {
         HASH_FORM: OUR_FORM,
         SPEC_HASH: fingerprints.of_cluster(service.cluster_spec),
-        GROUP_COUNT: str(len(groups)),
+        GROUP_COUNT.key: str(len(groups)),
         SIZES_HASH: fingerprint([_sizes(service, group) for group in groups]),
     }
 
@@ -188,9 +191,4 @@ def _resized(service: Service, cluster: Custom, *, append: bool) -> list[Json]:
 
 
 def _for_the_gateway(service: Service) -> dict[str, str]:
-    return {ENABLE_SERVE_SERVICE.key: "true"} if service.incremental_options else {}
-
-
-def _group_count(cluster: Custom) -> int | None:
-    text = cluster.metadata.annotations.get(GROUP_COUNT, "")
-    return int(text) if text.isdecimal() and len(text) < 9 else None
+    return {ENABLE_SERVE_SERVICE.key: "true"} if service.incremental else {}

@@ -9,12 +9,10 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RayServiceStatus
-from trimtab.ray.service import config
 from trimtab.ray.service.clusters import matches
-from trimtab.ray.service.config import Config
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
-from trimtab.ray.service.spec import Service
+from trimtab.ray.service.spec import Config, Service, read_config
 from trimtab.ray.service.state import Delivery, ServiceState
 
 
@@ -27,7 +25,7 @@ class ServiceContext(Context):
 
     @cached_property
     def config(self) -> Config | Cause:
-        return config.read(self.service.spec.serve_config_v2)
+        return read_config(self.service.spec.serve_config_v2)
 
     @cached_property
     def active(self) -> ServeCluster | None:

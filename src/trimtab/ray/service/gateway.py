@@ -65,11 +65,11 @@ def weights(observed: Observed) -> dict[str, int]:
 
 def wanted(ctx: ServiceContext) -> Iterator[Dependent]:
     service = ctx.service
-    if service.incremental_options is None:
+    if service.incremental is None:
         return
     marks, gateway = embedded.origin_labels(RAY_SERVICE, service.subject), f"{service.name}-gateway"
     listener = {"name": "http", "protocol": "HTTP", "port": 80}
-    spec: Json = {"gatewayClassName": service.incremental_options.gateway_class_name, "listeners": [listener]}
+    spec: Json = {"gatewayClassName": service.incremental.gateway_class_name, "listeners": [listener]}
     why = "upgrades are incremental"
     yield Dependent(GATEWAY, gateway, {"spec": spec}, why, marks, updatable=True, needed_by_pods=False)
     if backends := list(_backends(ctx)):
@@ -110,15 +110,13 @@ def _backends(ctx: ServiceContext) -> Iterator[Json]:
 def _unmet_condition(
     resource: Resource[View], view: View, conditions: Sequence[ReportedCondition], types: Sequence[str]
 ) -> Cause | None:
-    fresh = {
-        each.type: each for each in conditions if each.observed_generation in (0, view.metadata.generation)
-    }
+    generation = view.metadata.generation
+    fresh = {each.type: each for each in conditions if each.observed_generation in (0, generation)}
     for type in types:
         if (found := fresh.get(type)) is None or found.status != "True":
             refused = found is not None and found.status == "False"
-            summary = (
-                f"{resource.kind} {view.name} is not {type}. {clean(found.message, 300) if found else ''}"
-            )
+            said = clean(found.message, 300) if found else ""
+            summary = f"{resource.kind} {view.name} is not {type}. {said}".strip()
             advice = "Check that gatewayClassName names a class whose controller is running."
-            return Cause(Reason.GATEWAY_NOT_READY if refused else Reason.ROUTING, summary.strip(), advice)
+            return Cause(Reason.GATEWAY_NOT_READY if refused else Reason.ROUTING, summary, advice)
     return None

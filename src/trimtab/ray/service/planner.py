@@ -1,6 +1,6 @@
 """From what is observed of one RayService to what should be done about it.
 
-Status records the roles. A pass either changes them, or has clusters, configs and routes follow them.
+Status new_state the roles. A pass either changes them, or has clusters, configs and routes follow them.
 """
 
 from collections.abc import Sequence
@@ -16,22 +16,13 @@ from trimtab.planning import dependents
 from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind, NestedWatch, Watch
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import (
-    Action,
-    Change,
-    Patch,
-    Plan,
-    Recheck,
-    Stage,
-    annotate,
-    set_finalizer,
-)
+from trimtab.planning.plan import Action, Change, Patch, Plan, Recheck, Stage, annotate, set_finalizer
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, UP_TO_DATE, read, write
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
-from trimtab.ray.service import clusters, deadline, gateway, retirement, services, shutdown, status, upgrade
+from trimtab.ray.service import clusters, gateway, retirement, services, shutdown, status, upgrade
 from trimtab.ray.service.clusters import TOKEN
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
@@ -57,7 +48,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         return Plan() if timed_out else _plan_invalid(Context(observed=observed), stored, settings, error)
     if shutdown.FINALIZER not in subject.metadata.finalizers and not observed.paused:
         return Plan([[set_finalizer(RAY_SERVICE, subject, shutdown.FINALIZER, True)]])
-    roles = Roles.stored(stored).normalized(service.incremental_options is not None)
+    roles = Roles.stored(stored).normalized(service.incremental is not None)
     ctx = ServiceContext(service, stored, roles, ServiceState.stored(subject), observed=observed)
     return shutdown.plan_suspension(ctx) or shutdown.plan_timeout(ctx) or _plan(ctx)
 
@@ -69,15 +60,12 @@ def _plan(ctx: ServiceContext) -> Plan:
     # A cluster that has a role may only be late in the cache, so its delivery is kept.
     deliveries = {name: each for name, each in ctx.state.deliveries.items() if name in ctx.roles.clusters}
     deliveries |= {each.name: each.next_delivery for each in ctx.clusters if each.next_delivery.at}
-    records = _store(ctx, ctx.state, structs.replace(deadline.check(ctx), deliveries=deliveries))
-    if not records and (move := upgrade.next_move(ctx)):
-        moved = status.current(ctx, move.roles)
-        stages: list[Stage] = [
-            move.rechecks,
-            write(RAY_SERVICE, ctx.subject, moved, move.why, RAY_SERVICE.kind),
-        ]
+    new_state = _store(ctx, ctx.state, structs.replace(upgrade.check_deadline(ctx), deliveries=deliveries))
+    if not new_state and (move := upgrade.next_move(ctx)):
+        record = write(RAY_SERVICE, ctx.subject, status.current(ctx, move.roles), move.why, RAY_SERVICE.kind)
+        stages: list[Stage] = [move.rechecks, record]
     else:
-        stages = _follow_roles(ctx, records)
+        stages = _follow_roles(ctx, new_state)
     for each in gateway.wanted(ctx):
         ctx.require(each)
     wanted = status.current(ctx, ctx.roles)
@@ -135,7 +123,7 @@ def _adopt(ctx: ServiceContext) -> list[Action]:
     ]
 
 
-def _follow_roles(ctx: ServiceContext, records: Stage) -> list[Stage]:
+def _follow_roles(ctx: ServiceContext, new_state: Stage) -> list[Stage]:
     service, observed, pending = ctx.service, ctx.observed, ctx.roles.pending.cluster
     tokens = [patch for cluster in ctx.clusters[:1] for patch in clusters.keep_token(observed, cluster)]
     retirements = list(retirement.retire(ctx))
@@ -149,11 +137,11 @@ def _follow_roles(ctx: ServiceContext, records: Stage) -> list[Stage]:
     may_be_stale = changes or any(cluster.awaits_first_report for cluster in ctx.clusters)
     confirm = [Recheck(RAY_SERVICE, service.subject.key, service.subject)] if may_be_stale else []
     confirm += retirement.recheck_routes(ctx) if retirements else []
-    return [confirm, [*changes, *records]]
+    return [confirm, [*changes, *new_state]]
 
 
 def _route(ctx: ServiceContext) -> list[Change]:
-    """Updates Services and routes. Each patch needs the version seen, lest a late one turn traffic back."""
+    """Updates Services and routes. A patch needs the version seen, so a late one cannot undo a move."""
     changes = [] if upgrade.is_switch_held(ctx) else list(services.converge(ctx))
     return [replace(each, if_unchanged=True) if isinstance(each, Patch) else each for each in changes]
 

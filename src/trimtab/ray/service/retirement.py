@@ -57,10 +57,10 @@ def _is_routed_to(ctx: ServiceContext, cluster: ClusterView) -> bool:
 
 
 def _has_served(ctx: ServiceContext, cluster: ClusterView) -> bool:
-    """A cluster that is newer than the active one was only on trial, and had traffic only if incremental."""
+    """Whether it had traffic. One that is newer than the active cluster had some only if incremental."""
     if ctx.active is not None and cluster.view.created_at <= ctx.active.view.created_at:
         return True
-    return ctx.service.incremental_options is not None and bool(cluster.endpoints)
+    return ctx.service.incremental is not None and bool(cluster.endpoints)
 
 
 def _is_drained(ctx: ServiceContext, cluster: ClusterView, since: float) -> bool:

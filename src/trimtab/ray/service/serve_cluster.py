@@ -18,7 +18,7 @@ from trimtab.ray.dashboard import serve
 from trimtab.ray.dashboard.client import Dashboard
 from trimtab.ray.dashboard.serve import ServeReport
 from trimtab.ray.embedded import ClusterView
-from trimtab.ray.service.config import ADVICE, FIELD, Config
+from trimtab.ray.service.spec import CONFIG_ADVICE, CONFIG_FIELD, Config
 from trimtab.ray.service.state import MAX_CONFIG_BYTES, Delivery
 
 POLL_SECONDS, CALM_POLL_SECONDS = 1, 5
@@ -151,8 +151,8 @@ class ServeCluster(ClusterView):
     def _serve_cause(self) -> Cause | None:
         where, sent = f"RayCluster {self.name}", self._deploy_result
         if sent and sent.http_status == 400:
-            summary = f"Ray refused {FIELD}: {serve.gist(sent.complaint)}"
-            return Cause(Reason.SERVE_CONFIG_REFUSED, summary, ADVICE, field=FIELD)
+            summary = f"Ray refused {CONFIG_FIELD}: {serve.gist(sent.complaint)}"
+            return Cause(Reason.SERVE_CONFIG_REFUSED, summary, CONFIG_ADVICE, field=CONFIG_FIELD)
         for result in (self.status_result, sent):
             if result and result.has_failed_for(UNREACHABLE_SECONDS):
                 summary = f"{where}: Ray's dashboard fails ({result.error})."
@@ -187,7 +187,9 @@ class ServeCluster(ClusterView):
 def _application_cause(report: ServeReport, config: Config | None, where: str) -> Cause | None:
     declared = config.applications if config else tuple(report.applications)
     if not declared:
-        return Cause(Reason.NO_APPLICATIONS, f"{FIELD} declares no application.", "Add one.", field=FIELD)
+        return Cause(
+            Reason.NO_APPLICATIONS, f"{CONFIG_FIELD} declares no application.", "Add one.", field=CONFIG_FIELD
+        )
     found = {name: report.applications.get(name, serve.Application("NOT_STARTED")) for name in declared}
     name = min(found, key=lambda each: (found[each].status not in _FAULTS, found[each].status == "RUNNING"))
     if (worst := found[name]).status == "RUNNING":

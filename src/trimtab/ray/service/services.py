@@ -40,9 +40,8 @@ ENDPOINT_SLICE = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslice
 
 def converge(ctx: ServiceContext) -> Iterator[Change]:
     observed, service = ctx.observed, ctx.service
-    routing = list(gateway.wanted(ctx))
-    yield from dependents.converge(observed, RAY_SERVICE, routing)
-    if service.incremental_options is None:
+    yield from dependents.converge(observed, RAY_SERVICE, list(gateway.wanted(ctx)))
+    if service.incremental is None:
         for resource in (GATEWAY, HTTP_ROUTE):
             yield from dependents.prune(observed.owned(resource), resource, ())
     if not (wanted := list(stable(ctx))):
@@ -59,9 +58,7 @@ def stable(ctx: ServiceContext) -> Iterator[Dependent]:
     if (cluster := ctx.active.parsed if ctx.active else None) is not None:
         yield embedded.stable_head_service(RAY_SERVICE, service.subject, cluster)
         # A service that turns to incremental upgrades keeps this one, since its clients still use it.
-        if service.incremental_options is None or dependents.find(
-            ctx.observed, SERVICE, _serve_name(service)
-        ):
+        if service.incremental is None or dependents.find(ctx.observed, SERVICE, _serve_name(service)):
             yield _serve_service(service, cluster)
 
 
@@ -74,7 +71,7 @@ def count_endpoints(ctx: ServiceContext) -> int:
     if ENDPOINT_SLICE in ctx.observed.unavailable:
         return len(ctx.active.endpoints) if ctx.active else 0
     names = [_serve_name(ctx.service)]
-    if ctx.service.incremental_options and ctx.active:
+    if ctx.service.incremental and ctx.active:
         names = [gateway.backend_of(name) for name in ctx.roles.clusters]
     slices = ctx.observed.related(ENDPOINT_SLICE)
     ours = (each for each in slices if each.metadata.labels.get("kubernetes.io/service-name") in names)

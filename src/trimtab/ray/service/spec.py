@@ -1,4 +1,4 @@
-"""A RayService as the planner reads it, and everything that can be wrong with one."""
+"""A RayService and its Serve config as the planner reads them, and everything that can be wrong."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ from functools import lru_cache
 import msgspec
 
 from trimtab.health import trial
+from trimtab.model import yamltext
 from trimtab.model.core import Custom
 from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Json
+from trimtab.model.meta import Json, Part
 from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem, convert, without_nulls
 from trimtab.planning.annotations import Annotation
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 from trimtab.ray import embedded
 from trimtab.ray.api.service import RAY_SERVICE, ClusterUpgradeOptions, RayServiceSpec, Strategy
 from trimtab.ray.cluster.features import services
@@ -25,6 +28,9 @@ INITIALIZING_TIMEOUT: Annotation[float | None] = Annotation(
     "RayService",
     "How long a new service may take to become ready before it fails for good. By default, for ever.",
 )
+
+CONFIG_FIELD = "spec.serveConfigV2"
+CONFIG_ADVICE = "Correct it. What is running stays as it is."
 
 _CLUSTER_PATH = "spec.rayClusterConfig"
 _OPTIONS_PATH = "spec.upgradeStrategy.clusterUpgradeOptions"
@@ -57,11 +63,11 @@ class Service:
         return chosen or ("NewCluster" if self.settings.zero_downtime else "None")
 
     @property
-    def incremental_options(self) -> ClusterUpgradeOptions | None:
-        """Set exactly when upgrades are incremental."""
+    def incremental(self) -> ClusterUpgradeOptions | None:
+        """The pace of an upgrade, if upgrades are incremental."""
         strategy = self.spec.upgrade_strategy
-        incremental = strategy is not None and strategy.type == "NewClusterWithIncrementalUpgrade"
-        return strategy.cluster_upgrade_options if strategy and incremental else None
+        chosen = strategy is not None and strategy.type == "NewClusterWithIncrementalUpgrade"
+        return strategy.cluster_upgrade_options if strategy and chosen else None
 
 
 def excludes_head(subject: Custom) -> bool:
@@ -73,11 +79,8 @@ def excludes_head(subject: Custom) -> bool:
 def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
     written = without_nulls(msgspec.json.decode(raw))
     spec = convert(written, RayServiceSpec, "spec")
-    return (
-        spec,
-        written["rayClusterConfig"],
-        convert(spec.serve_service or {}, ServiceTemplate, "spec.serveService"),
-    )
+    serve_service = convert(spec.serve_service or {}, ServiceTemplate, "spec.serveService")
+    return spec, written["rayClusterConfig"], serve_service
 
 
 def _problems(service: Service) -> Iterator[Problem]:
@@ -101,16 +104,14 @@ def _problems(service: Service) -> Iterator[Problem]:
     cluster, head = embedded.preview(body, settings), f"{_CLUSTER_PATH}.headGroupSpec"
     if cluster.head_service.metadata.name:
         yield Problem(f"{head}.headService.metadata.name", "cannot be set, since two clusters would share it")
-    if not services.serve_ports(cluster) and (
-        service.incremental_options or not service.serve_service.spec.ports
-    ):
+    if not services.serve_ports(cluster) and (service.incremental or not service.serve_service.spec.ports):
         yield Problem(f"{head}.template.spec.containers[0].ports", "needs a port named serve or serve-*")
 
 
 def _incremental_problems(service: Service) -> Iterator[Problem]:
     if not service.spec.ray_cluster_config.enable_in_tree_autoscaling:
         yield Problem(f"{_CLUSTER_PATH}.enableInTreeAutoscaling", "must be true for incremental upgrades")
-    if (options := service.incremental_options) is None:
+    if (options := service.incremental) is None:
         yield Problem(_OPTIONS_PATH, "is required for incremental upgrades")
         return
     if not 1 <= options.max_surge_percent <= 100:
@@ -121,3 +122,43 @@ def _incremental_problems(service: Service) -> Iterator[Problem]:
         yield Problem(f"{_OPTIONS_PATH}.intervalSeconds", "must be more than 0")
     if not options.gateway_class_name:
         yield Problem(f"{_OPTIONS_PATH}.gatewayClassName", "is required")
+
+
+class _Application(Part, frozen=True):
+    name: str = "default"
+
+
+class _Outline(Part, frozen=True):
+    applications: tuple[_Application, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A Serve config. Ray validates it, and we need only the names of its applications."""
+
+    json: str
+    applications: tuple[str, ...]
+
+    @classmethod
+    def from_json(cls, text: str) -> "Config":
+        """Raises ValueError."""
+        try:
+            outline = msgspec.json.decode(text, type=_Outline)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+        return cls(text, tuple(each.name for each in outline.applications))
+
+    def at_capacity(self, percent: int | None) -> bytes:
+        if percent is None:
+            return self.json.encode()
+        return msgspec.json.encode(msgspec.json.decode(self.json) | {"target_capacity": percent})
+
+
+@lru_cache(maxsize=1024)
+def read_config(text: str) -> Config | Cause:
+    """Parses `spec.serveConfigV2`, or says what is wrong with it."""
+    try:
+        return Config.from_json(msgspec.json.encode(yamltext.read_mapping(text), order="sorted").decode())
+    except ValueError as error:
+        summary, detail = f"{CONFIG_FIELD}: {error}.", str(error)
+        return Cause(Reason.INVALID_SERVE_CONFIG, summary, CONFIG_ADVICE, field=CONFIG_FIELD, detail=detail)

@@ -46,7 +46,7 @@ def current(ctx: ServiceContext, roles: Roles) -> RayServiceStatus:
 
 
 def first_cause(ctx: ServiceContext, roles: Roles) -> Cause | None:
-    """Why what serves is not, or not yet, all that the spec asks for."""
+    """Why the service is not up to date: its first fault, or else the first thing that it waits for."""
     causes = list(_causes(ctx, roles))
     faults = [each for each in causes if not each.transient]
     return next(iter(faults or ([PAUSE] if ctx.observed.paused and causes else causes)), None)
@@ -79,7 +79,7 @@ def _causes(ctx: ServiceContext, roles: Roles) -> Iterator[Cause]:
 
 
 def _causes_in_service(ctx: ServiceContext, active: ServeCluster) -> Iterator[Cause]:
-    routing = gateway.why_not_routed(ctx) if ctx.service.incremental_options else None
+    routing = gateway.why_not_routed(ctx) if ctx.service.incremental else None
     yield from filter(None, [active.why_not_serving, routing, active.fault])
     if not ctx.is_current(active):
         summary = f"spec.rayClusterConfig has changed since RayCluster {active.name} was made."

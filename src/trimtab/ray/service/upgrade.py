@@ -1,24 +1,27 @@
-"""When a cluster goes on trial, takes over, or is given up. Each rule gives the next roles, or None."""
+"""An upgrade: when a cluster goes on trial, gets traffic, takes over, or is given up."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import structs
 
+from trimtab.health import trial
+from trimtab.health.trial import Stopwatch, TrialFailure
 from trimtab.model.core import SERVICE
-from trimtab.model.digest import name_suffix
+from trimtab.model.digest import fingerprint, name_suffix
 from trimtab.model.meta import Key
 from trimtab.planning import dependents
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import Recheck
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
-from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service import gateway, roles
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
+from trimtab.ray.service.state import ServiceState
 
 SETTLING_SECONDS = 2
 """For a change of a Service or a route to reach every proxy."""
@@ -33,9 +36,10 @@ class Move(NamedTuple):
 
 
 def next_move(ctx: ServiceContext) -> Move | None:
+    """The next roles, from the first rule that gives any."""
     for rule in (_drop_deleted_active, _drop_pending, _begin_trial, _promote, _fail_back, _shift_traffic):
         if move := rule(ctx):
-            return move._replace(roles=move.roles.normalized(ctx.service.incremental_options is not None))
+            return move._replace(roles=move.roles.normalized(ctx.service.incremental is not None))
     return None
 
 
@@ -48,13 +52,13 @@ def blocker(ctx: ServiceContext, cluster: ServeCluster) -> Cause | None:
     if not cluster.endpoints and cluster.capacity != 0:
         summary = f"RayCluster {cluster.name} runs every application, but no pod of it takes requests yet."
         return cluster.fault or Cause(Reason.NO_ENDPOINTS, summary)
-    return gateway.why_not_routed(ctx) if ctx.service.incremental_options and ctx.active else None
+    return gateway.why_not_routed(ctx) if ctx.service.incremental and ctx.active else None
 
 
 def is_switch_held(ctx: ServiceContext) -> bool:
     """Whether the Services stay with the old cluster, because the new one failed just after its promotion."""
     active, observed = ctx.active, ctx.observed
-    if active is None or ctx.service.incremental_options or (active.endpoints and not active.why_not_serving):
+    if active is None or ctx.service.incremental or (active.endpoints and not active.why_not_serving):
         return False
     selectors = (each.spec.selector for each in observed.owned(SERVICE))
     others = {each.get(labels.CLUSTER, "") for each in selectors if labels.SERVE in each} - {active.name}
@@ -75,7 +79,7 @@ def _drop_pending(ctx: ServiceContext) -> Move | None:
     name, without = ctx.roles.pending.cluster, Roles(ctx.roles.active)
     if name and ctx.pending is None:
         # One that is not there has still to be made, unless it has served or is no longer wanted.
-        deleted = any(each.name == name for each in ctx.observed.owned(RAY_CLUSTER))
+        deleted = dependents.find(ctx.observed, RAY_CLUSTER, name)
         gone = deleted or bool(ctx.roles.pending.traffic) or not _needs_new_cluster(ctx)
         return Move(without, f"RayCluster {name} is gone") if gone else None
     if ctx.is_trial_unwanted and not ctx.is_rolling_back:
@@ -102,7 +106,7 @@ def _promote(ctx: ServiceContext) -> Move | None:
     if cluster is None or ctx.is_trial_unwanted:
         return None
     # The old cluster keeps its last replicas, which finish what they have begun, until it is deleted.
-    gradual = ctx.service.incremental_options is not None and ctx.active is not None
+    gradual = ctx.service.incremental is not None and ctx.active is not None
     if ctx.roles.pending.traffic == 100 if gradual else blocker(ctx, cluster) is None:
         return Move(Roles(ctx.roles.pending), f"RayCluster {cluster.name} takes over")
     return None
@@ -118,7 +122,7 @@ def _fail_back(ctx: ServiceContext) -> Move | None:
 
 
 def _shift_traffic(ctx: ServiceContext) -> Move | None:
-    options, active, pending = ctx.service.incremental_options, ctx.active, ctx.pending
+    options, active, pending = ctx.service.incremental, ctx.active, ctx.pending
     if options is None or active is None or pending is None:
         return None
     sides = [(pending, ctx.roles.pending), (active, ctx.roles.active)]
@@ -151,3 +155,32 @@ def _new_shares(ctx: ServiceContext, gaining: Role, losing: Role) -> Move:
         f"capacity, and {losing.cluster} {losing.capacity}% capacity"
     )
     return Move(Roles(gaining, losing) if ctx.is_rolling_back else Roles(losing, gaining), why)
+
+
+def check_deadline(ctx: ServiceContext) -> ServiceState:
+    """Times the step that a trial is at, and fails the trial if that takes too long. Gives the next state."""
+    state = structs.replace(ctx.state, stopwatch=None, failure=ctx.failure)
+    cluster, limit, role = ctx.pending, trial.PROGRESS_DEADLINE.read(ctx.subject), ctx.roles.pending
+    if cluster is None or not limit or ctx.is_trial_unwanted:
+        return state
+    if cluster.awaits_first_report:
+        return structs.replace(state, stopwatch=ctx.state.stopwatch)
+    if (cause := blocker(ctx, cluster)) is None:
+        return state
+    # A cluster without a status has yet to get its pods from us.
+    running = cluster.status != RayClusterStatus() and not trial.is_in_line(cause, cluster.pods)
+    step = fingerprint(cluster.name, cluster.delivered.digest, role.traffic)
+    stopwatch = (ctx.state.stopwatch or Stopwatch()).at(ctx.now, step, running)
+    deadline = stopwatch.reaches(limit)
+    if deadline is None or _waits_for_us(ctx, cluster, cause) or not ctx.wait_until(deadline):
+        return structs.replace(state, stopwatch=stopwatch)
+    summary = f"The new cluster made no progress for {limit:g} s, and is given up. {cause.summary}"
+    reason = Reason.PROGRESS_DEADLINE_EXCEEDED if cause.transient else cause.reason
+    return structs.replace(state, failure=TrialFailure.on(ctx.subject, Cause(reason, summary, cause.advice)))
+
+
+def _waits_for_us(ctx: ServiceContext, cluster: ServeCluster, cause: Cause) -> bool:
+    """Whether the trial only waits for us to send the config or label the head, as after our own outage."""
+    if cause.reason == Reason.NO_ENDPOINTS:
+        return not ctx.service.spec.exclude_head_pod_from_serve_svc and cluster.is_proxy_healthy is not False
+    return cause.reason == Reason.DEPLOYING and not cluster.is_delivered
