@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from tests.unit.ray.harness import NOW, view
-from tests.unit.ray.job.scene import JobScene, bad_image, job_scene, pending, starting, with_head
+from tests.unit.ray.job.harness import JobHarness, bad_image, job_harness, pending, starting, with_head
 from trimtab.cli.explain import render
 from trimtab.cli.status import row_of
 from trimtab.client.catalogue import KINDS
@@ -25,12 +25,12 @@ ENTRIES = {entry.kind.resource.kind: entry for entry in KINDS}
 
 @dataclass
 class Server:
-    scene: JobScene
+    harness: JobHarness
     forbidden: str = ""
 
     async def send(self, request):
         assert request.method == "GET"
-        plural, observed = request.path.rpartition("/")[2], self.scene.observed()
+        plural, observed = request.path.rpartition("/")[2], self.harness.observed()
         if plural == self.forbidden:
             return Reply(403, b'{"message": "forbidden"}')
         of_cluster = request.query.get("labelSelector", "").startswith("ray.io/cluster")
@@ -40,9 +40,9 @@ class Server:
         return Reply(200, msgspec.json.encode({"metadata": {}, "items": items}))
 
 
-def explain(scene, forbidden=""):
+def explain(harness, forbidden=""):
     inspector = Inspector(
-        Api(Server(scene, forbidden)), ENTRIES["RayJob"].kind, view(scene.job, Custom), scene.now
+        Api(Server(harness, forbidden)), ENTRIES["RayJob"].kind, view(harness.job, Custom), harness.now
     )
     return asyncio.run(explain_with(inspector, log_lines=30))
 
@@ -52,24 +52,24 @@ def without_image():
 
 
 def silent():
-    scene = job_scene().run()
-    scene.ray.silent_since = NOW
-    return scene.settle(after=10)
+    harness = job_harness().run()
+    harness.ray.silent_since = NOW
+    return harness.settle(after=10)
 
 
 def test_explain_follows_the_job_to_its_clusters_pods():
-    scene = without_image()
-    text = "\n".join(render(explain(scene)))
+    harness = without_image()
+    text = "\n".join(render(explain(harness)))
     assert "Cause: ImagePullFailed" in text
-    assert f"Pod {scene.host.head}  ray: ErrImagePull" in text
-    assert f"Status of pod {scene.host.head}" in text
+    assert f"Pod {harness.cluster.head}  ray: ErrImagePull" in text
+    assert f"Status of pod {harness.cluster.head}" in text
 
 
 def test_explain_sees_the_submitters_fault_before_the_operator_does():
-    scene = job_scene().settle().add_submitter_pod(pending("InvalidImageName"))
-    template = scene.submitter["spec"]["template"]
-    scene.children[SUBMITTER_POD]["job-pod"]["metadata"]["labels"] = template["metadata"]["labels"]
-    report = explain(scene)
+    harness = job_harness().settle().add_submitter_pod(pending("InvalidImageName"))
+    template = harness.submitter["spec"]["template"]
+    harness.children[SUBMITTER_POD]["job-pod"]["metadata"]["labels"] = template["metadata"]["labels"]
+    report = explain(harness)
     assert report.seen_now.reason == "ImagePullFailed"
     assert "Status of pod job-pod" in [each.source for each in report.evidence]
 
@@ -77,12 +77,12 @@ def test_explain_sees_the_submitters_fault_before_the_operator_does():
 @pytest.mark.parametrize(
     ("begin", "forbidden", "reason"),
     [
-        (lambda: job_scene().run(), "", "Running"),
-        (lambda: job_scene().run(), "pods", "Running"),
+        (lambda: job_harness().run(), "", "Running"),
+        (lambda: job_harness().run(), "pods", "Running"),
         (without_image, "rayclusters", "ImagePullFailed"),
         (silent, "", "DashboardUnreachable"),
-        (lambda: job_scene().run().lose_head().settle(), "", "HeadLost"),
-        (lambda: job_scene(backoffLimit=-1).settle(), "", "InvalidSpec"),
+        (lambda: job_harness().run().lose_head().settle(), "", "HeadLost"),
+        (lambda: job_harness(backoffLimit=-1).settle(), "", "InvalidSpec"),
     ],
 )
 def test_explain_agrees_with_the_operator(begin, forbidden, reason):
@@ -94,14 +94,19 @@ def test_explain_agrees_with_the_operator(begin, forbidden, reason):
     ("begin", "ready", "progress", "words"),
     [
         (without_image, "False", "Initializing", "cannot pull image"),
-        (lambda: job_scene().settle(), "False", "Running", "Ray does not have job"),
-        (lambda: job_scene().run(), "True", "Running", ""),
+        (lambda: job_harness().settle(), "False", "Running", "Ray does not have job"),
+        (lambda: job_harness().run(), "True", "Running", ""),
         (silent, "False", "Running", "has given no answer"),
-        (lambda: with_head(job_scene().run(), bad_image("ray"), {}), "False", "Running", "cannot pull image"),
-        (lambda: job_scene().run().end("SUCCEEDED"), "True", "Complete", ""),
-        (lambda: job_scene().run().end("FAILED"), "False", "Failed", "AppFailed: It is over."),
         (
-            lambda: job_scene(backoffLimit=-1).settle().edit(backoffLimit=0),
+            lambda: with_head(job_harness().run(), bad_image("ray"), {}),
+            "False",
+            "Running",
+            "cannot pull image",
+        ),
+        (lambda: job_harness().run().end("SUCCEEDED"), "True", "Complete", ""),
+        (lambda: job_harness().run().end("FAILED"), "False", "Failed", "AppFailed: It is over."),
+        (
+            lambda: job_harness(backoffLimit=-1).settle().edit(backoffLimit=0),
             "False",
             "ValidationFailed",
             "spec.backoffLimit",
@@ -109,10 +114,10 @@ def test_explain_agrees_with_the_operator(begin, forbidden, reason):
     ],
 )
 def test_status_is_true_whether_or_not_the_crd_keeps_conditions(begin, ready, progress, words, pruned):
-    scene = begin()
+    harness = begin()
     if pruned:
-        del scene.status["conditions"]
-    row = row_of(summarise(ENTRIES["RayJob"], view(scene.job, Custom)), NOW)
+        del harness.status["conditions"]
+    row = row_of(summarise(ENTRIES["RayJob"], view(harness.job, Custom)), NOW)
     assert (row.name, row.ready, row.progress) == ("rayjob/job", ready, progress)
     assert words in row.reason and bool(words) == bool(row.reason)
     assert "Next step" not in row.reason

@@ -37,10 +37,9 @@ def finished(ctx: JobContext) -> RayJobStatus:
     status, complete = ctx.job.status, ctx.job.phase is Phase.COMPLETE
     if failures := ctx.observed.failed_writes:
         return build(ctx.observed, status, [Condition.because(READY, False, failures[0].cause)])
+    stored = status.conditions_except()
     reason = Reason(status.reason or status.job_status.title() or status.job_deployment_status)
-    kept = (
-        each for each in status.conditions_except() if (each.type, each.message) == (READY, status.message)
-    )
+    kept = (each for each in stored if each.type == READY and each.message == status.message)
     return build(ctx.observed, status, [next(kept, Condition(READY, complete, reason, status.message))])
 
 

@@ -46,9 +46,7 @@ class ServeCluster(ClusterView):
         if self._ready_dashboard:
             last = ctx.observed.results.get(self._ready_dashboard.applications())
             settled = self.delivered.digest and ctx.now > self.delivered.at + 60
-            every = (
-                CALM_POLL_SECONDS if last and (last.failing_since is not None or settled) else POLL_SECONDS
-            )
+            every = CALM_POLL_SECONDS if last and (settled or not last.ok) else POLL_SECONDS
             self.status_result = ctx.poll(self._ready_dashboard.applications(every))
         if not head_excluded and (request := self.proxy_health(PROXY_POLL_SECONDS)):
             self.proxy_result = ctx.poll(request)
@@ -187,9 +185,8 @@ class ServeCluster(ClusterView):
 def _application_cause(report: ServeReport, config: Config | None, where: str) -> Cause | None:
     declared = config.applications if config else tuple(report.applications)
     if not declared:
-        return Cause(
-            Reason.NO_APPLICATIONS, f"{CONFIG_FIELD} declares no application.", "Add one.", field=CONFIG_FIELD
-        )
+        summary = f"{CONFIG_FIELD} declares no application."
+        return Cause(Reason.NO_APPLICATIONS, summary, "Add one.", field=CONFIG_FIELD)
     found = {name: report.applications.get(name, serve.Application("NOT_STARTED")) for name in declared}
     name = min(found, key=lambda each: (found[each].status not in _FAULTS, found[each].status == "RUNNING"))
     if (worst := found[name]).status == "RUNNING":

@@ -14,7 +14,7 @@ from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLI
 from trimtab.ray.settings import Settings
 
 
-class CronScene:
+class CronJobHarness:
     """Made on the hour. Its jobs are known by their minutes since then."""
 
     def __init__(self, annotations=None, settings=None, **fields):
@@ -57,11 +57,11 @@ def minute_of(change):
 
 
 def test_a_tick_makes_kuberays_job():
-    scene = CronScene({"trimtab/node-loss-grace": "1m", CONCURRENCY.key: "Allow"})
-    assert (scene.until(0.9), scene.plan().wake_at, scene.ready["status"]) == ([], NOW + 60, "True")
-    scene.now = NOW + 60
-    assert [type(each) for each in actions(scene.plan())] == [Recheck, Create]
-    (job,) = created(scene.plan(), "RayJob")
+    harness = CronJobHarness({"trimtab/node-loss-grace": "1m", CONCURRENCY.key: "Allow"})
+    assert (harness.until(0.9), harness.plan().wake_at, harness.ready["status"]) == ([], NOW + 60, "True")
+    harness.now = NOW + 60
+    assert [type(each) for each in actions(harness.plan())] == [Recheck, Create]
+    (job,) = created(harness.plan(), "RayJob")
     assert (job["metadata"]["name"], job["spec"]) == ("cron-30000001", ray_job()["spec"])
     assert job["metadata"]["labels"] == {"ray.io/cronjob-name": "cron"}
     annotations = {"trimtab/node-loss-grace": "1m", TICK.key: timestamp(NOW + 60)}
@@ -69,52 +69,52 @@ def test_a_tick_makes_kuberays_job():
 
 
 def test_downtime_brings_no_flood():
-    assert CronScene().until(100_000.5) == [100_000]
+    assert CronJobHarness().until(100_000.5) == [100_000]
 
 
 def test_a_job_that_was_deleted_is_not_made_again():
-    scene = CronScene()
-    assert scene.until(1) == [1]
-    scene.jobs.clear()
-    assert scene.until(1.5) == []
+    harness = CronJobHarness()
+    assert harness.until(1) == [1]
+    harness.jobs.clear()
+    assert harness.until(1.5) == []
 
 
 def test_after_a_crash_the_tick_is_recorded_before_its_job_is_cleared_away():
-    scene = CronScene({SUCCESSES_KEPT.key: "0"})
-    scene.now = NOW + 60
-    scene.step()
-    scene.report(1, "Complete")
-    assert [type(each) for _ in range(3) for each in scene.step()] == [Patch, Delete]
-    assert scene.cron["status"]["lastScheduleTime"] == timestamp(NOW + 60)
+    harness = CronJobHarness({SUCCESSES_KEPT.key: "0"})
+    harness.now = NOW + 60
+    harness.step()
+    harness.report(1, "Complete")
+    assert [type(each) for _ in range(3) for each in harness.step()] == [Patch, Delete]
+    assert harness.cron["status"]["lastScheduleTime"] == timestamp(NOW + 60)
 
 
 def test_a_new_schedule_does_not_ask_for_a_name_that_is_taken():
-    scene = CronScene()
-    scene.until(1)
-    scene.cron["spec"]["schedule"] = "@every 90s"
-    assert (scene.until(1.5), scene.until(3)) == ([1], [1, 3])
+    harness = CronJobHarness()
+    harness.until(1)
+    harness.cron["spec"]["schedule"] = "@every 90s"
+    assert (harness.until(1.5), harness.until(3)) == ([1], [1, 3])
 
 
 @pytest.mark.parametrize("text", ["", "soon", "2027-01-15T08:01:00.5Z", "2999-01-01T00:00:00Z"])
 def test_an_edited_timestamp_on_a_job_stops_nothing(text):
-    scene = CronScene()
-    scene.now = NOW + 60
-    scene.step()
-    scene.jobs[1]["metadata"]["annotations"][TICK.key] = text
-    assert (scene.until(1.5), scene.until(2)) == ([1], [1, 2])
+    harness = CronJobHarness()
+    harness.now = NOW + 60
+    harness.step()
+    harness.jobs[1]["metadata"]["annotations"][TICK.key] = text
+    assert (harness.until(1.5), harness.until(2)) == ([1], [1, 2])
 
 
 def test_a_suspended_schedule_starts_nothing():
-    scene = CronScene(suspend=True)
-    assert (scene.until(5), scene.ready["reason"], scene.plan().wake_at) == ([], "Suspended", None)
-    scene.cron["spec"]["suspend"] = False
-    assert scene.until(5.5) == [5]
+    harness = CronJobHarness(suspend=True)
+    assert (harness.until(5), harness.ready["reason"], harness.plan().wake_at) == ([], "Suspended", None)
+    harness.cron["spec"]["suspend"] = False
+    assert harness.until(5.5) == [5]
 
 
 @pytest.mark.parametrize(("fields", "hours"), [({}, 7), ({"timeZone": "Europe/Paris"}, 15)])
 def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
-    scene = CronScene(settings=Settings(time_zone="Asia/Tokyo"), schedule="@daily", **fields)
-    assert scene.plan().wake_at == NOW + hours * 3600
+    harness = CronJobHarness(settings=Settings(time_zone="Asia/Tokyo"), schedule="@daily", **fields)
+    assert harness.plan().wake_at == NOW + hours * 3600
 
 
 @pytest.mark.parametrize(
@@ -129,24 +129,24 @@ def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
     ],
 )
 def test_the_concurrency_policy(policy, phase, jobs, reason):
-    scene = CronScene({CONCURRENCY.key: policy})
-    scene.until(1)
-    scene.report(1, phase)
-    assert (scene.until(2), scene.ready["reason"]) == (jobs, reason)
+    harness = CronJobHarness({CONCURRENCY.key: policy})
+    harness.until(1)
+    harness.report(1, phase)
+    assert (harness.until(2), harness.ready["reason"]) == (jobs, reason)
 
 
 def test_a_replacement_waits_until_the_old_job_has_gone():
-    scene = CronScene({CONCURRENCY.key: "Replace"})
-    scene.until(1)
-    scene.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
-    assert (scene.until(2), scene.ready["reason"]) == ([1], "RunDelayed")
+    harness = CronJobHarness({CONCURRENCY.key: "Replace"})
+    harness.until(1)
+    harness.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
+    assert (harness.until(2), harness.ready["reason"]) == ([1], "RunDelayed")
 
 
 @pytest.mark.parametrize(("late", "jobs", "reason"), [(0.5, [1], "Scheduled"), (0.6, [], "RunMissed")])
 def test_the_starting_deadline(late, jobs, reason):
-    scene = CronScene({STARTING_DEADLINE.key: "30s"})
-    assert (scene.until(1 + late), scene.ready["reason"]) == (jobs, reason)
-    assert scene.until(2) == [*jobs, 2]
+    harness = CronJobHarness({STARTING_DEADLINE.key: "30s"})
+    assert (harness.until(1 + late), harness.ready["reason"]) == (jobs, reason)
+    assert harness.until(2) == [*jobs, 2]
 
 
 @pytest.mark.parametrize(
@@ -159,25 +159,25 @@ def test_the_starting_deadline(late, jobs, reason):
     ],
 )
 def test_the_history_limits(annotations, kept):
-    scene = CronScene(annotations)
+    harness = CronJobHarness(annotations)
     for minute, phase in enumerate(["Running", "Complete", "ValidationFailed", "Complete", "Failed"], 1):
-        scene.until(minute)
-        scene.report(minute, phase)
-    assert scene.until(5.5) == kept
+        harness.until(minute)
+        harness.report(minute, phase)
+    assert harness.until(5.5) == kept
 
 
 @pytest.mark.parametrize(("of_job", "of_cron"), [("Submitting", "Scheduled"), ("HeadLost", "HeadLost")])
-def test_the_newest_jobs_trouble_shows(of_job, of_cron):
-    scene = CronScene()
-    scene.until(1)
-    scene.report(1, "Running", {"type": "Ready", "status": "False", "reason": of_job, "message": "So."})
-    assert scene.ready["reason"] == of_cron
+def test_the_newest_jobs_fault_shows(of_job, of_cron):
+    harness = CronJobHarness()
+    harness.until(1)
+    harness.report(1, "Running", {"type": "Ready", "status": "False", "reason": of_job, "message": "So."})
+    assert harness.ready["reason"] == of_cron
 
 
 def test_without_the_rayjob_api_it_says_so():
-    scene = CronScene()
-    scene.unavailable[RAY_JOB] = "It is not installed."
-    assert (scene.until(1), scene.ready["reason"]) == ([], "ApiUnavailable")
+    harness = CronJobHarness()
+    harness.unavailable[RAY_JOB] = "It is not installed."
+    assert (harness.until(1), harness.ready["reason"]) == ([], "ApiUnavailable")
 
 
 @pytest.mark.parametrize(
@@ -195,6 +195,6 @@ def test_without_the_rayjob_api_it_says_so():
     ],
 )
 def test_the_field_is_named_and_no_job_is_made(fields, field):
-    scene = CronScene(**fields)
-    assert (scene.until(1), scene.ready["reason"]) == ([], "InvalidSpec")
-    assert scene.ready["message"].startswith(f"{field}: ")
+    harness = CronJobHarness(**fields)
+    assert (harness.until(1), harness.ready["reason"]) == ([], "InvalidSpec")
+    assert harness.ready["message"].startswith(f"{field}: ")

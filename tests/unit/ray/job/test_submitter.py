@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.manifests import ray_cluster, ray_job, template
 from tests.unit.ray.harness import env
-from tests.unit.ray.job.scene import JobScene, job_scene
+from tests.unit.ray.job.harness import JobHarness, job_harness
 from trimtab.planning.requests import SecretKey
 from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
 from trimtab.ray.job.submitter import PROGRAM
@@ -16,21 +16,25 @@ AWKWARD = "echo \"$HOME\" '$(PATH)' $$ \\ `id`\n# naïve 日本語 🎉"
 GANG = {"ray.io/gang-scheduling-enabled": "true"}
 
 
-def pod_of(scene):
-    return scene.submitter["spec"]["template"] if scene.submitter else scene.host.pods[scene.host.head]
+def pod_of(harness):
+    return (
+        harness.submitter["spec"]["template"]
+        if harness.submitter
+        else harness.cluster.pods[harness.cluster.head]
+    )
 
 
-def container_of(scene):
-    return pod_of(scene)["spec"]["containers"][-1]
+def container_of(harness):
+    return pod_of(harness)["spec"]["containers"][-1]
 
 
 def scheduled_by(scheduler, **spec):
-    return JobScene(ray_job(**spec), Settings(batch_scheduler=BatchScheduler(scheduler)), GANG)
+    return JobHarness(ray_job(**spec), Settings(batch_scheduler=BatchScheduler(scheduler)), GANG)
 
 
 @pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode", "HTTPMode"])
 def test_awkward_text_reaches_ray_unchanged(mode):
-    scene = job_scene(
+    harness = job_harness(
         submissionMode=mode,
         entrypoint=AWKWARD,
         jobId="id",
@@ -39,7 +43,7 @@ def test_awkward_text_reaches_ray_unchanged(mode):
         entrypointNumCpus=0.5,
         entrypointResources='{"disk": 2}',
     ).settle()
-    sent = scene.ray.received[0].body if mode == "HTTPMode" else env(container_of(scene))["TRIMTAB_JOB"]
+    sent = harness.ray.received[0].body if mode == "HTTPMode" else env(container_of(harness))["TRIMTAB_JOB"]
     assert mode == "HTTPMode" or "$" not in sent + PROGRAM
     assert json.loads(sent) == {
         "entrypoint": AWKWARD,
@@ -53,8 +57,8 @@ def test_awkward_text_reaches_ray_unchanged(mode):
 
 def test_the_default_job():
     head = {"template": template(imagePullSecrets=[{"name": "registry"}])}
-    scene = job_scene(cluster=ray_cluster(groups=[], head=head), jobId="$(A)").settle()
-    job, pod, container = scene.submitter["spec"], pod_of(scene), container_of(scene)
+    harness = job_harness(cluster=ray_cluster(groups=[], head=head), jobId="$(A)").settle()
+    job, pod, container = harness.submitter["spec"], pod_of(harness), container_of(harness)
     assert (job["backoffLimit"], job["podFailurePolicy"]["rules"][0]["onExitCodes"]["values"]) == (2, [3])
     assert (pod["spec"]["restartPolicy"], pod["spec"]["imagePullSecrets"]) == (
         "Never",
@@ -64,7 +68,7 @@ def test_the_default_job():
     assert container["resources"]["requests"] == {"cpu": "500m", "memory": "200Mi"}
     assert container["image"] == head["template"]["spec"]["containers"][0]["image"]
     variables = env(container)
-    assert variables["RAY_DASHBOARD_ADDRESS"] == scene.status["dashboardURL"]
+    assert variables["RAY_DASHBOARD_ADDRESS"] == harness.status["dashboardURL"]
     assert (variables["RAY_JOB_SUBMISSION_ID"], variables["TRIMTAB_SESSION"]) == ("$$(A)", "session-1")
 
 
@@ -77,72 +81,75 @@ def test_the_default_job():
     ],
 )
 def test_a_template_is_kept(given, is_ours, has_policy):
-    scene = job_scene(submitterPodTemplate=given, submitterConfig={"backoffLimit": 0}).settle()
-    container, job = container_of(scene), scene.submitter["spec"]
+    harness = job_harness(submitterPodTemplate=given, submitterConfig={"backoffLimit": 0}).settle()
+    container, job = container_of(harness), harness.submitter["spec"]
     assert container.items() >= given["spec"]["containers"][0].items()
     assert ("TRIMTAB_JOB" in env(container), "podFailurePolicy" in job) == (is_ours, has_policy)
-    assert (env(container)["RAY_JOB_SUBMISSION_ID"], job["backoffLimit"]) == (scene.status["jobId"], 0)
+    assert (env(container)["RAY_JOB_SUBMISSION_ID"], job["backoffLimit"]) == (harness.status["jobId"], 0)
 
 
 @pytest.mark.parametrize(("command", "made"), [([], 2), (["mine"], 1)])
 def test_only_our_submitter_is_made_again_once_ray_has_the_job(command, made):
-    scene = job_scene(submitterPodTemplate=template(container={"command": command})).run()
-    scene.children.clear()
-    assert (scene.settle().phase, len(scene.made("Job"))) == ("Running", made)
+    harness = job_harness(submitterPodTemplate=template(container={"command": command})).run()
+    harness.children.clear()
+    assert (harness.settle().phase, len(harness.made("Job"))) == ("Running", made)
 
 
 def test_a_submitter_on_a_lost_node_is_replaced():
-    scene = job_scene().run().add_submitter_pod({"phase": "Running"}, nodeName="deleted").settle()
-    assert (scene.phase, len(scene.made("Job"))) == ("Running", 2)
+    harness = job_harness().run().add_submitter_pod({"phase": "Running"}, nodeName="deleted").settle()
+    assert (harness.phase, len(harness.made("Job"))) == ("Running", 2)
 
 
 def test_a_sidecar_learns_its_session_only_when_that_is_on_record():
-    scene = job_scene(submissionMode="SidecarMode").settle()
-    head, (record, permission) = pod_of(scene), scene.writes[-2:]
+    harness = job_harness(submissionMode="SidecarMode").settle()
+    head, (record, permission) = pod_of(harness), harness.writes[-2:]
     assert "trimtab/attempt" in record.changes["metadata"]["annotations"]
     assert permission.changes == {"metadata": {"annotations": {"trimtab/session": "session-1"}}}
-    assert (head["spec"]["restartPolicy"], scene.submitter) == ("Never", None)
-    assert env(container_of(scene))["RAY_DASHBOARD_ADDRESS"] == "127.0.0.1:8265"
-    assert "TRIMTAB_SESSION" not in env(container_of(scene))
-    assert scene.host.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"] == "true"
+    assert (head["spec"]["restartPolicy"], harness.submitter) == ("Never", None)
+    assert env(container_of(harness))["RAY_DASHBOARD_ADDRESS"] == "127.0.0.1:8265"
+    assert "TRIMTAB_SESSION" not in env(container_of(harness))
+    assert (
+        harness.cluster.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"]
+        == "true"
+    )
 
 
 @pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode"])
 @pytest.mark.parametrize("secret", [None, "mine"])
 def test_the_token_goes_to_the_submitter_and_with_each_poll(mode, secret):
     cluster = ray_cluster(groups=[], authOptions={"mode": "token", "secretName": secret})
-    scene = job_scene(submissionMode=mode, cluster=cluster).settle()
+    harness = job_harness(submissionMode=mode, cluster=cluster).settle()
     token, variables = (
-        SecretKey(secret or scene.status["rayClusterName"], "auth_token"),
-        env(container_of(scene)),
+        SecretKey(secret or harness.status["rayClusterName"], "auth_token"),
+        env(container_of(harness)),
     )
     assert variables["RAY_AUTH_MODE"] == "token"
     assert variables["RAY_AUTH_TOKEN"] == {"secretKeyRef": token._asdict()}
-    assert {ask.token for ask in scene.plan().requests} == {token}
+    assert {request.token for request in harness.plan().requests} == {token}
 
 
 @pytest.mark.parametrize(("mode", "cpu"), [("K8sJobMode", "1"), ("SidecarMode", "1"), ("HTTPMode", "500m")])
 def test_volcano_keeps_room_for_the_submitter_without_waiting_for_it(mode, cpu):
-    scene = scheduled_by("volcano", submissionMode=mode).run()
-    (pod_group,) = scene.made("PodGroup")
+    harness = scheduled_by("volcano", submissionMode=mode).run()
+    (pod_group,) = harness.made("PodGroup")
     assert (pod_group["spec"]["minMember"], pod_group["spec"]["minResources"]["cpu"]) == (1, cpu)
-    assert pod_of(scene)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
-    assert pod_of(scene)["spec"]["schedulerName"] == "volcano"
-    assert scene.lose_head().settle().children[POD_GROUP]
-    assert scene.edit(shutdownAfterJobFinishes=True).settle().children[POD_GROUP] == {}
+    assert pod_of(harness)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
+    assert pod_of(harness)["spec"]["schedulerName"] == "volcano"
+    assert harness.lose_head().settle().children[POD_GROUP]
+    assert harness.edit(shutdownAfterJobFinishes=True).settle().children[POD_GROUP] == {}
 
 
 def test_without_volcanos_api_no_cluster_is_made():
-    scene = scheduled_by("volcano")
-    scene.unavailable[POD_GROUP] = "It is not installed."
-    assert (scene.settle().ready["reason"], scene.host) == ("ApiUnavailable", None)
-    assert scene.plan().missing_apis == [POD_GROUP]
+    harness = scheduled_by("volcano")
+    harness.unavailable[POD_GROUP] = "It is not installed."
+    assert (harness.settle().ready["reason"], harness.cluster) == ("ApiUnavailable", None)
+    assert harness.plan().missing_apis == [POD_GROUP]
 
 
 def test_yunikorn_is_told_the_same_gang_by_every_pod():
-    scene, key = scheduled_by("yunikorn").settle(), "yunikorn.apache.org/task-groups"
-    groups = pod_of(scene)["metadata"]["annotations"][key]
-    assert groups == scene.host.pods[scene.host.head]["metadata"]["annotations"][key]
+    harness, key = scheduled_by("yunikorn").settle(), "yunikorn.apache.org/task-groups"
+    groups = pod_of(harness)["metadata"]["annotations"][key]
+    assert groups == harness.cluster.pods[harness.cluster.head]["metadata"]["annotations"][key]
     assert [each["name"] for each in json.loads(groups)] == ["headgroup", "submittergroup"]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.manifests import group, ray_cluster, ray_job, template
-from tests.unit.ray.job.scene import JobScene, after, either, job_scene, rules
+from tests.unit.ray.job.harness import JobHarness, after, either, job_harness, rules
 
 SHUTDOWN = {"shutdownAfterJobFinishes": True}
 SIDECAR = {"submissionMode": "SidecarMode"}
@@ -80,22 +80,22 @@ K8S_AUTH = {"mode": "token", "enableK8sTokenAuth": True}
     ],
 )
 def test_the_field_is_named(manifest, opening):
-    scene = JobScene(manifest).settle()
-    assert scene.status["message"].startswith(opening)
-    assert (scene.phase, scene.ready["reason"], scene.writes) == ("ValidationFailed", "InvalidSpec", [])
+    harness = JobHarness(manifest).settle()
+    assert harness.status["message"].startswith(opening)
+    assert (harness.phase, harness.ready["reason"], harness.writes) == ("ValidationFailed", "InvalidSpec", [])
 
 
 def test_as_in_kuberay_a_correction_comes_too_late():
-    scene = job_scene(backoffLimit=-1).settle().edit(backoffLimit=0).settle()
-    assert (scene.phase, scene.writes) == ("ValidationFailed", [])
-    assert "create it again" in scene.status["message"]
+    harness = job_harness(backoffLimit=-1).settle().edit(backoffLimit=0).settle()
+    assert (harness.phase, harness.writes) == ("ValidationFailed", [])
+    assert "create it again" in harness.status["message"]
 
 
 def test_a_bad_edit_does_not_end_what_is_under_way():
-    assert job_scene().run().edit(runtimeEnvYAML="[").settle().end("SUCCEEDED").phase == "Complete"
+    assert job_harness().run().edit(runtimeEnvYAML="[").settle().end("SUCCEEDED").phase == "Complete"
 
 
 def test_a_bad_edit_holds_a_retry_until_it_is_corrected():
-    scene = job_scene(backoffLimit=1).run().edit(runtimeEnvYAML="[").end("FAILED")
-    assert (scene.phase, scene.ready["reason"]) == ("", "InvalidSpec")
-    assert scene.edit(runtimeEnvYAML="").settle().phase == "Running"
+    harness = job_harness(backoffLimit=1).run().edit(runtimeEnvYAML="[").end("FAILED")
+    assert (harness.phase, harness.ready["reason"]) == ("", "InvalidSpec")
+    assert harness.edit(runtimeEnvYAML="").settle().phase == "Running"

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.manifests import group
 from tests.unit.ray.harness import actions
-from tests.unit.ray.job.scene import bad_image
-from tests.unit.ray.job.test_waiting import GATED, UNSCHEDULABLE, refusal
-from tests.unit.ray.service.scene import Serve, head_with, serve_config, serving, workers
+from tests.unit.ray.job.harness import bad_image
+from tests.unit.ray.job.test_diagnosis import GATED, UNSCHEDULABLE, refusal
+from tests.unit.ray.service.harness import Serve, head_with, serve_config, serving, workers
 from trimtab.health.trial import PROGRESS_DEADLINE, RETRY, Stopwatch
 from trimtab.planning.plan import Create
 
@@ -17,10 +17,10 @@ def with_deadline():
     return serving().annotate({PROGRESS_DEADLINE.key: "10m"})
 
 
-def with_bad_head(scene, status, spec):
-    host = scene.upgrade(status="DEPLOYING").pending
-    host.afflict(host.head, status, **spec)
-    return scene.settle()
+def with_bad_head(harness, status, spec):
+    cluster = harness.upgrade(status="DEPLOYING").pending
+    cluster.set_pod_status(cluster.head, status, **spec)
+    return harness.settle()
 
 
 @pytest.mark.parametrize(
@@ -32,10 +32,10 @@ def with_bad_head(scene, status, spec):
     ],
 )
 def test_rays_objection(serve, reason, words):
-    scene = serving().upgrade(**serve)
-    assert (scene.reason(), scene.leads_to) == (reason, {scene.active.name})
-    assert scene.pending and scene.status["serviceStatus"] == "Running"
-    assert words in scene.message() and words in scene.message("Ready")
+    harness = serving().upgrade(**serve)
+    assert (harness.reason(), harness.leads_to) == (reason, {harness.active.name})
+    assert harness.pending and harness.status["serviceStatus"] == "Running"
+    assert words in harness.message() and words in harness.message("Ready")
 
 
 @pytest.mark.parametrize(
@@ -46,45 +46,49 @@ def test_rays_objection(serve, reason, words):
         ({}, GATED, "Queued", False),
     ],
 )
-def test_a_pods_trouble_and_whether_it_counts_against_the_deadline(status, spec, reason, is_given_up):
-    scene = with_bad_head(with_deadline(), status, spec)
-    assert scene.reason() == reason and scene.pending.head in scene.message()
-    assert (len(scene.settle(after=601).hosts), scene.reason()) == (1 if is_given_up else 2, reason)
+def test_a_pods_fault_and_whether_it_counts_against_the_deadline(status, spec, reason, is_given_up):
+    harness = with_bad_head(with_deadline(), status, spec)
+    assert harness.reason() == reason and harness.pending.head in harness.message()
+    assert (len(harness.settle(after=601).clusters), harness.reason()) == (1 if is_given_up else 2, reason)
 
 
 def test_a_quota_that_refuses_the_cluster():
-    scene = serving().upgrade(status="DEPLOYING")
-    del scene.hosts[scene.pending.name]
-    scene.backoffs = refusal(*actions(scene.plan(), Create))
-    assert "Quota small has no room." in scene.plan().status["conditions"][0]["message"]
+    harness = serving().upgrade(status="DEPLOYING")
+    del harness.clusters[harness.pending.name]
+    harness.backoffs = refusal(*actions(harness.plan(), Create))
+    assert "Quota small has no room." in harness.plan().status["conditions"][0]["message"]
 
 
 def test_slowness_alone_fails_nothing():
-    scene = serving().upgrade(status="DEPLOYING").settle(after=86_400)
-    assert (scene.reason(), scene.message("Ready")) == ("Deploying", "It takes requests.")
+    harness = serving().upgrade(status="DEPLOYING").settle(after=86_400)
+    assert (harness.reason(), harness.message("Ready")) == ("Deploying", "It takes requests.")
 
 
 @pytest.mark.parametrize(
     ("serve", "reason", "again"),
     [
-        (IMPORT_ERROR, "DeployFailed", lambda scene: scene.annotate({RETRY: "1"})),
-        ({"status": "DEPLOYING"}, "ProgressDeadlineExceeded", lambda scene: scene.edit(head_with(image="b"))),
+        (IMPORT_ERROR, "DeployFailed", lambda harness: harness.annotate({RETRY: "1"})),
+        (
+            {"status": "DEPLOYING"},
+            "ProgressDeadlineExceeded",
+            lambda harness: harness.edit(head_with(image="b")),
+        ),
     ],
 )
 def test_the_deadline_frees_the_cluster_and_keeps_the_cause_until_a_retry(serve, reason, again):
-    scene = with_deadline().upgrade(**serve)
-    old = scene.active
-    assert scene.restart_operator().settle(after=599).pending
-    assert (list(scene.settle(after=2).hosts), scene.reason()) == ([old.name], reason)
-    assert "no progress for 600 s" in scene.message() and serve["status"] in scene.message()
-    assert (scene.restart_operator().settle(after=3600).writes, scene.reason()) == ([], reason)
-    assert again(scene).settle().active is not old
-    assert scene.reason() == "UpToDate"
+    harness = with_deadline().upgrade(**serve)
+    old = harness.active
+    assert harness.restart_operator().settle(after=599).pending
+    assert (list(harness.settle(after=2).clusters), harness.reason()) == ([old.name], reason)
+    assert "no progress for 600 s" in harness.message() and serve["status"] in harness.message()
+    assert (harness.restart_operator().settle(after=3600).writes, harness.reason()) == ([], reason)
+    assert again(harness).settle().active is not old
+    assert harness.reason() == "UpToDate"
 
 
 def test_a_new_config_gets_the_whole_time():
-    scene = with_deadline().upgrade(**IMPORT_ERROR).settle(after=500)
-    assert scene.edit(serveConfigV2=serve_config("v2")).settle().settle(after=500).pending
+    harness = with_deadline().upgrade(**IMPORT_ERROR).settle(after=500)
+    assert harness.edit(serveConfigV2=serve_config("v2")).settle().settle(after=500).pending
 
 
 def test_the_stopwatch_adds_up_only_the_time_that_it_runs():
@@ -103,38 +107,42 @@ def test_the_stopwatch_adds_up_only_the_time_that_it_runs():
     ],
 )
 def test_an_unreadable_config_is_not_sent_and_begins_no_upgrade(text, words):
-    scene = serving().edit(serveConfigV2=text).upgrade()
-    assert (scene.reason(), scene.writes, scene.active.serve.versions) == ("InvalidServeConfig", [], ["v1"])
-    assert words in scene.message("Ready")
+    harness = serving().edit(serveConfigV2=text).upgrade()
+    assert (harness.reason(), harness.writes, harness.active.serve.versions) == (
+        "InvalidServeConfig",
+        [],
+        ["v1"],
+    )
+    assert words in harness.message("Ready")
 
 
 def test_after_a_refusal_a_head_that_forgot_gets_the_last_good_config():
-    scene = serving()
-    serve = scene.active.serve
+    harness = serving()
+    serve = harness.active.serve
     serve.refusal = "No such field"
-    assert scene.edit(serveConfigV2=serve_config("v2")).settle().reason() == "ServeConfigRefused"
+    assert harness.edit(serveConfigV2=serve_config("v2")).settle().reason() == "ServeConfigRefused"
     serve.config = None
-    sent = [ask.body for ask in scene.settle(after=1).results if hasattr(ask, "body")]
+    sent = [request.body for request in harness.settle(after=1).results if hasattr(request, "body")]
     assert any(b"shop:v1" in body for body in sent)
 
 
 def test_an_unschedulable_worker_hides_no_failed_application():
-    scene = with_deadline().edit(workers()).settle().upgrade(status="DEPLOY_FAILED")
-    scene.pending.afflict(scene.pending.workers[0], UNSCHEDULABLE, nodeName="")
-    assert (scene.settle().reason(), len(scene.settle(after=601).hosts)) == ("DeployFailed", 1)
+    harness = with_deadline().edit(workers()).settle().upgrade(status="DEPLOY_FAILED")
+    harness.pending.set_pod_status(harness.pending.workers[0], UNSCHEDULABLE, nodeName="")
+    assert (harness.settle().reason(), len(harness.settle(after=601).clusters)) == ("DeployFailed", 1)
 
 
 def test_under_an_invalid_spec_a_restarted_head_gets_its_config_again():
-    scene = serving().annotate({"trimtab/progress-deadline": "soon"}).settle()
-    scene.active.serve.config = None
-    assert (scene.settle(after=60).reason(), scene.active.serve.versions) == (
+    harness = serving().annotate({"trimtab/progress-deadline": "soon"}).settle()
+    harness.active.serve.config = None
+    assert (harness.settle(after=60).reason(), harness.active.serve.versions) == (
         "ValidationFailed",
         ["v1", "v1"],
     )
 
 
 def test_a_trial_with_fewer_groups_ends_when_they_come_back():
-    scene = serving(cluster=workers(group("extra")))
-    first, scene.next_serve = scene.active, Serve(status="DEPLOYING")
-    assert scene.edit(workers()).settle(after=5).pending
-    assert list(scene.edit(workers(group("extra"))).settle().hosts) == [first.name]
+    harness = serving(cluster=workers(group("extra")))
+    first, harness.next_serve = harness.active, Serve(status="DEPLOYING")
+    assert harness.edit(workers()).settle(after=5).pending
+    assert list(harness.edit(workers(group("extra"))).settle().clusters) == [first.name]

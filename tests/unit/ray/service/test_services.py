@@ -3,7 +3,7 @@
 import pytest
 
 from tests.unit.ray.harness import actions, deleted, env
-from tests.unit.ray.service.scene import head_with, serving
+from tests.unit.ray.service.harness import head_with, serving
 from trimtab.planning.plan import Create
 from trimtab.planning.requests import Outcome
 from trimtab.ray.labels import SERVE
@@ -19,16 +19,16 @@ def ports(**numbers):
     )
 
 
-def head_label(scene):
-    return scene.active.pods[scene.active.head]["metadata"]["labels"][SERVE]
+def head_label(harness):
+    return harness.active.pods[harness.active.head]["metadata"]["labels"][SERVE]
 
 
 def test_the_usual_two():
-    scene = serving()
-    head, serve = scene.services["web-head-svc"], scene.services["web-serve-svc"]
+    harness = serving()
+    head, serve = harness.services["web-head-svc"], harness.services["web-serve-svc"]
     assert head["spec"]["selector"]["ray.io/node-type"] == "head"
     assert head["metadata"]["labels"]["ray.io/identifier"] == "web-head"
-    selector = {"ray.io/cluster": scene.active.name, SERVE: "true"}
+    selector = {"ray.io/cluster": harness.active.name, SERVE: "true"}
     assert serve["spec"] == {"type": "ClusterIP", "selector": selector, "ports": [HTTP]}
 
 
@@ -48,25 +48,28 @@ def test_the_usual_two():
 def test_serve_service_is_the_starting_point(cluster, given, spec):
     metadata = {"labels": {"team": "a"}, "annotations": {"lb": "internal"}}
     template = {"metadata": metadata, "spec": given | {"selector": {"app": "other"}}}
-    scene = serving().edit(cluster, serveService=template).settle(after=5)
-    service = scene.services["web-serve-svc"]
+    harness = serving().edit(cluster, serveService=template).settle(after=5)
+    service = harness.services["web-serve-svc"]
     assert service["spec"].items() >= spec.items()
-    assert service["spec"]["selector"] == {"ray.io/cluster": scene.active.name, SERVE: "true"}
+    assert service["spec"]["selector"] == {"ray.io/cluster": harness.active.name, SERVE: "true"}
     assert all(service["metadata"][name].items() >= marks.items() for name, marks in metadata.items())
 
 
 def test_a_renamed_service_goes_only_when_its_successor_exists():
-    scene = serving().edit(serveService={"metadata": {"name": "shop"}})
-    decided = scene.plan()
+    harness = serving().edit(serveService={"metadata": {"name": "shop"}})
+    decided = harness.plan()
     assert ([each.key.name for each in actions(decided, Create)], deleted(decided)) == (["shop"], [])
-    assert (set(scene.settle().services), scene.status["numServeEndpoints"]) == ({"shop", "web-head-svc"}, 2)
+    assert (set(harness.settle().services), harness.status["numServeEndpoints"]) == (
+        {"shop", "web-head-svc"},
+        2,
+    )
 
 
 def test_the_heads_service_type_changes_with_the_cluster_and_not_before():
-    scene = serving().edit({"headGroupSpec": {"serviceType": "NodePort"}}).upgrade(status="DEPLOYING")
-    assert {each["spec"]["type"] for each in scene.services.values()} == {"ClusterIP"}
-    scene.pending.serve.status = "RUNNING"
-    assert {each["spec"]["type"] for each in scene.settle().services.values()} == {"NodePort"}
+    harness = serving().edit({"headGroupSpec": {"serviceType": "NodePort"}}).upgrade(status="DEPLOYING")
+    assert {each["spec"]["type"] for each in harness.services.values()} == {"ClusterIP"}
+    harness.pending.serve.status = "RUNNING"
+    assert {each["spec"]["type"] for each in harness.settle().services.values()} == {"NodePort"}
 
 
 @pytest.mark.parametrize(
@@ -78,31 +81,34 @@ def test_the_heads_service_type_changes_with_the_cluster_and_not_before():
     ],
 )
 def test_the_head_takes_requests_while_its_proxy_is_healthy(proxy, at_once, later):
-    scene = serving()
-    scene.active.serve.proxy = proxy
-    assert head_label(scene.settle()) == at_once
-    assert head_label(scene.settle(after=2)) == later
-    scene.active.serve.proxy = Outcome.ANSWERED
-    assert head_label(scene.settle(after=2)) == "true"
+    harness = serving()
+    harness.active.serve.proxy = proxy
+    assert head_label(harness.settle()) == at_once
+    assert head_label(harness.settle(after=2)) == later
+    harness.active.serve.proxy = Outcome.ANSWERED
+    assert head_label(harness.settle(after=2)) == "true"
 
 
 def test_an_excluded_head_takes_none_and_a_service_without_endpoints_says_so():
-    scene = serving().edit(excludeHeadPodFromServeSvc=True).settle()
-    assert (head_label(scene), scene.status["numServeEndpoints"]) == ("false", 1)
-    scene.active.edit_pod(scene.active.workers[0], {"status": {"conditions": []}})
-    assert (scene.settle().reason("Ready"), scene.reason()) == ("ZeroServeEndpoints", "NoEndpoints")
-    assert "serviceStatus" not in scene.status
+    harness = serving().edit(excludeHeadPodFromServeSvc=True).settle()
+    assert (head_label(harness), harness.status["numServeEndpoints"]) == ("false", 1)
+    harness.active.edit_pod(harness.active.workers[0], {"status": {"conditions": []}})
+    assert (harness.settle().reason("Ready"), harness.reason()) == ("ZeroServeEndpoints", "NoEndpoints")
+    assert "serviceStatus" not in harness.status
 
 
 def test_pods_are_counted_where_endpoint_slices_are_denied():
-    scene = serving()
-    scene.unavailable, scene.services["web-serve-svc"]["metadata"]["name"] = {ENDPOINT_SLICE: "Denied."}, "x"
-    assert scene.plan().status["numServeEndpoints"] == 2
+    harness = serving()
+    harness.unavailable, harness.services["web-serve-svc"]["metadata"]["name"] = (
+        {ENDPOINT_SLICE: "Denied."},
+        "x",
+    )
+    assert harness.plan().status["numServeEndpoints"] == 2
 
 
 def test_the_pods_additions():
-    host = serving().active
-    head, worker = (host.pods[name]["spec"]["containers"][0] for name in (host.head, *host.workers))
+    cluster = serving().active
+    head, worker = (cluster.pods[name]["spec"]["containers"][0] for name in (cluster.head, *cluster.workers))
     assert env(head)["RAY_SERVE_KV_TIMEOUT_S"] == env(worker)["RAY_gcs_server_request_timeout_seconds"] == "5"
     assert "localhost:8000/-/healthz" in worker["readinessProbe"]["exec"]["command"][-1]
     assert worker["readinessProbe"]["failureThreshold"] == 1

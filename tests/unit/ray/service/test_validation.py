@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.unit.ray.service.scene import ServiceScene, head_with, incremental, ray_service, serving, workers
+from tests.unit.ray.service.harness import (
+    ServiceHarness,
+    head_with,
+    incremental,
+    ray_service,
+    serving,
+    workers,
+)
 
 CLUSTER, OPTIONS = "spec.rayClusterConfig", "spec.upgradeStrategy.clusterUpgradeOptions"
 TIMEOUT, DEADLINE = "ray.io/initializing-timeout", "trimtab/progress-deadline"
@@ -66,12 +73,16 @@ def named(name):
     ],
 )
 def test_the_field_is_named(manifest, opening):
-    scene = ServiceScene(manifest).settle()
-    assert scene.message("Ready").startswith(opening)
-    assert (scene.reason("Ready"), scene.writes) == ("ValidationFailed", [])
+    harness = ServiceHarness(manifest).settle()
+    assert harness.message("Ready").startswith(opening)
+    assert (harness.reason("Ready"), harness.writes) == ("ValidationFailed", [])
 
 
 def test_a_bad_edit_changes_nothing_and_can_be_corrected():
-    scene = serving().edit(workers(minReplicas=-1)).settle()
-    assert (scene.reason(), scene.writes, scene.leads_to) == ("ValidationFailed", [], {scene.active.name})
-    assert (scene.edit(workers()).settle().reason(), scene.writes) == ("UpToDate", [])
+    harness = serving().edit(workers(minReplicas=-1)).settle()
+    assert (harness.reason(), harness.writes, harness.leads_to) == (
+        "ValidationFailed",
+        [],
+        {harness.active.name},
+    )
+    assert (harness.edit(workers()).settle().reason(), harness.writes) == ("UpToDate", [])

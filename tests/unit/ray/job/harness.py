@@ -27,20 +27,20 @@ class Ray:
     refusal: str = ""
     received: list[HttpSend] = field(default_factory=list)
 
-    def answer(self, ask, now):
+    def respond(self, request, now):
         if self.silent_since is not None:
             return Result(Outcome.SILENT, now, error="timed out", failing_since=self.silent_since)
-        if isinstance(ask, HttpSend):
-            return self._receive(ask, now)
-        if ask.path == "/api/version":
-            return _reply(ask, now, {"ray_commit": "c", "session_name": self.session})
-        return _reply(ask, now, self.job) if self.job else _not_found(now)
+        if isinstance(request, HttpSend):
+            return self._receive(request, now)
+        if request.path == "/api/version":
+            return _reply(request, now, {"ray_commit": "c", "session_name": self.session})
+        return _reply(request, now, self.job) if self.job else _not_found(now)
 
-    def _receive(self, ask, now):
-        if ask.provided[1] != self.session:
+    def _receive(self, request, now):
+        if request.provided[1] != self.session:
             return Result(Outcome.NOT_SENT, now, failing_since=now)
-        self.received.append(ask)
-        if ask.path.endswith("/stop"):
+        self.received.append(request)
+        if request.path.endswith("/stop"):
             return Result(Outcome.ANSWERED, now) if self.job else _not_found(now)
         if self.refusal:
             return Result(Outcome.FAILED, now, failing_since=NOW, http_status=400, complaint=self.refusal)
@@ -48,31 +48,31 @@ class Ray:
         return Result(Outcome.ANSWERED, now)
 
 
-def _reply(ask, now, body):
-    return Result(Outcome.ANSWERED, now, ask.parse(msgspec.json.encode(body)))
+def _reply(request, now, body):
+    return Result(Outcome.ANSWERED, now, request.parse(msgspec.json.encode(body)))
 
 
 def _not_found(now):
     return Result(Outcome.FAILED, now, error="HTTP 404", failing_since=NOW, http_status=404)
 
 
-class JobScene:
+class JobHarness:
     def __init__(self, manifest=None, settings=None, labels=None, selected=None):
         """`selected` is the manifest of a cluster that exists already."""
         identity = {"namespace": "team", "uid": "job-uid", "generation": 1, "labels": labels}
         self.job = merged(manifest or ray_job(), {"metadata": identity})
         self.settings, self.now, self.ray = settings or Settings(), NOW, Ray()
-        self.host = ClusterHarness(selected).settle() if selected else None
+        self.cluster = ClusterHarness(selected).settle() if selected else None
         self.starts_clusters = True
         self.children, self.backoffs, self.unavailable, self.events = {}, {}, {}, ()
         self.phases, self.writes = [], []
 
     def observed(self):
         bodies = dict(self.children)
-        if self.host:
-            bodies |= {RAY_CLUSTER: {"": self.host.cluster}, POD: self.host.pods}
+        if self.cluster:
+            bodies |= {RAY_CLUSTER: {"": self.cluster.cluster}, POD: self.cluster.pods}
         children = {kind: [view(body, kind.view) for body in each.values()] for kind, each in bodies.items()}
-        nodes = {"elsewhere": node("elsewhere")} | (self.host.nodes if self.host else {})
+        nodes = {"elsewhere": node("elsewhere")} | (self.cluster.nodes if self.cluster else {})
         subject, seed = view(self.job, Custom), len(self.writes)
         return Observed(subject, self.now, seed, children, nodes, self.unavailable, self.backoffs)
 
@@ -82,9 +82,9 @@ class JobScene:
         while True:
             decided = plan(replace(observed, results=results), self.settings)
             planned = (*decided.requests, *actions(decided, HttpSend))
-            if not (requests := [ask for ask in planned if ask not in results]):
+            if not (requests := [request for request in planned if request not in results]):
                 return decided
-            results |= {ask: self._answer(ask) for ask in requests}
+            results |= {request: self._respond(request) for request in requests}
 
     def settle(self, after=0):
         """Lets that many seconds pass, then carries out plans until nothing changes."""
@@ -121,7 +121,7 @@ class JobScene:
         return self
 
     def lose_head(self):
-        del self.host.pods[self.host.head]
+        del self.cluster.pods[self.cluster.head]
         return self
 
     def end_submitter(self, type="Complete", message=""):
@@ -160,10 +160,12 @@ class JobScene:
     def made(self, kind):
         return [each.body for each in self.writes if isinstance(each, Create) and each.resource.kind == kind]
 
-    def _answer(self, ask):
-        if isinstance(ask, HttpGet | HttpSend):
-            return self.ray.answer(ask, self.now)
-        return Result(Outcome.ANSWERED, self.now, ask.parse("") if isinstance(ask, ReadLog) else self.events)
+    def _respond(self, request):
+        if isinstance(request, HttpGet | HttpSend):
+            return self.ray.respond(request, self.now)
+        return Result(
+            Outcome.ANSWERED, self.now, request.parse("") if isinstance(request, ReadLog) else self.events
+        )
 
     def _apply(self, change):
         self.writes.append(change)
@@ -174,7 +176,7 @@ class JobScene:
         elif change.resource == RAY_CLUSTER:
             self._apply_to_cluster(change)
         elif change.resource == POD:
-            self.host.edit_pod(change.key.name, change.changes)
+            self.cluster.edit_pod(change.key.name, change.changes)
         else:
             bodies, name = self.children.setdefault(change.resource, {}), change.key.name
             if isinstance(change, Delete):
@@ -187,22 +189,22 @@ class JobScene:
 
     def _apply_to_cluster(self, change):
         if isinstance(change, Delete):
-            self.host = None
+            self.cluster = None
         elif isinstance(change, Patch):
-            self.host.cluster = merged(self.host.cluster, change.changes)
+            self.cluster.cluster = merged(self.cluster.cluster, change.changes)
         else:
-            self.host = ClusterHarness(change.body, self.settings)
+            self.cluster = ClusterHarness(change.body, self.settings)
             self.ray = Ray(f"session-{len(self.made('RayCluster'))}", refusal=self.ray.refusal)
             if self.starts_clusters:
-                self.host.settle()
+                self.cluster.settle()
 
 
 def find_condition(status, type):
     return next((each for each in status.get("conditions", ()) if each["type"] == type), None)
 
 
-def job_scene(**spec):
-    return JobScene(ray_job(**spec))
+def job_harness(**spec):
+    return JobHarness(ray_job(**spec))
 
 
 def pending(reason, message=""):
@@ -222,17 +224,17 @@ def bad_image(container):
 
 
 def starting(**spec):
-    scene = job_scene(**spec)
-    scene.starts_clusters = False
-    return scene.settle()
+    harness = job_harness(**spec)
+    harness.starts_clusters = False
+    return harness.settle()
 
 
-def with_head(scene, status, spec):
-    head = scene.host.settle().pods[scene.host.head]
+def with_head(harness, status, spec):
+    head = harness.cluster.settle().pods[harness.cluster.head]
     head["status"], head["spec"] = status, head["spec"] | spec
-    scene.host.cluster["status"] = {}
-    scene.host.cluster["status"] = scene.host.plan().status
-    return scene.settle()
+    harness.cluster.cluster["status"] = {}
+    harness.cluster.cluster["status"] = harness.cluster.plan().status
+    return harness.settle()
 
 
 def rules(*rows):

@@ -8,7 +8,7 @@ import msgspec
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.harness import NOW, ClusterHarness, actions, merged, view
-from tests.unit.ray.job.scene import find_condition
+from tests.unit.ray.job.harness import find_condition
 from trimtab.model.core import SECRET, SERVICE, Custom
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
@@ -70,22 +70,22 @@ class Serve:
     config: dict | None = None
     received: list[dict] = field(default_factory=list)
 
-    def answer(self, ask, now, before):
+    def respond(self, request, now, before):
         since = (before and before.failing_since) or now
-        if isinstance(ask, HttpSend):
+        if isinstance(request, HttpSend):
             if self.refusal:
                 return Result(
                     Outcome.FAILED, now, failing_since=since, http_status=400, complaint=self.refusal
                 )
-            self.config = msgspec.json.decode(ask.body)
+            self.config = msgspec.json.decode(request.body)
             self.received.append(self.config)
             return Result(Outcome.ANSWERED, now)
-        if ask.path == SERVE_HEALTH_PATH:
+        if request.path == SERVE_HEALTH_PATH:
             outcome = self.proxy if self.config else Outcome.REFUSED
             return Result(outcome, now, failing_since=None if outcome is Outcome.ANSWERED else since)
-        if ask.path == METRICS_PATH:
+        if request.path == METRICS_PATH:
             body = f"ray_serve_num_ongoing_http_requests {self.in_flight}.0\n"
-            return Result(Outcome.ANSWERED, now, ask.parse(body.encode()))
+            return Result(Outcome.ANSWERED, now, request.parse(body.encode()))
         config = self.config or {}
         fits = (config.get("target_capacity") or 0) <= self.room
         state = {"status": self.status if fits else "DEPLOYING", "message": self.message}
@@ -93,14 +93,14 @@ class Serve:
             "applications": {each["name"]: state for each in config.get("applications", ())},
             "target_capacity": config.get("target_capacity"),
         }
-        return Result(Outcome.ANSWERED, now, ask.parse(msgspec.json.encode(details)))
+        return Result(Outcome.ANSWERED, now, request.parse(msgspec.json.encode(details)))
 
     @property
     def versions(self):
         return [each["applications"][0]["import_path"].partition(":")[2] for each in self.received]
 
 
-class ClusterScene(ClusterHarness):
+class ServeClusterHarness(ClusterHarness):
     def __init__(self, body, settings, number, now, serve):
         super().__init__(body, settings)
         self.name, self.serve, self._made = body["metadata"]["name"], serve, 20 * number
@@ -114,33 +114,35 @@ class ClusterScene(ClusterHarness):
     def annotations(self):
         return self.cluster["metadata"]["annotations"]
 
-    def afflict(self, name, status, **spec):
+    def set_pod_status(self, name, status, **spec):
         """Gives a pod this status, and has the cluster's planner report on it."""
         self.pods[name] |= {"status": status, "spec": self.pods[name]["spec"] | spec}
         self.cluster["status"] = {}
         self.cluster["status"] = self.plan().status
 
 
-class ServiceScene:
+class ServiceHarness:
     def __init__(self, manifest=None, settings=None):
         identity = {"namespace": "team", "uid": "service-uid", "generation": 1}
         self.service = merged(manifest or ray_service(), {"metadata": identity})
         self.settings, self.now = settings or Settings(), NOW
-        self.hosts, self.next_serve = {}, Serve()
+        self.clusters, self.next_serve = {}, Serve()
         self.children = {SERVICE: {}, GATEWAY: {}, HTTP_ROUTE: {}, SECRET: {}}
-        self.verdicts = {"Accepted": "True", "Programmed": "True", "ResolvedRefs": "True"}
+        self.gateway_conditions = {"Accepted": "True", "Programmed": "True", "ResolvedRefs": "True"}
         """What the gateway's controller says."""
         self.results, self.backoffs, self.unavailable = {}, {}, {}
         self.writes, self.statuses, self._clusters_made = [], [], 0
 
     def plan(self):
         bodies = {resource: list(each.values()) for resource, each in self.children.items()}
-        facts = {"conditions": [{"type": type, "status": truth} for type, truth in self.verdicts.items()]}
+        facts = {
+            "conditions": [{"type": type, "status": truth} for type, truth in self.gateway_conditions.items()]
+        }
         bodies[GATEWAY] = [each | {"status": facts} for each in bodies[GATEWAY]]
         bodies[HTTP_ROUTE] = [each | {"status": {"parents": [facts]}} for each in bodies[HTTP_ROUTE]]
         bodies[TOKEN] = [each for each in bodies[SECRET] if labels.ORIGIN_NAME in each["metadata"]["labels"]]
-        bodies[RAY_CLUSTER] = [host.cluster for host in self.hosts.values()]
-        bodies[POD] = [pod for host in self.hosts.values() for pod in host.pods.values()]
+        bodies[RAY_CLUSTER] = [cluster.cluster for cluster in self.clusters.values()]
+        bodies[POD] = [pod for cluster in self.clusters.values() for pod in cluster.pods.values()]
         bodies[ENDPOINT_SLICE] = list(self._slices(bodies[POD]))
         children = {resource: view(each, list[resource.view]) for resource, each in bodies.items()}
         subject, seed = view(self.service, Custom), self._clusters_made
@@ -150,7 +152,7 @@ class ServiceScene:
         return plan(observed, self.settings)
 
     def settle(self, after=0):
-        """Lets that many seconds pass, then carries out plans and answers asks until nothing changes."""
+        """Lets that many seconds pass, then carries out plans and answers requests until nothing changes."""
         self.now += after
         self._poll(list(self.results))
         for _ in range(60):
@@ -197,11 +199,11 @@ class ServiceScene:
 
     @property
     def active(self):
-        return self.hosts.get(self.roles.active.cluster)
+        return self.clusters.get(self.roles.active.cluster)
 
     @property
     def pending(self):
-        return self.hosts.get(self.roles.pending.cluster)
+        return self.clusters.get(self.roles.pending.cluster)
 
     @property
     def services(self):
@@ -222,7 +224,9 @@ class ServiceScene:
         return self.condition(type)["message"]
 
     def _slices(self, pods):
-        of_clusters = (each for host in self.hosts.values() for each in host.children[SERVICE].values())
+        of_clusters = (
+            each for cluster in self.clusters.values() for each in cluster.children[SERVICE].values()
+        )
         for service in (*self.services.values(), *of_clusters):
             name, selector = service["metadata"]["name"], service["spec"]["selector"]
             ends = [
@@ -239,12 +243,14 @@ class ServiceScene:
         """As the poller does, it repeats all but a call that has succeeded. Returns whether there is news."""
         self.now += 0.001
         before, self.results = self.results, {}
-        for ask in dict.fromkeys(requests):
-            last = before.get(ask)
-            if isinstance(ask, HttpSend) and last and last.outcome is Outcome.ANSWERED:
-                self.results[ask] = last
-            elif host := next((each for each in self.hosts.values() if ask.pod.key.name in each.pods), None):
-                self.results[ask] = host.serve.answer(ask, self.now, last)
+        for request in dict.fromkeys(requests):
+            last = before.get(request)
+            if isinstance(request, HttpSend) and last and last.outcome is Outcome.ANSWERED:
+                self.results[request] = last
+            elif cluster := next(
+                (each for each in self.clusters.values() if request.pod.key.name in each.pods), None
+            ):
+                self.results[request] = cluster.serve.respond(request, self.now, last)
         return _substance(before) != _substance(self.results)
 
     def _apply(self, change):
@@ -255,7 +261,7 @@ class ServiceScene:
         elif change.resource == RAY_CLUSTER:
             self._apply_to_cluster(change, name)
         elif change.resource == POD:
-            self.hosts[change.target.controller.name].edit_pod(name, change.changes)
+            self.clusters[change.target.controller.name].edit_pod(name, change.changes)
         else:
             bodies = self.children[SECRET if change.resource == TOKEN else change.resource]
             if isinstance(change, Delete):
@@ -267,14 +273,16 @@ class ServiceScene:
 
     def _apply_to_cluster(self, change, name):
         if isinstance(change, Delete):
-            del self.hosts[name]
+            del self.clusters[name]
         elif isinstance(change, Patch):
-            self.hosts[name].cluster = merged(self.hosts[name].cluster, change.changes)
+            self.clusters[name].cluster = merged(self.clusters[name].cluster, change.changes)
         else:
             self._clusters_made += 1
-            host = ClusterScene(change.body, self.settings, self._clusters_made, self.now, self.next_serve)
-            self.hosts[name], self.next_serve = host.settle(), Serve()
-            self.children[SECRET] |= host.children.get(SECRET, {})
+            cluster = ServeClusterHarness(
+                change.body, self.settings, self._clusters_made, self.now, self.next_serve
+            )
+            self.clusters[name], self.next_serve = cluster.settle(), Serve()
+            self.children[SECRET] |= cluster.children.get(SECRET, {})
 
 
 def _is_ready(pod):
@@ -284,7 +292,7 @@ def _is_ready(pod):
 
 
 def _substance(results):
-    return {ask: (answer.outcome, answer.value) for ask, answer in results.items()}
+    return {request: (result.outcome, result.value) for request, result in results.items()}
 
 
 def serving(**fields):
@@ -294,13 +302,13 @@ def serving(**fields):
 
 @cache
 def _started(manifest):
-    scene = ServiceScene(msgspec.json.decode(manifest)).settle()
-    assert scene.reason() == "UpToDate", scene.message()
-    scene.writes, scene.statuses = [], []
-    return scene
+    harness = ServiceHarness(msgspec.json.decode(manifest)).settle()
+    assert harness.reason() == "UpToDate", harness.message()
+    harness.writes, harness.statuses = [], []
+    return harness
 
 
 def starting(serve, **fields):
-    scene = ServiceScene(ray_service(**fields))
-    scene.next_serve = serve
-    return scene.settle()
+    harness = ServiceHarness(ray_service(**fields))
+    harness.next_serve = serve
+    return harness.settle()
