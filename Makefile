@@ -5,7 +5,7 @@ CHART := deploy/chart
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-offline test-sandbox test-claims test-claims-simulated test-claims-real test-slow
-.PHONY: lint bench fleet deploy constraints
+.PHONY: lint bench fleet deploy docs constraints
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo.py
@@ -52,6 +52,9 @@ deploy: .venv/installed
 	$(BIN)/trimtab crds > $(CHART)/crds/ray.yaml
 	$(BIN)/trimtab crds --workloads=numaflow > $(CHART)/charts/numaflow-crds/crds/numaflow.yaml
 	cp src/trimtab/install/rights/*.yaml $(CHART)/rights/
+
+docs: .venv/installed
+	$(BIN)/python tools/reference.py
 
 constraints: .venv/installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -1,4 +1,4 @@
-# Each alert has a section of its name in docs/operating.md.
+# Each alert has a section of its name in docs/tasks/monitor.md.
 groups:
   - name: trimtab
     rules:

@@ -1,4 +1,4 @@
-"""A local Kubernetes for the demo, the tests and the benchmarks. `docs/sandbox.md` explains it."""
+"""A local Kubernetes for the demo, the tests and the benchmarks. See docs/reference/sandbox.md."""
 
 from trimtab.sandbox.errors import SandboxError, SandboxUnavailable
 from trimtab.sandbox.handle import Sandbox

@@ -45,7 +45,7 @@ def test_each_alert_fires_when_it_should_and_has_its_runbook(tmp_path):
     ]
     (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": [str(ALERTS)], "tests": tests}))
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "tests.yaml")
-    runbook = (ROOT / "docs/operating.md").read_text()
+    runbook = (ROOT / "docs/tasks/monitor.md").read_text()
     assert [name for name in CASES if f"### {name}\n" not in runbook] == []
 
 
