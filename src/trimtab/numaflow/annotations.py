@@ -30,14 +30,15 @@ MARKED_FOR_DELETION = _flag(
     labels.MARKED_FOR_DELETION, on=RETIRED, meaning='With "true", it is deleted undrained. Off by default.'
 )
 REQUIRES_DRAIN = _flag(
-    labels.REQUIRES_DRAIN, on="Pipeline", meaning='"true" once it may have read a message.', render=str
+    labels.REQUIRES_DRAIN,
+    on="Pipeline",
+    meaning='"true" once it may have read a message.',
+    render=lambda _: "true",
 )
 RECYCLABLE_SINCE = _time(labels.RECYCLABLE_SINCE, on=CHILDREN, meaning="When it was retired.")
 FAILING_SINCE = _time(labels.FAILING_SINCE, on=RETIRED, meaning="When it became Failed during its drain.")
 UNUSED_SINCE = _time(
-    "trimtab/unused-since",
-    on="InterStepBufferService",
-    meaning="Since when it is retired and has no Pipeline.",
+    "trimtab/unused-since", on="Retired ISB services", meaning="When its last Pipeline went."
 )
 DRAINS_STARTED = _names(labels.DRAINS_STARTED, meaning="The children under whose specs a drain has begun.")
 DRAINS_COMPLETED = _names(labels.DRAINS_COMPLETED, meaning="The children under whose specs it did not drain.")

@@ -14,9 +14,7 @@ from trimtab.model.yamltext import read_mapping
 from trimtab.numaflow import labels, risk
 from trimtab.numaflow.api.others import HOME_CONFIG, TENANT_CONFIG, ConfigMap
 from trimtab.numaflow.risk import Preference, Rules
-from trimtab.numaflow.settings import Settings
 from trimtab.planning.cause import Cause
-from trimtab.planning.kind import SecondaryWatch, Watch
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
 
@@ -113,13 +111,6 @@ class Config:
     rules: Mapping[str, Rules] = field(default_factory=lambda: risk.SHIPPED)
     fault: Cause | None = None
     """Why it cannot be read. No change is then begun, since a default might make it the wrong way."""
-
-
-def secondary(settings: Settings) -> list[SecondaryWatch]:
-    return [
-        SecondaryWatch(Watch(HOME_CONFIG, ""), home=settings.home),
-        SecondaryWatch(Watch(TENANT_CONFIG, labels.CONFIG)),
-    ]
 
 
 def read(observed: Observed) -> Config:

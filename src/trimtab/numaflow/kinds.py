@@ -1,8 +1,10 @@
 """The five kinds, as the engine takes them."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from trimtab.numaflow import config, labels
+from trimtab.model.meta import Resource, View
+from trimtab.numaflow import labels
 from trimtab.numaflow.api import crds, others
 from trimtab.numaflow.controller import installation, rollout
 from trimtab.numaflow.rollout import planner, riders
@@ -23,6 +25,7 @@ _WATCHES = {
         Watch(others.PIPELINE, "", optional=True, remedy=INSTALL_NUMAFLOW),
         Watch(others.ISB_SERVICE, "", optional=True, remedy=INSTALL_NUMAFLOW),
         Watch(others.VERTEX, labels.PIPELINE_NAME, optional=True, remedy=INSTALL_NUMAFLOW),
+        Watch(others.TENANT_CONFIG, labels.CONFIG),
         Watch(others.STATEFUL_SET, labels.ISB_NAME),
         Watch(others.ANALYSIS_TEMPLATE, "", optional=True),
         Watch(others.CLUSTER_ANALYSIS_TEMPLATE, "", optional=True),
@@ -31,7 +34,6 @@ _WATCHES = {
 
 
 def numaflow_kinds(settings: Settings) -> list[Kind]:
-    configuration = config.secondary(settings)
     watches = [
         Watch(each, labels.PARENT, label_names_parent=True, optional=True)
         for each in (others.ANALYSIS_RUN, *riders.kinds(settings))
@@ -40,18 +42,21 @@ def numaflow_kinds(settings: Settings) -> list[Kind]:
     for workload in WORKLOADS:
         parts = [Watch(workload.pods, workload.pod_label), *(_WATCHES[each] for each in workload.parts)]
         children = NestedWatch(workload.child, parts, matters=workload.does_the_work, remedy=INSTALL_NUMAFLOW)
-        secondary = [*configuration, *(SecondaryWatch(_WATCHES[each]) for each in workload.reads)]
+        secondary = _secondary(settings, workload.reads)
         plan = partial(planner.plan, workload=workload, settings=settings)
         kinds.append(_kind(workload.rollout, watches, plan, children, secondary=secondary))
-    users = [
-        SecondaryWatch(_WATCHES[each]) for each in (crds.PIPELINE_ROLLOUT, others.PIPELINE, crds.ISB_ROLLOUT)
-    ]
+    users = (crds.PIPELINE_ROLLOUT, others.PIPELINE, crds.ISB_ROLLOUT)
+    install = partial(installation.plan, settings=settings)
     controllers = [Watch(crds.CONTROLLER, "", remedy=crds.REMEDY)]
     installed = [Watch(each, labels.TRACKING, optional=True) for each in settings.kinds]
     return [
         *kinds,
-        _kind(crds.CONTROLLER_ROLLOUT, controllers, rollout.plan, secondary=[*configuration, *users]),
-        _kind(
-            crds.CONTROLLER, installed, partial(installation.plan, settings=settings), secondary=configuration
-        ),
+        _kind(crds.CONTROLLER_ROLLOUT, controllers, rollout.plan, secondary=_secondary(settings, users)),
+        _kind(crds.CONTROLLER, installed, install, secondary=_secondary(settings)),
     ]
+
+
+def _secondary(settings: Settings, resources: Sequence[Resource[View]] = ()) -> list[SecondaryWatch]:
+    """The ConfigMaps, which every kind reads, and these other objects."""
+    ours = SecondaryWatch(Watch(others.HOME_CONFIG, ""), home=settings.home)
+    return [ours, *(SecondaryWatch(_WATCHES[each]) for each in (others.TENANT_CONFIG, *resources))]

@@ -43,6 +43,7 @@ class State(StrEnum):
     EXPIRED = "recyclable-expired"
 
 
+RETIRED_STATES = (State.RECYCLABLE, State.EXPIRED)
 LEGACY_TRIAL = "in-progress"
 
 

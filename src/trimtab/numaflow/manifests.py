@@ -12,7 +12,9 @@ from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert
 from trimtab.numaflow.api.others import Content
 from trimtab.planning.dependents import Dependent, create, revert
-from trimtab.planning.plan import Change
+from trimtab.planning.plan import Change, Delete
+
+Related = Mapping[Resource[View], Iterable[View]]
 
 _IDENTITY = ("apiVersion", "kind", "metadata", "status")
 _PLACEHOLDER = re.compile(r"\{\{\s*\.([\w-]+)\s*\}\}")
@@ -60,12 +62,19 @@ def admit(
     return replace(wanted, reverts_edits=True, replicas=replicas)
 
 
-def apply(wanted: Dependent, present: View | None, kind: Resource[View], owner: View) -> Iterator[Change]:
-    """Creates the object, or reverts what differs in it."""
-    if present is None:
-        yield create(wanted, kind, owner)
-    elif patch := revert(replace(wanted, why="it differs from its definition"), present):
-        yield patch
+def converge(
+    wanted: Iterable[Dependent], related: Related, kind: Resource[View], owner: View, why_deleted: str
+) -> Iterator[Change]:
+    """Creates the objects that are missing, reverts edits, and deletes the owner's other related objects."""
+    left = {(r, each.name): each for r, views in related.items() for each in views if each.is_owned_by(owner)}
+    for dependent in wanted:
+        if (present := left.pop((dependent.resource, dependent.name), None)) is None:
+            yield create(dependent, kind, owner)
+        elif patch := revert(replace(dependent, why="it differs from its definition"), present):
+            yield patch
+    for (resource, _), each in left.items():
+        if not each.terminating:
+            yield Delete(resource=resource, target=each, noun=resource.kind, why=why_deleted)
 
 
 def fill(value: Any, values: Mapping[str, str]) -> Any:

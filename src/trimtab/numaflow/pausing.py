@@ -16,6 +16,7 @@ from trimtab.model.text import some
 from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import ALLOW_DATA_LOSS, REQUIRES_DRAIN
 from trimtab.numaflow.api import crds
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status_of
 from trimtab.numaflow.labels import State
 from trimtab.numaflow.risk import Strategy
@@ -25,6 +26,9 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition, Status, read
+
+Pipelines = list[tuple[Content, Custom]]
+"""Each with its rollout."""
 
 DRAIN_ADVICE = (
     "If its own spec pauses it, resume it. Mend what keeps its buffers full, raise "
@@ -89,25 +93,23 @@ def is_requesting(rollout: Custom) -> bool:
     return read(rollout, Status).holds(crds.PAUSING_PIPELINES) and not rollout.terminating
 
 
-def pipelines(ctx: Context, in_service: bool = True) -> list[tuple[Content, Custom]]:
-    """The namespace's promoted Pipelines, or else its other ones, each with its rollout."""
+def pipelines(ctx: Context, isb: Sequence[str] | None = None, in_service: bool = True) -> Pipelines:
+    """The namespace's promoted Pipelines, or else its other ones. `isb` keeps those on these services."""
     rollouts = {each.uid: each for each in ctx.observed.secondary_objects(crds.PIPELINE_ROLLOUT)}
     return [
         (each, rollouts[each.controller.uid])
         for each in sorted(ctx.observed.secondary_objects(PIPELINE), key=lambda each: each.name)
         if each.controller and each.controller.uid in rollouts and not each.terminating
         if (each.metadata.labels.get(labels.STATE) == State.PROMOTED) == in_service
+        if isb is None or (each.spec or {}).get(ISB_FIELD) in isb
     ]
 
 
-def request(ctx: NumaflowContext[crds.RolloutStatus], affected: Sequence[tuple[Content, Custom]]) -> bool:
+def request(ctx: NumaflowContext[crds.RolloutStatus], affected: Pipelines) -> bool:
     """Asks these pipelines to pause. True once the request is stored and all of them are drained."""
     awaited = [each for each, rollout in affected if not is_safe_to_change(each, rollout)]
-    stuck = [
-        each.name
-        for each in awaited
-        if not ctx.wait_until(DRAIN_BACKOFF.read(each).until) or cannot_drain(each)
-    ]
+    retries = ((each, DRAIN_BACKOFF.read(each).until) for each in awaited)
+    stuck = [each.name for each, until in retries if not ctx.wait_until(until) or cannot_drain(each)]
     ctx.upgrade = Strategy.PAUSE_AND_DRAIN
     report_request(ctx, not stuck)  # The others need not stay down for one that cannot drain.
     if stuck:

@@ -105,10 +105,8 @@ def report_missing_api(observed: Observed) -> Plan | None:
     """Ends the pass if a Numaflow or Numaplane API cannot be listed, since it would only look empty."""
     for resource in (*observed.children, *observed.secondary):
         if resource in observed.unavailable and resource.group.endswith("numaproj.io"):
-            cause = Cause(
-                Reason.API_UNAVAILABLE, observed.unavailable[resource], "Install or grant that API."
-            )
-            return Plan(status=not_ready(observed, cause))
+            summary, advice = observed.unavailable[resource], "Install or grant that API."
+            return Plan(status=not_ready(observed, Cause(Reason.API_UNAVAILABLE, summary, advice)))
     return None
 
 

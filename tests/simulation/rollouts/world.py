@@ -188,16 +188,16 @@ class World:
             return
         if is_ready(pod):
             return
-        born, image = pod["metadata"]["creationTimestamp"], pod["spec"]["containers"][-1]["image"]
-        age = wall_clock() - moment(born) - START_SECONDS
+        created, image = pod["metadata"]["creationTimestamp"], pod["spec"]["containers"][-1]["image"]
+        age = wall_clock() - moment(created) - START_SECONDS
         if age < 0 or "slow" in image:
             return
-        well = {
+        healthy = {
             "ready": True,
-            "state": {"running": {"startedAt": born}},
+            "state": {"running": {"startedAt": created}},
             "imageID": f"{image}@sha256:{'ab' * 32}",
         }
-        numa, crashes = dict(well), "crash" in image or "stable" in image or image in self.broken_images
+        numa, crashes = dict(healthy), "crash" in image or "stable" in image or image in self.broken_images
         if crashes:
             state = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}
             last = {"lastState": {"terminated": {"exitCode": 0, "reason": "Completed"}}}
@@ -211,10 +211,10 @@ class World:
                 {
                     "type": "Ready",
                     "status": str(not crashes),
-                    "lastTransitionTime": born if crashes else stamp(),
+                    "lastTransitionTime": created if crashes else stamp(),
                 }
             ],
-            "containerStatuses": [numa | {"name": "numa"}, well | {"name": "udsink"}],
+            "containerStatuses": [numa | {"name": "numa"}, healthy | {"name": "udsink"}],
         }
         self.patch("pods", name_of(pod), {"spec": {"nodeName": "node"}})
         self.patch("pods", f"{name_of(pod)}/status", {"status": status})

@@ -1,17 +1,18 @@
-"""ChildResourcesHealthy, from what Numaflow reports."""
+"""The status that one pass gives a rollout, and above all ChildResourcesHealthy."""
 
 import msgspec
 import pytest
 
 from tests.support import rollouts
 from trimtab.model.core import Custom
-from trimtab.model.meta import Meta, OwnerReference
+from trimtab.model.meta import Meta, OwnerReference, as_datetime
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.kinds import WORKLOADS
 from trimtab.numaflow.rollout.planner import plan
 from trimtab.numaflow.settings import Settings
 from trimtab.planning.observed import Observed
+from trimtab.planning.reasons import Reason
 
 MONO_VERTEX, PIPELINE, ISB_SERVICE = WORKLOADS
 MANIFESTS = {
@@ -79,6 +80,7 @@ def test_the_condition(workload, status, truth, reason, message):
     found = condition(decided, "ChildResourcesHealthy")
     assert (found["status"], found["reason"]) == (truth, reason)
     assert message in found["message"]
+    assert reason in list(Reason)
 
 
 def test_nothing_is_concluded_from_an_api_that_cannot_be_listed():
@@ -91,3 +93,23 @@ def test_nothing_is_concluded_from_an_api_that_cannot_be_listed():
     )
     decided = plan(observed, MONO_VERTEX, Settings())
     assert (decided.stages, condition(decided, "Ready")["reason"]) == ((), "ApiUnavailable")
+
+
+@pytest.mark.parametrize("reason", ["ApiUnavailable", "Deleting"])
+@pytest.mark.parametrize("stored", [{}, {"observedGeneration": 1, "phase": "Deployed"}])
+def test_a_pass_that_ignores_the_spec_does_not_claim_to_have_observed_it(reason, stored):
+    deleted_at = as_datetime(0) if reason == "Deleting" else None
+    meta = Meta("pl", uid="u", generation=2, finalizers=(labels.FINALIZER,), deletion_timestamp=deleted_at)
+    child = Content(Meta("pl-0", owner_references=(OwnerReference("", "", "pl", "u", controller=True),)))
+    subject = Custom(meta, status=msgspec.Raw(msgspec.json.encode(stored)))
+    observed = Observed(subject, 0, children={PIPELINE.child: [child]}, unavailable={PIPELINE.child: "No."})
+    decided = plan(observed, PIPELINE, Settings())
+    assert condition(decided, "Ready")["reason"] == reason
+    assert decided.status.get("observedGeneration") == stored.get("observedGeneration")
+
+
+def test_the_cause_of_an_invalid_spec_has_its_field():
+    spec = rollouts.mono_vertex(spec={"scale": "wrong"})["spec"]
+    subject = Custom(Meta("mv", finalizers=(labels.FINALIZER,)), msgspec.Raw(msgspec.json.encode(spec)))
+    decided = plan(Observed(subject, 0), MONO_VERTEX, Settings())
+    assert decided.status["causes"]["UpToDate"]["field"] == "spec.monoVertex.spec.scale"

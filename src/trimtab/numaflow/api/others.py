@@ -69,9 +69,8 @@ def is_reconciled(child: Content) -> bool:
 def has_rolled(workload: Content) -> bool:
     """Whether a Deployment or a StatefulSet has finished rolling out."""
     status, wanted = status_of(workload), workload.spec.get("replicas", 1)
-    return is_reconciled(workload) and {status.replicas, status.updated_replicas, status.ready_replicas} == {
-        wanted
-    }
+    counts = {status.replicas, status.updated_replicas, status.ready_replicas}
+    return is_reconciled(workload) and counts == {wanted}
 
 
 class ConfigMap(View, frozen=True):

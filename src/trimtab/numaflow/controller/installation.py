@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from trimtab.model.meta import Json, Part, Resource, View
+from trimtab.model.meta import Json, Part
 from trimtab.model.text import clean, some
 from trimtab.model.validation import DNS_1123_LABEL, InvalidSpec, Problem, convert, without_nulls
 from trimtab.model.yamltext import read_documents
@@ -114,23 +114,18 @@ def _full_spec(observed: Observed, settings: Settings, version: str) -> tuple[st
 
 def _stages(ctx: NumaflowContext[RolloutStatus], settings: Settings, wanted: list[Dependent]) -> list[Stage]:
     """Applies what the Deployments need, then the Deployments, and then deletes what is left over."""
-    existing: dict[tuple[Resource[View], str], View] = {
-        (resource, each.name): each for resource in settings.kinds for each in ctx.observed.owned(resource)
-    }
-    groundwork, deployments = list[Change](), list[Change]()
-    for each in wanted:
-        if each.resource in ctx.observed.unavailable:
-            ctx.fault = replace(missing_api(ctx.observed, each), advice="")
-            return []
-        stage = deployments if each.resource == DEPLOYMENT else groundwork
-        stage += manifests.apply(
-            each, existing.pop((each.resource, each.name), None), CONTROLLER, ctx.subject
-        )
-    leftovers = [
-        Delete(resource=resource, target=each, noun=resource.kind, why="the definition no longer has it")
-        for (resource, _), each in existing.items()
-        if not each.terminating
-    ]
+    observed = ctx.observed
+    if unavailable := [each for each in wanted if each.resource in observed.unavailable]:
+        ctx.fault = replace(missing_api(observed, unavailable[0]), advice="")
+        return []
+    groundwork, deployments, leftovers = list[Change](), list[Change](), list[Change]()
+    related: manifests.Related = {each: observed.related(each) for each in settings.kinds}
+    why = "the definition no longer has it"
+    for change in manifests.converge(wanted, related, CONTROLLER, ctx.subject, why):
+        if isinstance(change, Delete):
+            leftovers.append(change)
+        else:
+            (deployments if change.resource == DEPLOYMENT else groundwork).append(change)
     return [groundwork, deployments, leftovers]
 
 

@@ -8,9 +8,11 @@ import msgspec
 from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, convert, without_nulls
 from trimtab.numaflow import labels, status
+from trimtab.numaflow.annotations import EARLIER_PODS
 from trimtab.numaflow.api.inner import ISB_FIELD, SCALE_BOUNDS
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State
+from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.definition import DEFINITION, Definition
 from trimtab.numaflow.rollout.spec import RolloutSpec
@@ -34,8 +36,10 @@ def definition_of(ctx: RolloutContext, child: Content, state: State) -> Definiti
         return None
 
 
-def earlier_pods(ctx: RolloutContext) -> dict[str, int]:
-    """The sizes that Numaplane noted before it halved the promoted child."""
+def earlier_pods(ctx: RolloutContext, child: Child) -> dict[str, int]:
+    """The numbers of pods before this child's trial: as noted on it, else as Numaplane put them in status."""
+    if noted := child.read(EARLIER_PODS):
+        return noted
     values = ctx.progress.get(ctx.workload.promoted_key, {}).get("scaleValues", {})
     historical: dict[str, int] = ctx.progress.get("historicalPodCount", {})
     return historical | {name: each.get("initial", 0) for name, each in values.items()}

@@ -63,9 +63,8 @@ class RolloutContext(NumaflowContext[ParentStatus]):
         return [pod for pod in pods if pod.metadata.labels[self.workload.pod_label] == child.name]
 
     def as_child(self, live: Content, state: State, definition: Definition) -> Child:
-        return Child(
-            self.workload.child, self.workload.vertices, live.name, state, live, definition, definition
-        )
+        workload = self.workload
+        return Child(workload.child, workload.vertices, live.name, state, live, definition, definition)
 
     def create_child(self, spec: RolloutSpec, state: State, why: str) -> Child:
         name = f"{self.subject.name}-{self.next_number}"

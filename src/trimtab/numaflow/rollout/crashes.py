@@ -67,20 +67,16 @@ def _crashes(symptom: Symptom) -> int:
 
 
 def _is_final(ctx: RolloutContext, result: Result | None) -> bool:
+    """Whether the log has been read, or has been unreadable for too long to wait for."""
     if result is None:
         return False
-    return result.outcome is Outcome.ANSWERED or ctx.wait_until(
-        (result.failing_since or 0) + LOG_WAIT_SECONDS
-    )
+    deadline = (result.failing_since or 0) + LOG_WAIT_SECONDS
+    return result.outcome is Outcome.ANSWERED or ctx.wait_until(deadline)
 
 
 def _with_details(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:
-    blamed = (
-        each
-        for each in symptoms
-        if each.container and (each.pod.name, each.container.name) == (cause.pod, cause.container)
-    )
-    symptom = next(blamed, None)
+    in_pod = (each for each in symptoms if each.pod.name == cause.pod)
+    symptom = next((s for s in in_pod if s.container and s.container.name == cause.container), None)
     if symptom is None or symptom.container is None:
         return cause
     if symptom.sign is Sign.UNREADY and not cause.quote:
@@ -91,9 +87,8 @@ def _with_details(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]
     if cause.reason in _CRASHES and not cause.detail and (moving := _moving_tags(symptom.pod)):
         advice = f"{cause.advice} Pin each image to a version or a digest."
         tags = some(moving, 4, "; ")
-        return replace(
-            cause, summary=f"{cause.summary} These tags can move: {tags}.", advice=advice, detail=tags
-        )
+        summary = f"{cause.summary} These tags can move: {tags}."
+        return replace(cause, summary=summary, advice=advice, detail=tags)
     return cause
 
 

@@ -17,10 +17,10 @@ def of(ctx: RolloutContext, child: Child, pod_fault: Cause | None) -> Health:
     if not status.phase:
         summary = f"Numaflow has not reported on {child.title} yet."
         cause = Cause(Reason.UNREPORTED, summary, "If that lasts, check Numaflow's controller.")
-        return Health(cause, None, reasons.unreported)
+        return Health(cause, None, reasons.unreported or reasons.unknown)
     if status.phase in ("Pausing", "Paused"):
         cause = Cause(Reason(status.phase), f"{child.title} is {status.phase}.", transient=True)
-        return Health(cause, None, reasons.paused)
+        return Health(cause, None, reasons.unknown)
     if pod_fault:
         return Health(pod_fault, False, reasons.failed)
     if status.phase != "Running":

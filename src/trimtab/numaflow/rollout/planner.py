@@ -5,6 +5,7 @@ So a pass can pick up from wherever a crash left off.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import config, finalizer, labels, status
@@ -46,9 +47,7 @@ def plan(observed: Observed, workload: Workload[RolloutContext], settings: Setti
     if _load_children(ctx):
         workload.prepare(ctx)
         _advance(ctx)
-        workload.recycle(
-            ctx, [each for each in ctx.children if each.state in (State.RECYCLABLE, State.EXPIRED)]
-        )
+        workload.recycle(ctx, [each for each in ctx.children if each.state in labels.RETIRED_STATES])
     return _finish(ctx)
 
 
@@ -117,9 +116,7 @@ def _update(ctx: RolloutContext, promoted: Child) -> bool:
         return True
     else:
         ctx.pending = Cause(Reason.UPDATING, f"{promoted.title} is updated.")
-        if not (
-            risk is Risk.RECREATE and workload.recreate(ctx, promoted, "the change cannot be made in place")
-        ):
+        if risk is not Risk.RECREATE or not workload.recreate(ctx, promoted):
             promoted.definition, promoted.why = wanted, "the spec changed"
     return False
 
@@ -131,10 +128,9 @@ def _finish(ctx: RolloutContext) -> Plan:
     if ctx.new_child:
         # Not strict: people's specs have fields that Numaflow drops, and Numaplane lets them pass.
         changes.append(create(_wanted(ctx, ctx.new_child), workload.rollout, subject, strict=False))
-    if ctx.config.fault is None:
-        changes += (
-            each for child in ctx.children if not child.deletion for each in riders.changes(ctx, child)
-        )
+    for child in ctx.children:
+        if ctx.config.fault is None and not child.deletion:
+            changes += riders.changes(ctx, child)
     changes += ctx.other_changes
     ctx.report(name_count=ctx.next_number)
     if in_service := [each for each in ctx.children if state_of(each.live) is State.PROMOTED]:
@@ -173,10 +169,7 @@ def _wanted(ctx: RolloutContext, child: Child) -> Dependent:
 def _finalize(observed: Observed, workload: Workload[RolloutContext]) -> Plan:
     resource = workload.child
     children = observed.owned(resource) if workload.deletes_children_first else []
-    deletions = [
-        Delete(resource=resource, target=each, noun=resource.kind, why="its rollout is deleted")
-        for each in children
-        if not each.terminating
-    ]
+    delete = partial(Delete, resource=resource, noun=resource.kind, why="its rollout is deleted")
+    deletions = [delete(target=each) for each in children if not each.terminating]
     awaited = [f"{resource.kind} {each.name}" for each in children]
     return finalizer.finalize(observed, workload.rollout, awaited, deletions)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from trimtab.model.digest import digest
-from trimtab.model.meta import Resource, View
+from trimtab.model.meta import Resource
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import labels, manifests
 from trimtab.numaflow.api.others import HPA, Content
@@ -26,34 +26,24 @@ def kinds(settings: Settings) -> list[Resource[Content]]:
 def admit(ctx: RolloutContext, rider: RenderedRider) -> Dependent:
     """The rider as a dependent. Raises InvalidSpec if it is not permitted."""
     namespace, permits = ctx.subject.metadata.namespace, ctx.config.permitted_riders.admits
-    wanted = manifests.admit(
-        rider.manifest, rider.path, namespace, kinds(ctx.settings), permits, "permittedRiders"
-    )
-    return replace(
-        wanted, annotations={**wanted.annotations, labels.RIDER_HASH: digest(rider.manifest).hex()}
-    )
+    known, hashed = kinds(ctx.settings), {labels.RIDER_HASH: digest(rider.manifest).hex()}
+    wanted = manifests.admit(rider.manifest, rider.path, namespace, known, permits, "permittedRiders")
+    return replace(wanted, annotations={**wanted.annotations, **hashed})
 
 
 def changes(ctx: RolloutContext, child: Child) -> Iterator[Change]:
     """Creates, restores and deletes the child's riders."""
-    existing: dict[tuple[Resource[View], str], View] = {
-        (resource, each.name): each
-        for resource in kinds(ctx.settings)
-        for each in ctx.observed.related(resource)
-        if each.is_owned_by(child.live)
-    }
-    for wanted in _wanted(ctx, child):
-        own_labels = {**wanted.labels, labels.PARENT: ctx.subject.name}
-        wanted = replace(wanted, labels=own_labels, why=f"it goes with {child.name}")
-        if missing := ctx.require(wanted):
+    wanted, parent = [], {labels.PARENT: ctx.subject.name}
+    for each in _wanted(ctx, child):
+        if missing := ctx.require(each):
             ctx.fault = replace(missing, advice="Install or grant that API, or remove the rider.")
         else:
-            present = existing.pop((wanted.resource, wanted.name), None)
-            yield from manifests.apply(wanted, present, child.resource, child.live)
+            wanted.append(replace(each, labels={**each.labels, **parent}, why=f"it goes with {child.name}"))
+    related: manifests.Related = {each: ctx.observed.related(each) for each in kinds(ctx.settings)}
     why = f"{child.name} has no use for it now"
-    for (resource, _), unwanted in existing.items():
-        if not unwanted.terminating and ctx.config.permitted_riders.admits(resource):
-            yield Delete(resource=resource, target=unwanted, noun=resource.kind, why=why)
+    for change in manifests.converge(wanted, related, child.resource, child.live, why):
+        if not isinstance(change, Delete) or ctx.config.permitted_riders.admits(change.resource):
+            yield change
 
 
 def _wanted(ctx: RolloutContext, child: Child) -> Iterator[Dependent]:

@@ -22,6 +22,8 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.reasons import Reason
 
+NOT_IN_PLACE = "the change cannot be made in place"
+
 Ctx = TypeVar("Ctx")
 """Always `RolloutContext`. That holds its workload, so it cannot be imported here."""
 
@@ -29,11 +31,12 @@ Ctx = TypeVar("Ctx")
 class HealthReasons(NamedTuple):
     """The reasons that Numaplane gives in ChildResourcesHealthy."""
 
-    unreported: Reason
-    paused: Reason
+    unknown: Reason
     failed: Reason
     pending: Reason
     deleting: Reason
+    unreported: Reason | None = None
+    """Where it differs from `unknown`."""
 
 
 class Assessment(NamedTuple):
@@ -148,7 +151,7 @@ class Workload(ABC, Generic[Ctx]):
         """Has the buffers emptied that this change endangers. True once it can be made."""
         return True
 
-    def recreate(self, ctx: Ctx, promoted: Child, why: str) -> bool:
+    def recreate(self, ctx: Ctx, promoted: Child) -> bool:
         """Begins to replace the child for a change whose risk is RECREATE. False to make it in place."""
         return False
 
@@ -176,10 +179,8 @@ class Workload(ABC, Generic[Ctx]):
     def assess(self, ctx: Ctx, trial: Child, promoted: Child, record: Json) -> Assessment:
         """Decides whether the trial has passed, and updates its record."""
 
-    def describe_trial(
-        self, trial: Child, record: Json, progress: Json, earlier_pods: dict[str, int]
-    ) -> None:
-        """Adds this workload's own fields to the trial's record, and to the `progressiveStatus` around it."""
+    def describe_trial(self, trial: Child, progress: Json, earlier_pods: dict[str, int]) -> None:
+        """Adds this workload's own fields to `progressiveStatus`, which already has the trial's record."""
 
     def restore_replicas(self, child: Child) -> None:
         """Gives a child its pods back after a trial, if lifting the pinned scale does not do that."""

@@ -38,16 +38,17 @@ class _Template(Part, frozen=True):
 
 
 def assess(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> Assessment:
-    """Starts the trial's AnalysisRun or reads its result, and notes that in the trial's record."""
+    """Starts the trial's AnalysisRun, if it needs one, or reads its result, and notes that in its record."""
+    if not ctx.strategy.analysis.templates:
+        return Assessment(True)
     name, run, timeout = _name(ctx, trial), _run_of(ctx, trial), ctx.config.analysis_timeout
     began_at = moment(record.get("basicAssessmentEndTime")) or ctx.now
     phase = status_of(run).phase if run else ""
     if run and phase == "Successful" and run.spec.get("terminate"):
         phase = "Inconclusive"  # Argo calls a run that was cut short Successful.
     running = {"analysisRunName": name, "startTime": timestamp(began_at), "phase": phase}
-    record["analysis"] = running | {
-        "endTime": record.get("analysis", {}).get("endTime") or timestamp(ctx.now)
-    }
+    ended_at = record.get("analysis", {}).get("endTime") or timestamp(ctx.now)
+    record["analysis"] = running | {"endTime": ended_at}
     if phase == "Successful":
         return Assessment(True)
     if run and phase in _FAILURES:
@@ -67,9 +68,8 @@ def terminate(ctx: RolloutContext, trial: Child) -> None:
     run = _run_of(ctx, trial)
     if run and status_of(run).phase in ("", "Pending", "Running") and not run.spec.get("terminate"):
         changes, why = {"spec": {"terminate": True}}, "its trial has failed"
-        ctx.other_changes.append(
-            Patch(resource=ANALYSIS_RUN, target=run, changes=changes, why=why, blocking=False)
-        )
+        patch = Patch(resource=ANALYSIS_RUN, target=run, changes=changes, why=why, blocking=False)
+        ctx.other_changes.append(patch)
 
 
 def _name(ctx: RolloutContext, trial: Child) -> str:

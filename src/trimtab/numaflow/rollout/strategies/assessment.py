@@ -25,32 +25,34 @@ def forced_by(ctx: RolloutContext, trial: Child) -> str:
     return "" if ctx.workload.supports_trial(trial.definition) else "progressive_unsupported"
 
 
-def examine(
-    ctx: RolloutContext, trial: Child, record: Json
-) -> tuple[Schedule, float, Cause | None, Cause | None]:
-    """Records the trial's health. Returns its schedule, its start, why it is unhealthy and its crash loop."""
+def schedule_of(ctx: RolloutContext, trial: Child, record: Json) -> tuple[Schedule, float]:
+    """The trial's schedule and the start of its assessment, which is recorded."""
     chosen = Schedule.parse(ctx.strategy.progressive.assessment_schedule)
     schedule = chosen or ctx.config.schedules[ctx.workload.config_key]
     start = record.setdefault("basicAssessmentStartTime", timestamp(trial.live.created_at + schedule.delay))
+    return schedule, moment(start) or 0
+
+
+def examine(ctx: RolloutContext, trial: Child, record: Json) -> tuple[Cause | None, Cause | None]:
+    """Records the trial's health. Returns why it is unhealthy, and its crash loop if it has one."""
     pods = crashes.examine(ctx, trial, UP_TO_DATE)
     unhealthy = health.of(ctx, trial, pods.cause).cause
     if unhealthy and record.get("failureReasons") != [unhealthy.summary]:
         record |= {"failureReasons": [unhealthy.summary], "childStatus": trial.live.status}
-    return schedule, moment(start) or 0, unhealthy, pods.cause if pods.is_crash_loop else None
+    return unhealthy, pods.cause if pods.is_crash_loop else None
 
 
 def by_schedule(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> Assessment:
     """Passes a trial that stays healthy for the schedule's period, and then passes its analysis, if any."""
-    schedule, start, unhealthy, crash_loop = examine(ctx, trial, record)
+    schedule, start = schedule_of(ctx, trial, record)
+    unhealthy, crash_loop = examine(ctx, trial, record)
     if crash_loop:
         return _record_basic(ctx, record, Assessment(False, crash_loop))
     if record.get("basicAssessmentResult") != SUCCESS:
         basic = _record_basic(ctx, record, _window(ctx, trial, record, unhealthy, start, schedule))
         if not basic.passed:
             return basic
-    return (
-        analysis.assess(ctx, trial, promoted, record) if ctx.strategy.analysis.templates else Assessment(True)
-    )
+    return analysis.assess(ctx, trial, promoted, record)
 
 
 def _window(
@@ -72,9 +74,8 @@ def _window(
         return _too_late(f"{trial.title} became healthy too late. {last}".strip(), schedule)
     if ctx.wait_until(since + schedule.period):
         return Assessment(True)
-    return Assessment(
-        None, Cause(Reason.ASSESSING, f"{waiting}, and must stay healthy for {schedule.period} s.")
-    )
+    summary = f"{waiting}, and must stay healthy for {schedule.period} s."
+    return Assessment(None, Cause(Reason.ASSESSING, summary))
 
 
 def _too_late(summary: str, schedule: Schedule) -> Assessment:
@@ -85,10 +86,8 @@ def _too_late(summary: str, schedule: Schedule) -> Assessment:
 
 def _record_basic(ctx: RolloutContext, record: Json, basic: Assessment) -> Assessment:
     if basic.passed is not None:
-        record |= {
-            "basicAssessmentResult": RESULTS[basic.passed],
-            "basicAssessmentEndTime": timestamp(ctx.now),
-        }
+        record["basicAssessmentResult"] = RESULTS[basic.passed]
+        record["basicAssessmentEndTime"] = timestamp(ctx.now)
     if basic.passed:
         record.pop("failureReasons", None)
         record.pop("childStatus", None)

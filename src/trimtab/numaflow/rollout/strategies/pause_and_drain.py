@@ -71,9 +71,8 @@ def resume_speed(ctx: RolloutContext, child: Child) -> str:
 def report_pause(ctx: RolloutContext, child: Child, while_pausing: Reason, once_paused: Reason) -> Condition:
     """Adds the condition that says whether the child is pausing or paused, and returns it."""
     reason = {"Pausing": while_pausing, "Paused": once_paused}.get(status_of(child.live).phase)
-    condition = Condition(
-        f"{ctx.workload.title}PausingOrPaused", reason is not None, reason or Reason.UNPAUSED
-    )
+    type = f"{ctx.workload.title}PausingOrPaused"
+    condition = Condition(type, reason is not None, reason or Reason.UNPAUSED)
     ctx.conditions.append(condition)
     return condition
 

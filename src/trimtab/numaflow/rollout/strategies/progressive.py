@@ -7,7 +7,7 @@ from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import CHILDREN, EARLIER_PODS
 from trimtab.numaflow.labels import Retirement, State, TrialResult
 from trimtab.numaflow.risk import Strategy
-from trimtab.numaflow.rollout import adoption
+from trimtab.numaflow.rollout.adoption import earlier_pods
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.definition import Definition
@@ -28,7 +28,7 @@ VERDICT: Annotation[TrialFailure | None] = json_state(
 def begin(ctx: RolloutContext, spec: RolloutSpec, promoted: Child, predecessor: Child | None = None) -> None:
     """Creates a trial. `predecessor` is an earlier trial that it replaces."""
     trial = ctx.create_child(spec, State.TRIAL, f"the change is tried beside {promoted.name}")
-    still_halved = _earlier_pods(ctx, predecessor) if predecessor and not predecessor.failed else {}
+    still_halved = earlier_pods(ctx, predecessor) if predecessor and not predecessor.failed else {}
     trial.write(EARLIER_PODS, still_halved or _pods_in_service(ctx, promoted) or None)
     _share_pods(ctx, trial, promoted if still_halved else None)
     if predecessor and predecessor.failed:
@@ -73,7 +73,7 @@ def advance(ctx: RolloutContext, trial: Child, promoted: Child) -> bool:
             record["failureReasons"] = [cause.summary]
         _fail(ctx, trial, cause)
         restore_scale(ctx, promoted)
-    records.save(ctx, record, trial, promoted, _earlier_pods(ctx, trial))
+    records.save(ctx, record, trial, promoted)
     return True
 
 
@@ -119,11 +119,8 @@ def _is_reverted(ctx: RolloutContext, promoted: Child) -> bool:
 
     def unscaled(definition: Definition) -> object:
         no_pods = dict.fromkeys(ctx.workload.vertices(definition.spec, promoted.name), 0)
-        return (
-            ctx.workload.pinned(definition.spec, promoted.name, no_pods),
-            definition.riders,
-            definition.instance,
-        )
+        spec = ctx.workload.pinned(definition.spec, promoted.name, no_pods)
+        return spec, definition.riders, definition.instance
 
     wanted = ctx.wanted_as(promoted.name)
     return wanted is not None and unscaled(wanted) == unscaled(promoted.definition)
@@ -139,13 +136,9 @@ def _pods_in_service(ctx: RolloutContext, promoted: Child) -> dict[str, int]:
     }
 
 
-def _earlier_pods(ctx: RolloutContext, trial: Child) -> dict[str, int]:
-    return trial.read(EARLIER_PODS) or adoption.earlier_pods(ctx)
-
-
 def _share_pods(ctx: RolloutContext, trial: Child, promoted: Child | None) -> None:
     """Pins the trial to its half, and the promoted child if it is given, which never loses its last pod."""
-    earlier = _earlier_pods(ctx, trial)
+    earlier = earlier_pods(ctx, trial)
     if promoted:
         halved = {name: n for name, n in ctx.workload.pods_by_vertex(promoted, earlier).items() if n}
         promoted.pods = {name: max(n // 2, 1) for name, n in halved.items()}
@@ -153,6 +146,5 @@ def _share_pods(ctx: RolloutContext, trial: Child, promoted: Child | None) -> No
         promoted.why = f"it shares its pods with {trial.name}"
     counts, vertices = ctx.workload.pods_by_vertex(trial, earlier), trial.vertices
     trial.write(EARLIER_PODS, counts or None)
-    trial.pods = {
-        name: max(n - n // 2, 1) for name, n in counts.items() if not is_switched_off(vertices[name])
-    }
+    running = (name for name in counts if not is_switched_off(vertices[name]))
+    trial.pods = {name: max(counts[name] - counts[name] // 2, 1) for name in running}

@@ -6,6 +6,7 @@ import msgspec
 
 from trimtab.model.meta import Json
 from trimtab.numaflow.api.inner import SCALE_BOUNDS
+from trimtab.numaflow.rollout import adoption
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.definition import Definition
@@ -23,12 +24,11 @@ def of_trial(ctx: RolloutContext, trial: Child) -> Json:
     return dict(record) if record.get("name") == trial.name else {"name": trial.name}
 
 
-def save(
-    ctx: RolloutContext, record: Json, trial: Child, promoted: Child, earlier_pods: dict[str, int]
-) -> None:
+def save(ctx: RolloutContext, record: Json, trial: Child, promoted: Child) -> None:
     """Reports the trial's record, and how the promoted child is scaled for it."""
-    workload = ctx.workload
-    progress: Json = {workload.promoted_key: {"name": promoted.name}}
+    workload, earlier_pods = ctx.workload, adoption.earlier_pods(ctx, trial)
+    record |= {"initializationComplete": True, "riders": list(riders_of(trial.definition))}
+    progress: Json = {workload.trial_key: record, workload.promoted_key: {"name": promoted.name}}
     if workload.shares_pods:
         counts = workload.pods_by_vertex(promoted, earlier_pods)
         progress[workload.promoted_key]["scaleValuesRestoredToOriginal"] = not promoted.pods
@@ -40,8 +40,7 @@ def save(
             }
             for name, vertex in promoted.vertices.items()
         }
-    record |= {"initializationComplete": True, "riders": list(riders_of(trial.definition))}
-    workload.describe_trial(trial, record, progress, earlier_pods)
+    workload.describe_trial(trial, progress, earlier_pods)
     progress[workload.trial_key] = {name: value for name, value in record.items() if value != []}
     ctx.report(progressive_status=progress)
 

@@ -57,7 +57,7 @@ def _recycle(ctx: RolloutContext, pipeline: Child) -> None:
 
 def _delete(pipeline: Child, why: str, event: tuple[str, str]) -> None:
     """Deletes it only once it is stored as retired: that write proves that what we saw of it was current."""
-    if state_of(pipeline.live) in (State.RECYCLABLE, State.EXPIRED):
+    if state_of(pipeline.live) in labels.RETIRED_STATES:
         pipeline.delete(why, event)
     elif pausing.is_paused(pipeline.live.spec):
         pipeline.lifecycle = {"desiredPhase": "Paused"}
@@ -98,26 +98,20 @@ def _spec_to_drain_under(ctx: RolloutContext, pipeline: Child) -> tuple[str, Def
         return None
     definition = ctx.spec.render(pipeline.name, pipeline.definition.isb)
     # Numaflow deletes the buffers that a spec lacks, and would then find the pipeline drained.
+    may_lose_buffers = annotations.ALLOW_DATA_LOSS.read(ctx.subject)
     keeps_buffers = pipeline.definition.buffers <= definition.buffers
-    return (
-        (promoted.name, definition)
-        if keeps_buffers or annotations.ALLOW_DATA_LOSS.read(ctx.subject)
-        else None
-    )
+    return (promoted.name, definition) if keeps_buffers or may_lose_buffers else None
 
 
 def _drain(ctx: RolloutContext, pipeline: Child, spec_of: str, definition: Definition) -> None:
     """Runs it without its sources and only then pauses it, since Numaflow starts no pod during a pause."""
     live, chosen = pipeline.live, ctx.strategy.recycle_strategy.scale_factor
     factor = chosen if chosen and 1 <= chosen <= 100 else ctx.config.pipeline.recycle_scale_factor
-    earlier = pipeline.read(annotations.EARLIER_PODS) or adoption.earlier_pods(ctx)
-    grace = definition.spec.get("lifecycle", {}).get("pauseGracePeriodSeconds", 30)
+    earlier = adoption.earlier_pods(ctx, pipeline)
+    grace = math.ceil(definition.spec.get("lifecycle", {}).get("pauseGracePeriodSeconds", 30) * 100 / factor)
     pipeline.definition = definition
     pipeline.pods = {name: _pods(each, earlier.get(name), factor) for name, each in pipeline.vertices.items()}
-    pipeline.lifecycle = {
-        "desiredPhase": "Running",
-        "pauseGracePeriodSeconds": math.ceil(grace * 100 / factor),
-    }
+    pipeline.lifecycle = {"desiredPhase": "Running", "pauseGracePeriodSeconds": grace}
     if pipeline.annotation(DRAINING_AS) != spec_of:
         pipeline.annotations |= {DRAINING_AS: spec_of, FAILING_SINCE.key: None}
         if spec_of != pipeline.name:

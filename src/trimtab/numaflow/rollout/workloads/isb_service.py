@@ -16,7 +16,7 @@ from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.strategies import assessment, retiring
-from trimtab.numaflow.rollout.workload import Assessment, HealthReasons, Workload
+from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, Assessment, HealthReasons, Workload
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.reasons import Reason
@@ -33,11 +33,7 @@ class ISBService(Workload[RolloutContext]):
     parts = (others.STATEFUL_SET,)
     reads = (crds.PIPELINE_ROLLOUT, others.PIPELINE)
     health_reasons = HealthReasons(
-        Reason.ISB_SVC_UNKNOWN,
-        Reason.ISB_SVC_UNKNOWN,
-        Reason.ISB_SVC_FAILED,
-        Reason.ISB_SVC_PENDING,
-        Reason.ISB_SVC_DELETING,
+        Reason.ISB_SVC_UNKNOWN, Reason.ISB_SVC_FAILED, Reason.ISB_SVC_PENDING, Reason.ISB_SVC_DELETING
     )
     shares_pods = failure_is_final = False
 
@@ -54,28 +50,22 @@ class ISBService(Workload[RolloutContext]):
 
     def drain(self, ctx: RolloutContext, promoted: Child, wanted: Definition, risk: Risk) -> bool:
         # No request pauses trials or retired Pipelines. A recreation spares them: the old service stays.
-        undrained = [
+        held = [
             each.name
-            for each, rollout in pausing.pipelines(ctx, in_service=False)
-            if _is_on(each, promoted)
-            and REQUIRES_DRAIN.read(each)
-            and not pausing.is_safe_to_change(each, rollout)
+            for each, rollout in pausing.pipelines(ctx, isb=[promoted.name], in_service=False)
+            if REQUIRES_DRAIN.read(each) and not pausing.is_safe_to_change(each, rollout)
         ]
-        if risk is Risk.RECREATE or not undrained:
-            return pausing.request(
-                ctx, [pair for pair in pausing.pipelines(ctx) if _is_on(pair[0], promoted)]
-            )
-        summary = (
-            f"The change waits, since Pipeline {some(undrained)} is not in service and may hold messages."
-        )
+        if risk is Risk.RECREATE or not held:
+            return pausing.request(ctx, pausing.pipelines(ctx, isb=[promoted.name]))
+        summary = f"The change waits, since Pipeline {some(held)} is not in service and may hold messages."
         ctx.pending = Cause(Reason.DRAIN_INCOMPLETE, summary, "Its PipelineRollout says what keeps it.")
         ctx.upgrade = Strategy.PAUSE_AND_DRAIN
         pausing.report_request(ctx, False)
         return False
 
-    def recreate(self, ctx: RolloutContext, promoted: Child, why: str) -> bool:
+    def recreate(self, ctx: RolloutContext, promoted: Child) -> bool:
         if ctx.spec:  # The next pass retires the old one, which stays while it is used.
-            ctx.create_child(ctx.spec, State.PROMOTED, why)
+            ctx.create_child(ctx.spec, State.PROMOTED, NOT_IN_PLACE)
         return True
 
     def pause_or_resume(self, ctx: RolloutContext, promoted: Child, waits_to_drain: bool) -> None:
@@ -95,35 +85,26 @@ class ISBService(Workload[RolloutContext]):
 
     def assess(self, ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> Assessment:
         """It passes once every pipeline is promoted on it."""
-        schedule, start, unhealthy, crash_loop = assessment.examine(ctx, trial, record)
+        schedule, start = assessment.schedule_of(ctx, trial, record)
+        unhealthy, crash_loop = assessment.examine(ctx, trial, record)
         users = _users(ctx, trial)
-        tried = (each for each in users if state_of(each) is State.TRIAL)
-        if failed := [
-            each.name for each in tried if each.metadata.labels.get(labels.RESULT) == TrialResult.FAILED
-        ]:
-            summary = f"Pipeline {some(sorted(failed))} failed its trial on {trial.title}."
-            return Assessment(
-                False, Cause(Reason.PIPELINE_TRIAL_FAILED, summary, "Its PipelineRollout says why.")
-            )
+        tried = {each.name: each.metadata.labels for each in users if state_of(each) is State.TRIAL}
+        if failed := sorted(name for name in tried if tried[name].get(labels.RESULT) == TrialResult.FAILED):
+            summary = f"Pipeline {some(failed)} failed its trial on {trial.title}."
+            cause = Cause(Reason.PIPELINE_TRIAL_FAILED, summary, "Its PipelineRollout says why.")
+            return Assessment(False, cause)
         if unhealthy:
             deadline = max(start + schedule.end, trial.live.created_at + ctx.config.schedules["pipeline"].end)
             if crash_loop or (not users and ctx.wait_until(deadline)):
                 return Assessment(False, replace(unhealthy, transient=False))
             return Assessment(None, unhealthy)
-        older = [each for each in ctx.children if each is not trial]
-        if behind := [
-            each.name for each, _ in pausing.pipelines(ctx) if any(_is_on(each, isb) for isb in older)
-        ]:
-            summary = (
-                f"{trial.title} waits for a successor of Pipeline {some(behind)} to pass its trial on it."
-            )
+        older = [each.name for each in ctx.children if each is not trial]
+        if behind := some([each.name for each, _ in pausing.pipelines(ctx, isb=older)]):
+            summary = f"{trial.title} waits for a successor of Pipeline {behind} to pass its trial on it."
             return Assessment(None, Cause(Reason.ASSESSING, summary))
         return Assessment(True)
 
 
 def _users(ctx: RolloutContext, isb: Child) -> list[Content]:
-    return [each for each in ctx.observed.secondary_objects(others.PIPELINE) if _is_on(each, isb)]
-
-
-def _is_on(pipeline: Content, isb: Child) -> bool:
-    return (pipeline.spec or {}).get(inner.ISB_FIELD) == isb.name
+    pipelines = ctx.observed.secondary_objects(others.PIPELINE)
+    return [each for each in pipelines if (each.spec or {}).get(inner.ISB_FIELD) == isb.name]

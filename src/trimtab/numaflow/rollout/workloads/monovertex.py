@@ -22,11 +22,11 @@ class MonoVertex(Workload[RolloutContext]):
     pods, pod_label, component = others.MONO_VERTEX_POD, labels.MONO_VERTEX_NAME, "mono-vertex"
     reads = others.ANALYSIS_TEMPLATES
     health_reasons = HealthReasons(
-        Reason.MONO_VERTEX_UNKOWN,
         Reason.MONO_VERTEX_UNKNOWN,
         Reason.MONO_VERTEX_FAILED,
         Reason.MONO_VERTEX_PENDING,
         Reason.MONO_VERTEX_DELETING,
+        unreported=Reason.MONO_VERTEX_UNKOWN,
     )
     deletes_children_first = False
     assess = staticmethod(assessment.by_schedule)
@@ -52,16 +52,14 @@ class MonoVertex(Workload[RolloutContext]):
             child.delete("it is retired")
 
     def report(self, ctx: RolloutContext, promoted: Child) -> None:
-        ctx.report(
-            promoted_pod_selector=f"{labels.COMPONENT}={self.component},{self.pod_label}={promoted.name}"
-        )
+        selector = f"{labels.COMPONENT}={self.component},{self.pod_label}={promoted.name}"
+        ctx.report(promoted_pod_selector=selector)
 
     def pods_by_vertex(self, child: Child, pods: dict[str, int]) -> dict[str, int]:
         return {child.name: next(iter(pods.values()), 0)}  # Each child's one vertex has that child's name.
 
-    def describe_trial(
-        self, trial: Child, record: Json, progress: Json, earlier_pods: dict[str, int]
-    ) -> None:
+    def describe_trial(self, trial: Child, progress: Json, earlier_pods: dict[str, int]) -> None:
+        record = progress[self.trial_key]
         record["originalScaleMinMax"] = records.as_text(records.bounds_of(trial.definition.spec))
         record["originalScaleDefinition"] = records.as_text(trial.definition.spec.get("scale"))
 

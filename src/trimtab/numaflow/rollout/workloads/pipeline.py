@@ -8,6 +8,7 @@ from trimtab.model.meta import Json, as_datetime
 from trimtab.model.pod import Pod
 from trimtab.model.text import clean
 from trimtab.numaflow import labels, pausing
+from trimtab.numaflow.annotations import REQUIRES_DRAIN
 from trimtab.numaflow.api import crds, inner, others
 from trimtab.numaflow.api.others import Content, status_of
 from trimtab.numaflow.labels import Retirement, State, state_of
@@ -17,7 +18,7 @@ from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext, age_rank
 from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.strategies import assessment, pause_and_drain, records, retiring
-from trimtab.numaflow.rollout.workload import HealthReasons, Workload
+from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, HealthReasons, Workload
 from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import read
@@ -31,11 +32,7 @@ class Pipeline(Workload[RolloutContext]):
     parts = (others.VERTEX,)
     reads = (*others.ANALYSIS_TEMPLATES, crds.ISB_ROLLOUT, crds.CONTROLLER_ROLLOUT, others.ISB_SERVICE)
     health_reasons = HealthReasons(
-        Reason.PIPELINE_UNKNOWN,
-        Reason.PIPELINE_UNKNOWN,
-        Reason.PIPELINE_FAILED,
-        Reason.PIPELINE_PENDING,
-        Reason.PIPELINE_DELETING,
+        Reason.PIPELINE_UNKNOWN, Reason.PIPELINE_FAILED, Reason.PIPELINE_PENDING, Reason.PIPELINE_DELETING
     )
     assess = staticmethod(assessment.by_schedule)
     drain = staticmethod(pause_and_drain.drain)
@@ -59,10 +56,8 @@ class Pipeline(Workload[RolloutContext]):
 
     def prepare(self, ctx: RolloutContext) -> None:
         for child in ctx.children:
-            if state_of(child.live) not in (State.RECYCLABLE, State.EXPIRED) and self._is_ingesting(
-                ctx, child
-            ):
-                child.annotations[labels.REQUIRES_DRAIN] = "true"
+            if state_of(child.live) not in labels.RETIRED_STATES and self._is_ingesting(ctx, child):
+                child.write(REQUIRES_DRAIN, True)
         if ctx.spec:
             ctx.isb = _choose_isb(ctx, ctx.spec.template.isb_rollout)
             ctx.spec = ctx.spec if ctx.isb else None
@@ -70,12 +65,11 @@ class Pipeline(Workload[RolloutContext]):
     def unready_parts(self, ctx: RolloutContext, child: Child) -> Iterator[Cause]:
         live = {each.name.removeprefix(f"{child.name}-"): each for each in _live_vertices(ctx, child)}
         for name in child.vertices:
-            yield from health.of_vertex(
-                f"Vertex {name} of {child.title}", live.get(name), child.pods.get(name, 0)
-            )
+            title = f"Vertex {name} of {child.title}"
+            yield from health.of_vertex(title, live.get(name), child.pods.get(name, 0))
 
-    def recreate(self, ctx: RolloutContext, promoted: Child, why: str) -> bool:
-        promoted.retire(Retirement.RECREATED, ctx.now, why)
+    def recreate(self, ctx: RolloutContext, promoted: Child) -> bool:
+        promoted.retire(Retirement.RECREATED, ctx.now, NOT_IN_PLACE)
         return True
 
     def pause_or_resume(self, ctx: RolloutContext, promoted: Child, waits_to_drain: bool) -> None:
@@ -95,18 +89,14 @@ class Pipeline(Workload[RolloutContext]):
     def supports_trial(self, definition: Definition) -> bool:
         return all(each.manifest.get("kind") != others.HPA.kind for each in definition.riders)
 
-    def describe_trial(
-        self, trial: Child, record: Json, progress: Json, earlier_pods: dict[str, int]
-    ) -> None:
+    def describe_trial(self, trial: Child, progress: Json, earlier_pods: dict[str, int]) -> None:
+        record, vertices = progress[self.trial_key], trial.vertices
         record["interStepBufferServiceName"] = trial.definition.isb
         record["originalScaleMinMax"] = [
-            {"vertexName": name}
-            | ({"scaleDefinition": bounds} if (bounds := records.bounds_of(each)) else {})
-            for name, each in trial.vertices.items()
+            {"vertexName": name} | ({"scaleDefinition": bounds} if bounds else {})
+            for name, bounds in zip(vertices, map(records.bounds_of, vertices.values()), strict=True)
         ]
-        record["originalScaleDefinitions"] = [
-            records.as_text(v.get("scale")) for v in trial.vertices.values()
-        ]
+        record["originalScaleDefinitions"] = [records.as_text(v.get("scale")) for v in vertices.values()]
         if earlier_pods:
             progress["historicalPodCount"] = earlier_pods
 
@@ -129,12 +119,11 @@ def _choose_isb(ctx: RolloutContext, rollout_name: str) -> str:
         ctx.fault = Cause(Reason.ISB_SERVICE_MISSING, summary, f"Create it, or correct {field}.", field=field)
         return ""
     in_use = {each.applied.isb for each in ctx.children if each.state in (State.PROMOTED, State.TRIAL)}
-    services = [
-        each for each in ctx.observed.secondary_objects(others.ISB_SERVICE) if each.is_owned_by(rollout)
-    ]
+    services = ctx.observed.secondary_objects(others.ISB_SERVICE)
+    services = [each for each in services if each.is_owned_by(rollout) and not each.terminating]
     next_number = read(rollout, crds.ParentStatus).name_count or 0
     for state in (State.TRIAL, State.PROMOTED):
-        alike = (each for each in services if state_of(each) is state and not each.terminating)
+        alike = (each for each in services if state_of(each) is state)
         newest = max(alike, key=lambda each: age_rank(each, next_number), default=None)
         if newest and (newest.name in in_use or _is_usable(newest)):
             return newest.name
