@@ -9,10 +9,10 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import report
-from benchmarks.stage import FLOOR, TRIMTAB, Contender, staged
-from benchmarks.workloads import SCENES, WITH_A_FLOOR, Workload
+from benchmarks.testbed import FLOOR, TRIMTAB, Contender, new_testbed
+from benchmarks.workloads import SCENARIOS, WITH_A_FLOOR, Workload
 
-WORKLOADS = [name for scene in SCENES for name in scene]
+WORKLOADS = [name for scenario in SCENARIOS for name in scenario]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +22,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
-        "--peer", action="append", default=[], metavar="NAME=COMMAND", help="another operator"
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=COMMAND",
+        help="another operator, or another build of this one, as in old='PATH/TO/trimtab run'",
     )
     parser.add_argument("--peer-crds", type=Path, help="a file or folder of the CRDs to run the peers under")
     parser.add_argument(
@@ -37,14 +41,14 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-async def play(contender: Contender, scene: dict[str, Workload], results: report.Results) -> None:
-    scene = {
-        name: each for name, each in scene.items() if contender != FLOOR or name.startswith(WITH_A_FLOOR)
+async def run_scenario(contender: Contender, scenario: dict[str, Workload], results: report.Results) -> None:
+    scenario = {
+        name: each for name, each in scenario.items() if contender != FLOOR or name.startswith(WITH_A_FLOOR)
     }
-    if scene:
-        async with staged(contender) as stage:
-            for name, workload in scene.items():
-                results[name][contender.name].append(figures := await workload(stage))
+    if scenario:
+        async with new_testbed(contender) as testbed:
+            for name, workload in scenario.items():
+                results[name][contender.name].append(figures := await workload(testbed))
                 print(name, contender.name, {k: round(v, 1) for k, v in figures.items()}, file=sys.stderr)
 
 
@@ -55,11 +59,13 @@ def main() -> None:
     contenders = [each for each in (FLOOR, TRIMTAB, *peers) if each.name in (arguments.only or [each.name])]
     wanted = arguments.workloads or WORKLOADS
     results: report.Results = defaultdict(lambda: defaultdict(list))
-    for scene in SCENES:
-        if scene.keys() & wanted:
-            chosen = {name: each for name, each in scene.items() if name in (*wanted, next(iter(scene)))}
+    for scenario in SCENARIOS:
+        if scenario.keys() & wanted:
+            chosen = {
+                name: each for name, each in scenario.items() if name in (*wanted, next(iter(scenario)))
+            }
             for contender in contenders * arguments.rounds:
-                uvloop.run(play(contender, chosen, results))
+                uvloop.run(run_scenario(contender, chosen, results))
     print(*report.tables(results), sep="\n")
     if arguments.chart:
         arguments.chart.write_text(report.chart(results, next(iter(results))))

@@ -1,4 +1,4 @@
-"""What the user does in a benchmark, and what the floor does in an operator's place."""
+"""The user's requests in a benchmark, and the floor's: creating the same pods with no operator."""
 
 import asyncio
 import math
@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from benchmarks.stage import FLOOR, Stage
+from benchmarks.testbed import FLOOR, Testbed
 from tests.support.manifests import group, ray_cluster
 from trimtab.kube.errors import KubeError
 from trimtab.model.core import Custom
@@ -45,19 +45,19 @@ class _Meta(Part, frozen=True):
     deletion_timestamp: str = ""
 
 
-class Glimpse(Part, frozen=True):
-    """As little as tells progress, since the watcher shares the machine with what it measures."""
+class Progress(Part, frozen=True):
+    """Only the fields that show progress, since the watcher shares the machine with what it measures."""
 
     metadata: _Meta
     spec: _Spec = _Spec()
     status: _Status = _Status()
 
 
-def is_ready_pod(pod: Glimpse) -> bool:
+def is_ready_pod(pod: Progress) -> bool:
     return _Condition("Ready", "True") in pod.status.conditions and not pod.metadata.deletion_timestamp
 
 
-def is_ready_cluster(cluster: Glimpse) -> bool:
+def is_ready_cluster(cluster: Progress) -> bool:
     return cluster.status.state == "ready"
 
 
@@ -66,11 +66,11 @@ def cluster(name: str, workers: int) -> Json:
     return ray_cluster(name, groups, ray=RAY, head={"rayStartParams": {}})
 
 
-async def submit(stage: Stage, manifest: Json, namespace: str = NAMESPACE) -> None:
-    stored = await stage.user.create(RAY_CLUSTER, namespace, manifest)
-    if stage.contender == FLOOR:
+async def submit(testbed: Testbed, manifest: Json, namespace: str = NAMESPACE) -> None:
+    stored = await testbed.user.create(RAY_CLUSTER, namespace, manifest)
+    if testbed.contender == FLOOR:
         for each in children(stored):
-            await stage.account.create(each.resource, namespace, each.body)
+            await testbed.account.create(each.resource, namespace, each.body)
 
 
 def children(stored: Custom) -> Iterator[Create]:
@@ -79,9 +79,9 @@ def children(stored: Custom) -> Iterator[Create]:
     return (action for actions in stages for action in actions if isinstance(action, Create))
 
 
-async def resize(stage: Stage, name: str, workers: int) -> None:
+async def resize(testbed: Testbed, name: str, workers: int) -> None:
     groups = cluster(name, workers)["spec"]["workerGroupSpecs"]
-    await stage.user.patch(RAY_CLUSTER, Key(NAMESPACE, name), {"spec": {"workerGroupSpecs": groups}})
+    await testbed.user.patch(RAY_CLUSTER, Key(NAMESPACE, name), {"spec": {"workerGroupSpecs": groups}})
 
 
 async def in_parallel(count: int, act: Callable[[int], Awaitable[object]]) -> None:
@@ -94,32 +94,36 @@ async def in_parallel(count: int, act: Callable[[int], Awaitable[object]]) -> No
 
 
 async def time_until(
-    stage: Stage,
+    testbed: Testbed,
     work: Awaitable[object],
     count: int,
-    test: Callable[[Glimpse], bool] = is_ready_pod,
+    test: Callable[[Progress], bool] = is_ready_pod,
     resource: Resource[View] = POD,
     query: dict[str, str] | None = None,
-    patience: float = 3600,
+    timeout: float = 3600,
 ) -> float:
     """Seconds from the start of the work until so many objects pass the test. Infinite if they never do."""
     began = time.monotonic()
     with suppress(TimeoutError):
-        async with asyncio.timeout(patience):
-            await asyncio.gather(work, _count(stage, resource, query or {}, test, count))
+        async with asyncio.timeout(timeout):
+            await asyncio.gather(work, _count(testbed, resource, query or {}, test, count))
             return time.monotonic() - began
     return math.inf
 
 
 async def _count(
-    stage: Stage, resource: Resource[View], query: dict[str, str], test: Callable[[Glimpse], bool], count: int
+    testbed: Testbed,
+    resource: Resource[View],
+    query: dict[str, str],
+    test: Callable[[Progress], bool],
+    count: int,
 ) -> None:
     passing, version = set[str](), 0
     while True:  # The API server may end a watch that falls behind.
         try:
-            async with aclosing(stage.user.watch(resource, "", version, query)) as events:
+            async with aclosing(testbed.user.watch(resource, "", version, query)) as events:
                 async for event in events:
-                    seen = msgspec.json.decode(event.object, type=Glimpse)
+                    seen = msgspec.json.decode(event.object, type=Progress)
                     version = int(seen.metadata.resource_version)
                     if event.type != "BOOKMARK":
                         (passing.add if event.type != "DELETED" and test(seen) else passing.discard)(

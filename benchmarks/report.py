@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from xml.sax.saxutils import escape
 
-from benchmarks.stage import FLOOR, TRIMTAB, Figures
+from benchmarks.testbed import FLOOR, TRIMTAB, Figures
 
 Results = dict[str, dict[str, list[Figures]]]
 """By workload and then by contender, the figures of each round."""

@@ -10,7 +10,7 @@ from functools import partial
 
 from benchmarks.clients import (
     NAMESPACE,
-    Glimpse,
+    Progress,
     children,
     cluster,
     in_parallel,
@@ -20,7 +20,7 @@ from benchmarks.clients import (
     submit,
     time_until,
 )
-from benchmarks.stage import FLOOR, NODES, Figures, Stage
+from benchmarks.testbed import FLOOR, NODES, Figures, Testbed
 from tests.support.audit import Audit
 from tests.support.kube import Kube
 from tests.support.manifests import ray_job
@@ -29,157 +29,157 @@ from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 
-WORKERS, REACTIONS, REST_SECONDS, HEALING_PATIENCE = 3, 20, 30, 180
+WORKERS, REACTIONS, REST_SECONDS, HEALING_TIMEOUT = 3, 20, 30, 180
 
-Workload = Callable[[Stage], Awaitable[Figures]]
+Workload = Callable[[Testbed], Awaitable[Figures]]
 
 
-async def _measured(stage: Stage, timed: Awaitable[float]) -> Figures:
+async def _measured(testbed: Testbed, timed: Awaitable[float]) -> Figures:
     figures: Figures = {}
-    with stage.costs(figures):
+    with testbed.costs(figures):
         figures["seconds"] = await timed
-        await stage.settle()
+        await testbed.settle()
     return figures
 
 
-def _until_ready(stage: Stage, work: Awaitable[object], clusters: int, pods: int) -> Awaitable[float]:
-    """An operator is done when it says so. The floor writes no status."""
-    if stage.contender == FLOOR:
-        return time_until(stage, work, pods)
-    return time_until(stage, work, clusters, is_ready_cluster, RAY_CLUSTER)
+def _until_ready(testbed: Testbed, work: Awaitable[object], clusters: int, pods: int) -> Awaitable[float]:
+    """Times an operator until its statuses say ready, and the floor, which writes none, until the pods do."""
+    if testbed.contender == FLOOR:
+        return time_until(testbed, work, pods)
+    return time_until(testbed, work, clusters, is_ready_cluster, RAY_CLUSTER)
 
 
-async def fleet(size: int, stage: Stage) -> Figures:
+async def fleet(size: int, testbed: Testbed) -> Figures:
     # Kubernetes' EndpointSlice controller takes time in proportion to a namespace's pods times its Services.
     namespaces = [
         NAMESPACE,
-        *(Kube(stage.box).in_new_namespace().namespace for _ in range((size - 1) // 1000)),
+        *(Kube(testbed.box).in_new_namespace().namespace for _ in range((size - 1) // 1000)),
     ]
-    work = in_parallel(size, lambda n: submit(stage, cluster(f"fleet-{n}", WORKERS), namespaces[n // 1000]))
-    return await _measured(stage, _until_ready(stage, work, size, size * (WORKERS + 1)))
+    work = in_parallel(size, lambda n: submit(testbed, cluster(f"fleet-{n}", WORKERS), namespaces[n // 1000]))
+    return await _measured(testbed, _until_ready(testbed, work, size, size * (WORKERS + 1)))
 
 
-async def one_large_cluster(stage: Stage, workers: int = 5000) -> Figures:
+async def one_large_cluster(testbed: Testbed, workers: int = 5000) -> Figures:
     async def work() -> None:
-        stored = await stage.user.create(RAY_CLUSTER, NAMESPACE, cluster("large", workers))
-        if stage.contender == FLOOR:
+        stored = await testbed.user.create(RAY_CLUSTER, NAMESPACE, cluster("large", workers))
+        if testbed.contender == FLOOR:
             service, head, worker, *_ = children(stored)
             for each in (service, head):
-                await stage.account.create(each.resource, NAMESPACE, each.body)
+                await testbed.account.create(each.resource, NAMESPACE, each.body)
             named = lambda n: worker.body | {"metadata": worker.body["metadata"] | {"name": f"large-{n}"}}  # noqa: E731
-            await in_parallel(workers, lambda number: stage.account.create(POD, NAMESPACE, named(number)))
+            await in_parallel(workers, lambda number: testbed.account.create(POD, NAMESPACE, named(number)))
 
-    return await _measured(stage, _until_ready(stage, work(), 1, workers + 1))
+    return await _measured(testbed, _until_ready(testbed, work(), 1, workers + 1))
 
 
-async def jobs(stage: Stage, count: int = 1000) -> Figures:
+async def jobs(testbed: Testbed, count: int = 1000) -> Figures:
     """Until each is Running on a cluster of its own. Simulated nodes run no Ray, so none can finish."""
 
     async def one(number: int) -> None:
         own = cluster(f"job-{number}", 1)
-        await stage.user.create(RAY_JOB, NAMESPACE, ray_job(f"job-{number}", cluster=own))
-        if stage.contender == FLOOR:
-            await submit(stage, own)
+        await testbed.user.create(RAY_JOB, NAMESPACE, ray_job(f"job-{number}", cluster=own))
+        if testbed.contender == FLOOR:
+            await submit(testbed, own)
 
-    def is_running(job: Glimpse) -> bool:
+    def is_running(job: Progress) -> bool:
         return job.status.job_deployment_status == "Running"
 
-    goal = (count * 2, is_ready_pod, POD) if stage.contender == FLOOR else (count, is_running, RAY_JOB)
+    goal = (count * 2, is_ready_pod, POD) if testbed.contender == FLOOR else (count, is_running, RAY_JOB)
     figures: Figures = {}
-    with stage.costs(figures):
-        figures["seconds"] = await time_until(stage, in_parallel(count, one), *goal, patience=600)
+    with testbed.costs(figures):
+        figures["seconds"] = await time_until(testbed, in_parallel(count, one), *goal, timeout=600)
     return figures
 
 
-async def beside_a_scale_up(stage: Stage, workers: int = 2000) -> Figures:
+async def beside_a_scale_up(testbed: Testbed, workers: int = 2000) -> Figures:
     """How long a small cluster takes while a large one grows."""
-    await _until_ready(stage, submit(stage, cluster("large", 0)), 1, 1)
-    await resize(stage, "large", workers)
+    await _until_ready(testbed, submit(testbed, cluster("large", 0)), 1, 1)
+    await resize(testbed, "large", workers)
     await asyncio.sleep(2)
     small = {"fieldSelector": "metadata.name=small"}
-    work = submit(stage, cluster("small", WORKERS))
-    return {"seconds": await time_until(stage, work, 1, is_ready_cluster, RAY_CLUSTER, small)}
+    work = submit(testbed, cluster("small", WORKERS))
+    return {"seconds": await time_until(testbed, work, 1, is_ready_cluster, RAY_CLUSTER, small)}
 
 
-async def rest(stage: Stage) -> Figures:
+async def rest(testbed: Testbed) -> Figures:
     figures: Figures = {}
-    with stage.costs(figures):
+    with testbed.costs(figures):
         await asyncio.sleep(REST_SECONDS)
     return figures
 
 
-async def reaction(stage: Stage) -> Figures:
+async def reaction(testbed: Testbed) -> Figures:
     """Until the API server receives the request for a new pod, from when a change was sent and answered."""
     delays: dict[str, list[float]] = defaultdict(list)
     for number in range(REACTIONS):
         name = f"fleet-{number}"
         selector = f"{labels.CLUSTER}={name},{labels.NODE_TYPE}={labels.WORKER}"
-        pod, *_ = await stage.user.list(POD, NAMESPACE, {"labelSelector": selector})
+        pod, *_ = await testbed.user.list(POD, NAMESPACE, {"labelSelector": selector})
         changes = {
-            "deletion": stage.user.delete(POD, pod.key, pod.uid),
-            "edit": resize(stage, name, WORKERS + 1),
+            "deletion": testbed.user.delete(POD, pod.key, pod.uid),
+            "edit": resize(testbed, name, WORKERS + 1),
         }
         for what, change in changes.items():
-            for since, delay in zip(("sent", "answered"), await _delays(stage, change), strict=True):
+            for since, delay in zip(("sent", "answered"), await _delays(testbed, change), strict=True):
                 delays[f"{what} {since}, ms"].append(delay)
     for number in range(REACTIONS):
-        await resize(stage, f"fleet-{number}", WORKERS)
-    await stage.settle()
+        await resize(testbed, f"fleet-{number}", WORKERS)
+    await testbed.settle()
     return {name: statistics.median(each) * 1000 for name, each in delays.items()}
 
 
-async def _delays(stage: Stage, change: Awaitable[object], patience: float = 300) -> tuple[float, float]:
-    audit, sent_at = Audit(stage.box), time.time()
+async def _delays(testbed: Testbed, change: Awaitable[object], timeout: float = 300) -> tuple[float, float]:
+    audit, sent_at = Audit(testbed.box), time.time()
     await change
     answered_at = time.time()
-    while time.time() < sent_at + patience:
+    while time.time() < sent_at + timeout:
         await asyncio.sleep(0.4)
         if creates := audit.matching("create", "pods"):
             return creates[0].at - sent_at, creates[0].at - answered_at
     return math.inf, math.inf
 
 
-async def restart(size: int, stage: Stage) -> Figures:
+async def restart(size: int, testbed: Testbed) -> Figures:
     """`seconds` is from the new process's start until it acts on an edit made then."""
     figures, edited = Figures(), f"fleet-{min(size, 1000) - 1}"
-    stage.stop()
-    stage.process = None
-    with stage.costs(figures) as audit:
-        stage.start()
-        figures["seconds"], _ = await _delays(stage, resize(stage, edited, WORKERS + 1))
-        await stage.settle()
+    testbed.stop()
+    testbed.process = None
+    with testbed.costs(figures) as audit:
+        testbed.start()
+        figures["seconds"], _ = await _delays(testbed, resize(testbed, edited, WORKERS + 1))
+        await testbed.settle()
     figures["unprovoked writes"] = sum(
         not each.name.startswith(edited) and each.name != "" for each in audit.writes()
     )
     return figures
 
 
-async def node_loss(size: int, stage: Stage) -> Figures:
+async def node_loss(size: int, testbed: Testbed) -> Figures:
     """A tenth of the nodes fall silent. Kubernetes itself takes about 50 s to notice."""
-    lost = set(stage.box.nodes[: NODES // 10])
+    lost = set(testbed.box.nodes[: NODES // 10])
 
-    def serves(pod: Glimpse) -> bool:
+    def serves(pod: Progress) -> bool:
         return is_ready_pod(pod) and pod.spec.node_name not in lost
 
     async def cut() -> None:
         for node in lost:
-            stage.box.cut(node)
+            testbed.box.cut(node)
 
     figures: Figures = {}
-    with stage.costs(figures):
+    with testbed.costs(figures):
         figures["seconds"] = await time_until(
-            stage, cut(), size * (WORKERS + 1), serves, patience=HEALING_PATIENCE
+            testbed, cut(), size * (WORKERS + 1), serves, timeout=HEALING_TIMEOUT
         )
     return figures
 
 
-def _after_fleet(size: int, **sequels: Workload) -> dict[str, Workload]:
+def _after_fleet(size: int, **followers: Workload) -> dict[str, Workload]:
     return {f"fleet-{size}": partial(fleet, size)} | {
-        f"{name}-{size}": each for name, each in sequels.items()
+        f"{name}-{size}": each for name, each in followers.items()
     }
 
 
-SCENES: list[dict[str, Workload]] = [
+SCENARIOS: list[dict[str, Workload]] = [
     _after_fleet(100),
     _after_fleet(
         1000, rest=rest, reaction=reaction, restart=partial(restart, 1000), loss=partial(node_loss, 1000)
@@ -189,6 +189,6 @@ SCENES: list[dict[str, Workload]] = [
     {"jobs": jobs},
     {"beside-a-scale-up": beside_a_scale_up},
 ]
-"""The workloads of one scene share a control plane, and the first prepares the others."""
+"""The workloads of one scenario share a control plane, and the first prepares the others."""
 
 WITH_A_FLOOR = ("fleet", "large", "jobs")

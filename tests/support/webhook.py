@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from tests.support.operator import ROOT, free_port
-from trimtab.sandbox import keys
+from trimtab.sandbox.config import keys
 
 
 @contextmanager

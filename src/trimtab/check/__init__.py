@@ -1,1 +1,1 @@
-"""Checks manifests with no cluster: their shape, the planners' own rules, and known traps."""
+"""Checks manifests with no cluster: their schema, the planners' own rules, and known traps."""

@@ -1,4 +1,4 @@
-"""Manifests from a file as people save it, each with the line of every field."""
+"""Reads manifests from YAML or JSON in any usual encoding, and remembers the line of every field."""
 
 import json
 import re
@@ -27,7 +27,7 @@ class Manifest:
     """Fields that are given twice."""
 
     def line_of(self, field: str) -> int:
-        """That of the nearest part which is there."""
+        """The field's line, or that of its nearest parent if the field is absent."""
         path = f".{field}"
         while path not in self.lines and path:
             path = _LAST_STEP.sub("", path) if _LAST_STEP.search(path) else ""
@@ -35,7 +35,7 @@ class Manifest:
 
 
 def read(data: bytes) -> list[Manifest]:
-    """Raises ValueError, which names the line where it can."""
+    """Parses a file into manifests. Raises ValueError, which names the line where it can."""
     if len(data) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES // 2**20} MiB")
     try:
@@ -59,7 +59,7 @@ def _unwrapped(body: Any, node: yaml.Node) -> Iterator[Manifest]:
             body = [implied | each if isinstance(each, dict) else each for each in items]
             node = next((value for key, value in reversed(node.value) if key.value == "items"), node)
     if isinstance(body, list):
-        # Items that were merged in have no nodes here.
+        # Items that came through a YAML merge key have no nodes of their own.
         nodes = node.value if isinstance(node, yaml.SequenceNode) else [node] * len(body)
         for item, its_node in zip(body, nodes, strict=True):
             yield from _unwrapped(item, its_node)

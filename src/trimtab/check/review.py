@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from trimtab.check import shape, traps
+from trimtab.check import schema, traps
 from trimtab.check.reading import Manifest
 from trimtab.model.core import Custom, CustomMeta
 from trimtab.model.meta import Json
@@ -48,7 +48,7 @@ class Reviewer:
             if group not in self._groups:
                 return Review(is_ours=False)
             return Review(
-                errors=[Problem("kind", f"{group} has no kind {kind!r}{shape.suggestion(kind, self._crds)}")]
+                errors=[Problem("kind", f"{group} has no kind {kind!r}{schema.suggestion(kind, self._crds)}")]
             )
         served = {each["name"]: each["schema"]["openAPIV3Schema"] for each in self._crds[kind]["versions"]}
         if group != self._crds[kind]["group"] or version not in served:
@@ -59,15 +59,15 @@ class Reviewer:
         review.errors += (Problem(each, "is given twice") for each in manifest.repeated)
         review.warnings += traps.quote_start_params(body.get("spec", {}))
         body = _with_whole_numbers(body)
-        for problem in shape.problems(body, served[version]):
-            (review.warnings if isinstance(problem, shape.Doubt) else review.errors).append(problem)
+        for problem in schema.problems(body, served[version]):
+            (review.warnings if isinstance(problem, schema.UnknownField) else review.errors).append(problem)
         if not any(each.field.startswith("metadata") for each in review.errors):
             review.errors += _of_metadata(body.get("metadata", {}))
         if not review.errors:
-            self._consult_the_planner(kind, body, review)
+            self._run_planner(kind, body, review)
         return review
 
-    def _consult_the_planner(self, kind: str, body: Json, review: Review) -> None:
+    def _run_planner(self, kind: str, body: Json, review: Review) -> None:
         given = body["metadata"]
         metadata = {name: given[name] for name in ("labels", "annotations") if name in given}
         metadata["name"] = _name_in(given)
@@ -86,7 +86,7 @@ class Reviewer:
 
 
 def _with_whole_numbers(value: Any) -> Any:
-    """kubectl sends 2.0 as 2."""
+    """Turns 2.0 into 2, as kubectl does."""
     if isinstance(value, dict):
         return {name: _with_whole_numbers(item) for name, item in value.items()}
     if isinstance(value, list):
@@ -100,7 +100,7 @@ def _name_in(metadata: Json) -> str:
 
 
 def _of_metadata(metadata: Json) -> Iterator[Problem]:
-    """The API server's rules for every kind, which the planners take for granted."""
+    """Checks metadata by the API server's rules, which the planners take for granted."""
     if not (name := _name_in(metadata)):
         yield Problem("metadata.name", "is required")
     elif not _NAME.fullmatch(name):

@@ -1,4 +1,4 @@
-"""What is allowed, and is known to hurt."""
+"""Warnings about manifests that are valid but known to cause problems."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from trimtab.ray import version
 
 
 def quote_start_params(spec: Json) -> Iterator[Problem]:
-    """Also makes them text, so that the rest can still be checked."""
+    """Warns of rayStartParams that are not strings, and converts them so that the rest can be checked."""
     for path, mapping in mappings(spec, "spec"):
         for flag, value in mapping.items() if path.endswith(".rayStartParams") else ():
             if isinstance(value, int | float):
@@ -21,6 +21,7 @@ def quote_start_params(spec: Json) -> Iterator[Problem]:
 
 
 def in_valid_spec(spec: Json) -> Iterator[Problem]:
+    """Warns of moving image tags, a sidecar in Ray's place, and mixed versions of Ray."""
     for path, mapping in mappings(spec, "spec"):
         if isinstance(image := mapping.get("image"), str) and has_moving_tag(image):
             yield Problem(f"{path}.image", f"the tag of {image} can move, so pods may differ; pin a version")

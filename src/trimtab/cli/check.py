@@ -28,11 +28,11 @@ def command(
         try:
             manifests = reading.read(_contents(name))
         except (OSError, ValueError) as error:
-            complaint = (error.strerror if isinstance(error, OSError) else None) or str(error)
-            typer.echo(clean(f"{name}: error: {complaint}"), err=render)
-            reviews.append(Review(is_ours=False, errors=[Problem("", complaint)]))
+            message = (error.strerror if isinstance(error, OSError) else None) or str(error)
+            typer.echo(clean(f"{name}: error: {message}"), err=render)
+            reviews.append(Review(is_ours=False, errors=[Problem("", message)]))
             continue
-        if not manifests:  # What a failed export or an earlier command in a pipe leaves.
+        if not manifests:  # A failed export or a failed command in a pipe can leave an empty file.
             typer.echo(clean(f"{name}: warning: has no objects"), err=render)
             reviews.append(Review(is_ours=False, warnings=[Problem("", "has no objects")]))
         for manifest in manifests:
@@ -41,10 +41,8 @@ def command(
                 *(("error", each) for each in review.errors),
                 *(("warning", each) for each in review.warnings),
             ]
-            for severity, (field, complaint) in sorted(
-                found, key=lambda each: manifest.line_of(each[1].field)
-            ):
-                what = f"{field}: {complaint}" if field else complaint
+            for severity, (field, message) in sorted(found, key=lambda each: manifest.line_of(each[1].field)):
+                what = f"{field}: {message}" if field else message
                 typer.echo(clean(f"{name}:{manifest.line_of(field)}: {severity}: {what}"), err=render)
     if render:
         print_documents(each for review in reviews for each in review.objects)

@@ -7,7 +7,7 @@ import msgspec
 import structlog
 import typer
 
-from trimtab.check import shape
+from trimtab.check import schema
 from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, convert, without_nulls
 from trimtab.model.yamltext import read_mapping
@@ -53,11 +53,11 @@ class ConfigFile(PodDefaults, frozen=True):
 
 
 def read(path: Path) -> ConfigFile:
-    """KubeRay ignores a key that it does not know, so a file that works there may have one."""
+    """Reads the file. An unknown key gets only a warning, since KubeRay ignores those."""
     file, written = _parse(path)
     known = ConfigFile.__struct_encode_fields__
     for key in sorted(written.keys() - set(known)):
-        log.warning(f"this key of the config file has no effect{shape.suggestion(key, known)}", key=key)
+        log.warning(f"this key of the config file has no effect{schema.suggestion(key, known)}", key=key)
     return file
 
 
@@ -67,8 +67,8 @@ def _parse(path: Path) -> tuple[ConfigFile, Json]:
         written = without_nulls(read_mapping(data.decode(json.detect_encoding(data))))
         # A mistake in one of these would otherwise keep every Ray pod from being made.
         for key, model in _PARTS_OF_PODS.items():
-            found = shape.problems(written.get(key, []), {"model": model}, key)
-            if problems := [each for each in found if not isinstance(each, shape.Doubt)]:
+            found = schema.problems(written.get(key, []), {"model": model}, key)
+            if problems := [each for each in found if not isinstance(each, schema.UnknownField)]:
                 raise InvalidSpec(problems)
         return convert(written, ConfigFile, ""), written
     except (OSError, ValueError, InvalidSpec) as error:

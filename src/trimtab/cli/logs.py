@@ -24,7 +24,7 @@ class Encoder(StrEnum):
 def configure(
     level: Level, encoder: Encoder | None = None, file: str = "", file_encoder: Encoder = Encoder.JSON
 ) -> None:
-    """A `file` gets every line too. Raises OSError if it cannot be written."""
+    """Sends the log to standard error, and to `file` if given. Raises OSError if that cannot be written."""
     common: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", utc=True),

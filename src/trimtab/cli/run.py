@@ -151,7 +151,7 @@ def command(
         rollouts,
         use_kubernetes_proxy,
     )
-    gc.freeze()  # Everything imported lives for ever, and the collector need not keep visiting it.
+    gc.freeze()  # Everything imported lives for ever, and the garbage collector can skip it.
     gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
     try:
         uvloop.run(preview(launch, typer.echo) if dry_run else serve(launch))

@@ -19,12 +19,12 @@ def objects(
     cluster_reads: bool = True,
     proxy: bool = False,
 ) -> Iterator[Json]:
-    """With `watched` namespaces, the only cluster-wide rights are reads of Nodes, our Lease and templates."""
+    """Yields the account, roles and bindings. With `watched` namespaces, cluster-wide rights only read."""
     yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NAME, "namespace": namespace}}
     for family in families:
         name = NAME if family is Family.RAY else f"{NAME}-{family}"
         yield from _grant(f"{name}-leader-election", _own_rules(family), namespace, within=namespace)
-        # An install in another namespace must not take this one's bindings over.
+        # An install in another namespace must not take over this one's bindings.
         name += "" if namespace == DEFAULT_NAMESPACE else f"-{namespace}"
         wide = [rule for rule in family.rules if _CLUSTER_WIDE.issuperset(rule["resources"])]
         local = [rule for rule in family.rules if rule not in wide]

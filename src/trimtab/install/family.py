@@ -1,4 +1,4 @@
-"""The families of kinds. Each has its own CRDs, Lease and rights, so nobody pays for one that is off."""
+"""The families of kinds. Each has its own CRDs, Lease and rights, so one that is off costs nothing."""
 
 from enum import StrEnum
 from importlib.resources import files
@@ -16,7 +16,7 @@ class Family(StrEnum):
 
     @property
     def lease(self) -> str:
-        """That of the operator which it replaces, so that the two exclude each other during a switch."""
+        """The Lease's name. It is upstream's, so that the two operators exclude each other in a switch."""
         return "ray-operator-leader" if self is Family.RAY else "numaplane-controller-lock"
 
     @property

@@ -18,12 +18,7 @@ def objects(namespace: str, image: str, replicas: int, flags: Sequence[str]) -> 
     ports = [{"name": "metrics", "port": 8080, "targetPort": "metrics"}]
     # Its metrics matter most when it is not ready.
     service = {"selector": _LABELS, "ports": ports, "publishNotReadyAddresses": True}
-    yield {
-        "apiVersion": "v1",
-        "kind": "Service",
-        "metadata": metadata,
-        "spec": service,
-    }
+    yield {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service}
 
 
 def _pod(image: str, flags: Sequence[str]) -> Json:
@@ -54,7 +49,7 @@ def _pod(image: str, flags: Sequence[str]) -> Json:
     }
     return {
         "serviceAccountName": NAME,
-        # The image names its user, so that a platform which assigns one may.
+        # The user is set in the image and not here, so that a platform can assign its own.
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "topologySpreadConstraints": [apart],
         "containers": [container],

@@ -25,6 +25,7 @@ class ApiRequest:
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ class HttpTransport:
     async def _start(self, request: ApiRequest) -> aiohttp.ClientResponse:
         access = await self._credentials.get()
         media_type = "application/merge-patch+json" if request.method == "PATCH" else "application/json"
-        headers = {"Content-Type": media_type}
+        headers = {"Content-Type": media_type, **request.headers}
         if access.authorization:
             headers["Authorization"] = access.authorization
         response = await self._session.request(

@@ -24,13 +24,13 @@ def main(layout: Layout, command: list[str]) -> NoReturn:
             linux.bind(layout.state / name, Path("/etc", name))
     linux.unshare(linux.NEW_PID)
     if (first := os.fork()) == 0:
-        _be_process_one(layout, command)
+        _run_as_init(layout, command)
     signal.signal(signal.SIGTERM, lambda *_: os.kill(first, signal.SIGKILL))
     os.waitpid(first, 0)
     sys.exit()
 
 
-def _be_process_one(layout: Layout, command: list[str]) -> NoReturn:
+def _run_as_init(layout: Layout, command: list[str]) -> NoReturn:
     """Run the command, and reap the orphans that containers leave, until the command ends."""
     linux.die_with_parent()
     linux.unshare(linux.NEW_MOUNT)

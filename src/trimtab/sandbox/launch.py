@@ -1,4 +1,4 @@
-"""Start a sandbox: settle the options, install the programs, write the folder, spawn the supervisor."""
+"""Start a sandbox: check the options, install the programs, write the folder, spawn the supervisor."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ from trimtab.sandbox.options import Options
 
 
 def launch(layout: Layout, options: Options, progress: Progress) -> subprocess.Popen[bytes]:
-    """Returns the supervisor, once the cluster is ready."""
+    """Starts a sandbox, and returns its supervisor once the cluster is ready."""
     _check_host()
     with _claim(layout) as lock, socket.create_server((addresses.LOOPBACK, 0), backlog=1024) as listener:
         cache = Cache(default_root(), progress)
@@ -88,7 +88,7 @@ def _free_ports(count: int) -> list[int]:
 
 
 def _write_folder(blueprint: Blueprint) -> None:
-    from trimtab.sandbox import keys  # It needs the extra, which `_check_host` has found by now.
+    from trimtab.sandbox.config import keys  # It needs the extra, which `_check_host` has checked for.
 
     layout = blueprint.layout
     layout.state.mkdir(mode=0o700)

@@ -80,7 +80,7 @@ class Ports(msgspec.Struct, frozen=True):
 
 
 class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
-    """The caller's options, settled against what this host allows."""
+    """The caller's options, adjusted to what this host allows."""
 
     directory: str
     cache: str
@@ -105,6 +105,7 @@ class Blueprint(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def sealed(self) -> bool:
+        """Whether it runs in namespaces of its own, apart from the host's network."""
         return self.fallback_reason is None
 
     @property

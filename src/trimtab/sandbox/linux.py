@@ -44,7 +44,7 @@ def die_with_parent() -> None:
     _call("prctl", _PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
-def mortal(argv: Sequence[str | Path]) -> list[str]:
+def tied_to_parent(argv: Sequence[str | Path]) -> list[str]:
     """Wrap a command so that the kernel kills it when its parent dies, however that happens."""
     return ["setpriv", "--pdeathsig=KILL", "--", *map(str, argv)]
 

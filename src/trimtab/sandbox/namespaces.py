@@ -1,4 +1,4 @@
-"""The host's side of the namespaces: may we have them, and whose user IDs do they use?"""
+"""Checks that the host allows namespaces, maps their user IDs, and ends the processes in them."""
 
 import contextlib
 import os

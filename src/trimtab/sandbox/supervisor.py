@@ -1,8 +1,8 @@
 """The sandbox's one process with the host's network: `python -m trimtab.sandbox.supervisor FOLDER FD`.
 
 It starts the inside, serves images to it (which may take a download), and ends it when told to or when
-its owner dies. The owner holds our standard input: an end of file means that it is gone, and a line
-that it wants us to outlive it. FD is the listening socket that the host's kubeconfig points to.
+its owner dies. The owner holds our standard input: an end of file means that the owner has died,
+and a line means that we should outlive it. FD is the listening socket that the host's kubeconfig points to.
 """
 
 import asyncio
@@ -41,7 +41,7 @@ def _spawn_inside(blueprint: Blueprint, listener: int) -> subprocess.Popen[bytes
     command = [sys.executable, "-m", "trimtab.sandbox.inside", blueprint.directory, str(listener)]
     if blueprint.sealed:
         command = [sys.executable, "-m", "trimtab.sandbox.gate", blueprint.directory, *command]
-    return subprocess.Popen(linux.mortal(command), stdin=subprocess.DEVNULL, pass_fds=[listener])
+    return subprocess.Popen(linux.tied_to_parent(command), stdin=subprocess.DEVNULL, pass_fds=[listener])
 
 
 def _open_gate(pid: int, blueprint: Blueprint) -> int:
@@ -59,12 +59,12 @@ async def _serve(blueprint: Blueprint, inside: subprocess.Popen[bytes]) -> None:
     done = asyncio.Event()
     loop = asyncio.get_running_loop()
 
-    def hear_owner() -> None:
+    def read_from_owner() -> None:
         loop.remove_reader(sys.stdin)
         if not os.read(sys.stdin.fileno(), 64):
             done.set()
 
-    loop.add_reader(sys.stdin, hear_owner)
+    loop.add_reader(sys.stdin, read_from_owner)
     loop.add_reader(os.pidfd_open(inside.pid), done.set)
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, done.set)

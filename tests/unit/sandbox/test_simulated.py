@@ -4,22 +4,27 @@ from typing import Any
 import msgspec
 import pytest
 
-from trimtab.sandbox.simulated import rules
-from trimtab.sandbox.simulated.fleet import Fleet
-from trimtab.sandbox.simulated.rules import Step
-from trimtab.sandbox.simulated.views import Node, Pod
+from trimtab.sandbox.inside.simulated import rules
+from trimtab.sandbox.inside.simulated.pool import NodePool
+from trimtab.sandbox.inside.simulated.rules import Step
+from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 Json = dict[str, Any]
 BOUND = {"spec": {"nodeName": "node1"}}
+THEN = "2026-01-01T00:00:00Z"
 SPOT = {"spec": {"taints": [{"key": "spot", "value": "yes", "effect": "NoSchedule"}]}}
 
 
+def named(parts: Json) -> Json:
+    return parts | {"metadata": {"name": "a"} | parts.get("metadata", {})}
+
+
 def pod(parts: Json) -> Pod:
-    return msgspec.convert({"metadata": {}} | parts, Pod)
+    return msgspec.convert(named(parts), Pod)
 
 
 def node(parts: Json) -> Node:
-    return msgspec.convert({"metadata": {}, "status": rules.healthy_node(datetime.now(UTC))} | parts, Node)
+    return msgspec.convert({"status": rules.healthy_node(datetime.now(UTC))} | named(parts), Node)
 
 
 @pytest.mark.parametrize(
@@ -30,8 +35,8 @@ def node(parts: Json) -> Node:
         (BOUND, Step.START),
         (BOUND | {"metadata": {"annotations": {"sandbox.trimtab/hold": "true"}}}, None),
         (BOUND | {"status": {"phase": "Failed"}}, None),
-        (BOUND | {"metadata": {"deletionTimestamp": "t", "deletionGracePeriodSeconds": 30}}, Step.REMOVE),
-        (BOUND | {"metadata": {"deletionTimestamp": "t", "deletionGracePeriodSeconds": 0}}, None),
+        (BOUND | {"metadata": {"deletionTimestamp": THEN, "deletionGracePeriodSeconds": 30}}, Step.REMOVE),
+        (BOUND | {"metadata": {"deletionTimestamp": THEN, "deletionGracePeriodSeconds": 0}}, None),
     ],
 )
 def test_next_step(parts: Json, step: Step | None) -> None:
@@ -58,10 +63,10 @@ def test_fits(spec: Json, parts: Json, fits: bool) -> None:
 
 
 def test_nodes_take_turns_and_silent_ones_are_passed_over() -> None:
-    fleet = Fleet(["a", "cut", "deleted", "b"], "10.64.0.0/11")
-    fleet.registered = {name: node({}) for name in ("a", "cut", "b")}
-    fleet.cut.add("cut")
-    assert [fleet.choose(pod({})) for _ in range(3)] == ["a", "b", "a"]
+    pool = NodePool(["a", "cut", "deleted", "b"], "10.64.0.0/11")
+    pool.registered = {name: node({}) for name in ("a", "cut", "b")}
+    pool.cut.add("cut")
+    assert [pool.choose(pod({})) for _ in range(3)] == ["a", "b", "a"]
 
 
 def test_init_containers_end_and_sidecars_run() -> None:

@@ -12,7 +12,7 @@ _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
     "featureGates": {"KubeletInUserNamespace": True},
-    # The host's cgroups, swap and disks are none of this kubelet's business.
+    # This kubelet must not manage the host's cgroups, swap or disks.
     "cgroupsPerQOS": False,
     "enforceNodeAllocatable": [],
     "failSwapOn": False,

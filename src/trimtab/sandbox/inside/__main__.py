@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
-import logging
 import resource
 import signal
 import socket
 import sys
 from pathlib import Path
 
+import structlog
 import uvloop
 
-from trimtab.sandbox.api import Api
+from trimtab.kube.api import Api
+from trimtab.kube.transport import HttpTransport
 from trimtab.sandbox.errors import SandboxError
+from trimtab.sandbox.inside.api import AdminCredentials
 from trimtab.sandbox.inside.cluster import Cluster
 from trimtab.sandbox.layout import Blueprint
 
@@ -21,15 +23,17 @@ async def main(blueprint: Blueprint, listener: socket.socket) -> None:
     task = asyncio.current_task()
     assert task
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-    async with contextlib.aclosing(Api(blueprint)) as api, asyncio.TaskGroup() as tasks:
-        cluster = Cluster(blueprint, api, tasks)
+    transport = HttpTransport(AdminCredentials(blueprint))
+    async with contextlib.aclosing(transport), asyncio.TaskGroup() as tasks:
+        cluster = Cluster(blueprint, Api(transport), tasks)
         await cluster.start(listener)
         print("ready", flush=True)
         await asyncio.Event().wait()
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    # Standard output is only for the line that says that the cluster is ready.
+    structlog.configure(logger_factory=structlog.WriteLoggerFactory(sys.stderr))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Containers inherit it.
     try:

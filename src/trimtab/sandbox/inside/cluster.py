@@ -8,16 +8,17 @@ from typing import Protocol
 
 import msgspec
 
-from trimtab.sandbox.api import Api
+from trimtab.kube.api import Api
 from trimtab.sandbox.config import control_plane, network
 from trimtab.sandbox.control import Faults, Reply, Request
 from trimtab.sandbox.errors import SandboxError
 from trimtab.sandbox.inside import relay
+from trimtab.sandbox.inside.api import exists
 from trimtab.sandbox.inside.daemons import Daemons
 from trimtab.sandbox.inside.real_nodes import RealNodes
+from trimtab.sandbox.inside.simulated.nodes import SimulatedNodes
+from trimtab.sandbox.inside.simulated.views import NODE
 from trimtab.sandbox.layout import CONTROL_SOCKET, Blueprint
-from trimtab.sandbox.simulated.nodes import SimulatedNodes
-from trimtab.sandbox.simulated.views import Node
 
 _API_SERVER = "kube-apiserver"
 
@@ -52,27 +53,27 @@ class Cluster:
         await self._start_api_server()
         daemons.start("kube-controller-manager", control_plane.controller_manager(blueprint))
         await self._nodes.start()
-        await daemons.wait_for("the nodes to be ready", self._takes_pods)
+        await daemons.wait_for("the nodes to be ready", self._can_run_pods)
         daemons.starting_up = False
-        # The listener was made on the host, and stays in the host's network though we are not.
+        # The listener was created on the host, so it accepts connections from the host's network.
         to_api = relay.to(lambda: asyncio.open_connection(blueprint.api_address, blueprint.ports.api))
         self._servers.append(await asyncio.start_server(to_api, sock=listener, backlog=1024))
-        self._servers.append(await asyncio.start_unix_server(self._answer, CONTROL_SOCKET))
+        self._servers.append(await asyncio.start_unix_server(self._serve, CONTROL_SOCKET))
 
     async def _start_api_server(self) -> None:
         self._daemons.start(_API_SERVER, control_plane.api_server(self._blueprint))
-        await self._daemons.wait_for("the API server", lambda: self._api.exists("/readyz"))
+        await self._daemons.wait_for("the API server", lambda: exists(self._api, "/readyz"))
 
-    async def _takes_pods(self) -> bool:
-        nodes, _ = await self._api.list("/api/v1/nodes", Node)
+    async def _can_run_pods(self) -> bool:
+        nodes = await self._api.list(NODE)
         usable = sum(node.readiness == "True" and not node.spec.taints for node in nodes)
         return (
             usable == self._blueprint.node_count
-            and await self._api.exists("/api/v1/namespaces/default/serviceaccounts/default")
-            and await self._api.exists("/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+            and await exists(self._api, "/api/v1/namespaces/default/serviceaccounts/default")
+            and await exists(self._api, "/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
         )
 
-    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             error = None
             try:

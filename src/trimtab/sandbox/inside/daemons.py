@@ -8,14 +8,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
+from trimtab.kube.errors import KubeError
 from trimtab.sandbox import linux
-from trimtab.sandbox.api import Unanswered
 from trimtab.sandbox.errors import SandboxError, tail
 from trimtab.sandbox.install import conda
 from trimtab.sandbox.install.cache import Cache
 from trimtab.sandbox.layout import Blueprint
 
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 class Daemons:
@@ -26,7 +26,7 @@ class Daemons:
         """While this holds, a program that ends fails the whole start."""
         self._layout = blueprint.layout
         self._tasks = tasks
-        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._restarters: dict[str, asyncio.Task[None]] = {}
         self._processes: dict[str, asyncio.subprocess.Process] = {}
         cache = Cache(Path(blueprint.cache))
         folders = [str(bundle.prefix(cache) / "bin") for bundle in (conda.CONTROL_PLANE, conda.NODE)]
@@ -34,12 +34,12 @@ class Daemons:
         self._environment = {"PATH": ":".join([*folders, linux.SYSTEM_PATH])}
 
     def start(self, name: str, argv: Sequence[str]) -> None:
-        self._keepers[name] = self._tasks.create_task(self._keep(name, argv))
+        self._restarters[name] = self._tasks.create_task(self._keep_running(name, argv))
 
     async def stop(self, name: str) -> None:
-        if keeper := self._keepers.pop(name, None):
-            keeper.cancel()
-            await asyncio.wait([keeper])
+        if restarter := self._restarters.pop(name, None):
+            restarter.cancel()
+            await asyncio.wait([restarter])
 
     def send_signal(self, name: str, number: signal.Signals) -> None:
         try:
@@ -60,21 +60,25 @@ class Daemons:
 
     async def wait_for(self, what: str, check: Callable[[], Awaitable[bool]]) -> None:
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 while True:
-                    with contextlib.suppress(Unanswered):
+                    with contextlib.suppress(KubeError):
                         if await check():
                             return
                     await asyncio.sleep(0.1)
         except TimeoutError:
             raise SandboxError(f"gave up waiting for {what}: see {self._layout.logs}") from None
 
-    async def _keep(self, name: str, argv: Sequence[str]) -> None:
+    async def _keep_running(self, name: str, argv: Sequence[str]) -> None:
         log = self._layout.log(name)
         while True:
             with log.open("ab") as output:
                 process = self._processes[name] = await asyncio.create_subprocess_exec(
-                    *linux.mortal(argv), stdin=DEVNULL, stdout=output, stderr=STDOUT, env=self._environment
+                    *linux.tied_to_parent(argv),
+                    stdin=DEVNULL,
+                    stdout=output,
+                    stderr=STDOUT,
+                    env=self._environment,
                 )
             try:
                 await process.wait()

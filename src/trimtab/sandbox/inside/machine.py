@@ -21,12 +21,12 @@ def main(name: str, keep: list[Path]) -> None:
     for folder in ("/run", "/var/lib", "/var/log"):
         linux.cover(folder, keep)
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
-    _pretend_cpus()
+    _fake_cpus()
     print("ready", flush=True)
     os.execvp("sleep", ["sleep", "infinity"])
 
 
-def _pretend_cpus() -> None:
+def _fake_cpus() -> None:
     """Show the kubelet enough CPUs for ordinary manifests to be scheduled on a small machine."""
     linux.cover("/sys/devices/system")
     cpus = Path("/sys/devices/system/cpu")

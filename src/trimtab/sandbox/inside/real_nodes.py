@@ -8,12 +8,13 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
+from trimtab.kube.api import Api
 from trimtab.sandbox import addresses, images
-from trimtab.sandbox.api import Api
 from trimtab.sandbox.config import control_plane, network
 from trimtab.sandbox.config import node as node_config
 from trimtab.sandbox.errors import SandboxError
 from trimtab.sandbox.inside import relay, volumes
+from trimtab.sandbox.inside.api import exists
 from trimtab.sandbox.inside.daemons import Daemons
 from trimtab.sandbox.install import conda
 from trimtab.sandbox.install.cache import Cache
@@ -78,7 +79,7 @@ class RealNodes:
         await daemons.wait_for(f"containerd on {node}", containerd_listens)
         await self.start_kubelet(node)
         # kube-proxy backs off for seconds if it does not find its Node.
-        await daemons.wait_for(f"{node} to register", lambda: self._api.exists(f"/api/v1/nodes/{node}"))
+        await daemons.wait_for(f"{node} to register", lambda: exists(self._api, f"/api/v1/nodes/{node}"))
         daemons.start(f"{node}-kube-proxy", self._on(node, network.kube_proxy(blueprint, node)))
 
     async def _make_machine(self, node: str) -> int:

@@ -3,11 +3,10 @@
 import asyncio
 import shutil
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from trimtab.sandbox.api import Api, Metadata, Object, insist
+from trimtab.kube.api import Api
+from trimtab.model.meta import Json, Resource, View
+from trimtab.sandbox.inside.api import retry, watch, write
 
 _PROVISIONER = "sandbox.trimtab/local"
 _STORAGE_CLASS = {
@@ -17,51 +16,49 @@ _STORAGE_CLASS = {
 }
 
 
-class _Annotated(Metadata):
-    annotations: dict[str, str] = msgspec.field(default_factory=dict)
-
-
-class _Stored(Object):
+class _Stored(View, frozen=True):
     """A claim or a volume."""
 
-    metadata: _Annotated
-    spec: dict[str, Any]
-    status: dict[str, Any] = msgspec.field(default_factory=dict)
+    spec: Json = {}
+    status: Json = {}
+
+
+_CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims", _Stored)
+_VOLUME = Resource("v1", "PersistentVolume", "persistentvolumes", _Stored, namespaced=False)
 
 
 async def provide(api: Api, root: Path, tasks: asyncio.TaskGroup) -> None:
+    """Creates the StorageClass, and starts the tasks that create and delete its volumes."""
+
     async def create(claim: _Stored, node: str) -> None:
-        folder = root / f"pvc-{claim.metadata.uid}"
+        folder = root / f"pvc-{claim.uid}"
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o777)  # Kubernetes applies no fsGroup to a hostPath.
-        await api.write("POST", "/api/v1/persistentvolumes", _volume(claim, node, folder))
+        await write(api, "POST", _VOLUME.path(), _volume(claim, node, folder))
 
     async def delete(name: str) -> None:
         shutil.rmtree(root / name, ignore_errors=True)
-        await api.write("DELETE", f"/api/v1/persistentvolumes/{name}", {})
+        await write(api, "DELETE", _VOLUME.path(name=name), {})
 
     def claim_changed(claim: _Stored) -> None:
-        notes = claim.metadata.annotations
-        ours = notes.get("volume.kubernetes.io/storage-provisioner") == _PROVISIONER
-        if (
-            ours
-            and not claim.spec.get("volumeName")
-            and (node := notes.get("volume.kubernetes.io/selected-node"))
-        ):
-            tasks.create_task(insist(lambda: create(claim, node)))
+        annotations = claim.metadata.annotations
+        ours = annotations.get("volume.kubernetes.io/storage-provisioner") == _PROVISIONER
+        node = annotations.get("volume.kubernetes.io/selected-node")
+        if ours and node and not claim.spec.get("volumeName"):
+            tasks.create_task(retry(lambda: create(claim, node)))
 
     def volume_changed(volume: _Stored) -> None:
         ours = volume.metadata.annotations.get("pv.kubernetes.io/provisioned-by") == _PROVISIONER
         policy = volume.spec.get("persistentVolumeReclaimPolicy")
         if ours and policy == "Delete" and volume.status.get("phase") == "Released":
-            tasks.create_task(insist(lambda: delete(volume.metadata.name)))
+            tasks.create_task(retry(lambda: delete(volume.name)))
 
-    await insist(lambda: api.write("POST", "/apis/storage.k8s.io/v1/storageclasses", _STORAGE_CLASS))
-    tasks.create_task(api.follow("/api/v1/persistentvolumeclaims", _Stored, claim_changed, lambda _: None))
-    tasks.create_task(api.follow("/api/v1/persistentvolumes", _Stored, volume_changed, lambda _: None))
+    await retry(lambda: write(api, "POST", "/apis/storage.k8s.io/v1/storageclasses", _STORAGE_CLASS))
+    tasks.create_task(watch(api, _CLAIM, claim_changed))
+    tasks.create_task(watch(api, _VOLUME, volume_changed))
 
 
-def _volume(claim: _Stored, node: str, folder: Path) -> dict[str, Any]:
+def _volume(claim: _Stored, node: str, folder: Path) -> Json:
     owner = claim.metadata
     on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
     return {

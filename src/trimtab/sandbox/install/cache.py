@@ -1,4 +1,4 @@
-"""The cache folder, and the one safe way to fill a part of it."""
+"""The cache of downloaded programs, which several processes can fill safely."""
 
 import asyncio
 import contextlib
@@ -76,7 +76,7 @@ async def run_installer(what: str, argv: Sequence[str | Path]) -> str:
     """Run an installer that dies with this task or process, and return its output."""
     # Containers run as other users, who must be able to read what it writes.
     process = await asyncio.create_subprocess_exec(
-        *linux.mortal(argv), stdin=DEVNULL, stdout=PIPE, stderr=PIPE, umask=0o022
+        *linux.tied_to_parent(argv), stdin=DEVNULL, stdout=PIPE, stderr=PIPE, umask=0o022
     )
     try:
         output, complaint = await process.communicate()

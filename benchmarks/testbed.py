@@ -42,7 +42,7 @@ TRIMTAB = Contender("trimtab", (sys.executable, "-m", "trimtab", "run"))
 
 
 @dataclass
-class Stage:
+class Testbed:
     contender: Contender
     box: Sandbox
     user: Api
@@ -74,9 +74,9 @@ class Stage:
     def peak_mib(self) -> float:
         return int(self._proc("status").split("VmHWM:")[1].split()[0]) / 1024
 
-    async def settle(self, patience: float = 120) -> None:
-        """Until the operator has all but stopped working, so that what trails the work is counted too."""
-        deadline = time.monotonic() + patience
+    async def settle(self, timeout: float = 120) -> None:
+        """Waits until the operator is almost idle, so that its follow-up work is counted too."""
+        deadline = time.monotonic() + timeout
         while self.process and time.monotonic() < deadline:
             before = self.cpu_seconds()
             await asyncio.sleep(6)
@@ -89,10 +89,10 @@ class Stage:
         before = self.cpu_seconds() if process else 0
         yield audit
         calls = audit.calls()
-        asked = [each for each in calls if each.resource != "leases"]
-        figures["writes"] = sum(each.verb not in READS for each in asked)
+        requests = [each for each in calls if each.resource != "leases"]
+        figures["writes"] = sum(each.verb not in READS for each in requests)
         figures |= Counter({"get": 0, "list": 0}) | Counter(
-            each.verb for each in asked if each.verb != "watch"
+            each.verb for each in requests if each.verb != "watch"
         )
         if self.process:
             figures["CPU s"] = self.cpu_seconds() - (before if self.process is process else 0)
@@ -106,7 +106,7 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(contender: Contender) -> AsyncIterator[Stage]:
+async def new_testbed(contender: Contender) -> AsyncIterator[Testbed]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-bench-")))
         box = await asyncio.to_thread(Sandbox.start, folder, Options(simulated_nodes=NODES, audit=True))
@@ -116,13 +116,13 @@ async def staged(contender: Contender) -> AsyncIterator[Stage]:
             (await stack.enter_async_context(connect(str(path), None))).api
             for path in (box.kubeconfig, folder / "account")
         ]
-        stage = Stage(contender, box, user, account)
-        stack.callback(stage.stop)
+        testbed = Testbed(contender, box, user, account)
+        stack.callback(testbed.stop)
         if contender.command:
-            stage.start()
+            testbed.start()
             eventually(lambda: Kube(box, NAMESPACE).list("leases"))
             await asyncio.sleep(2)
-        yield stage
+        yield testbed
 
 
 def _install(box: Sandbox, contender: Contender) -> None:

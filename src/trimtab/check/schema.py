@@ -25,19 +25,19 @@ _SCALARS: dict[str, Json] = {
     "str": {"type": "string"},
 }
 _BITS = {"int32": 32, "int64": 64}
-# The client calls quantities text, though they may be numbers.
+# The official client declares quantities as strings, though numbers are allowed too.
 _QUANTITIES = ("limits", "requests", "overhead", "size_limit", "divisor")
 _NAMED = ("V1Container", "V1EnvVar", "V1Volume", "V1VolumeMount")
 _KUBERNETES_TYPES = {"template": "V1PodTemplateSpec", "submitterPodTemplate": "V1PodTemplateSpec"}
 _KUBERNETES_TYPES |= {"headService": "V1Service", "serveService": "V1Service", "metadata": "V1ObjectMeta"}
 
 
-class Doubt(Problem):
+class UnknownField(Problem):
     """A field that our Kubernetes types lack. It may be newer than they are."""
 
 
 def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
-    """Of a value whose mappings are without nulls. The API server drops those, but not a list's."""
+    """Checks a value against a schema. First drop the nulls from its mappings, as the API server does."""
     if model := schema.get("model") or _model_at(path, schema):
         schema = _schema_of(model)
     implied = "object" if "additionalProperties" in schema else ""
@@ -74,7 +74,7 @@ def _of_mapping(value: Json, schema: Json, path: str) -> Iterator[Problem]:
             )
         else:
             hint = suggestion(name, known)
-            yield (Doubt if schema.get("open") and not hint else Problem)(
+            yield (UnknownField if schema.get("open") and not hint else Problem)(
                 prefix + name, f"is not a known field{hint}"
             )
     yield from (
@@ -91,7 +91,7 @@ def _model_at(path: str, schema: Json) -> str:
 
 @cache
 def _schema_of(model: str) -> Json:
-    """From the official client's description of a type, such as `List[V1Container]`."""
+    """Builds a schema from the official client's description of a type, such as `List[V1Container]`."""
     if match := re.fullmatch(r"[Ll]ist\[(.+)\]", model):
         return {"type": "array", "items": {"model": match[1]}}
     if match := re.fullmatch(r"[Dd]ict[\[(]str, (.+)[\])]", model):

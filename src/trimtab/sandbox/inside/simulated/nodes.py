@@ -6,14 +6,16 @@ import random
 from collections import Counter
 from datetime import UTC, datetime
 
+from trimtab.kube.api import Api
+from trimtab.kube.errors import KubeError
 from trimtab.sandbox import addresses
-from trimtab.sandbox.api import APPLY, MERGE, Api, Unanswered
+from trimtab.sandbox.inside.api import APPLY, watch, write
 from trimtab.sandbox.inside.daemons import Daemons
+from trimtab.sandbox.inside.simulated import rules
+from trimtab.sandbox.inside.simulated.pods import Pods
+from trimtab.sandbox.inside.simulated.pool import NodePool
+from trimtab.sandbox.inside.simulated.views import NODE, Node
 from trimtab.sandbox.layout import Blueprint
-from trimtab.sandbox.simulated import rules
-from trimtab.sandbox.simulated.fleet import Fleet
-from trimtab.sandbox.simulated.pods import Pods
-from trimtab.sandbox.simulated.views import Node
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
@@ -23,90 +25,87 @@ class SimulatedNodes:
         pod_range = addresses.SIMULATED_PODS if blueprint.sealed else addresses.SIMULATED_PODS_ON_HOST
         self._api = api
         self._tasks = tasks
-        self._daemons = daemons if blueprint.sealed else None  # The host's routes are never ours to change.
-        self._fleet = Fleet(blueprint.nodes, pod_range)
-        self._pods = Pods(api, self._fleet)
+        self._daemons = daemons if blueprint.sealed else None  # Never change the host's routes.
+        self._pool = NodePool(blueprint.nodes, pod_range)
+        self._pods = Pods(api, self._pool)
         self._period = rules.heartbeat_seconds(blueprint.controller_manager_flags)
         self._wake = {name: asyncio.Event() for name in blueprint.nodes}
         self._to_register = set(blueprint.nodes)
-        self._revivals_left: Counter[str] = Counter()
+        self._restores_left: Counter[str] = Counter()
         self._in_flight = asyncio.Semaphore(32)
 
     async def start(self) -> None:
-        self._tasks.create_task(self._api.follow("/api/v1/nodes", Node, self._changed, self._gone))
+        self._tasks.create_task(watch(self._api, NODE, self._changed, self._deleted))
         self._pods.start(self._tasks)
         for name in self._wake:
-            self._tasks.create_task(self._be_kubelet(name))
+            self._tasks.create_task(self._run_kubelet(name))
 
     async def set_cable(self, node: str, *, plugged: bool) -> None:
-        if self._daemons and plugged == (node in self._fleet.cut):
-            verb, pods = "delete" if plugged else "add", self._fleet.pod_addresses[node]
+        if self._daemons and plugged == (node in self._pool.cut):
+            verb, pods = "delete" if plugged else "add", self._pool.pod_addresses[node]
             routes = [f"route {verb} unreachable {address}/32 table local" for address in pods]
             await self._daemons.run(["ip", "-batch", "-"], routes)
         if plugged:
-            self._fleet.cut.discard(node)
+            self._pool.cut.discard(node)
             self._resume(node)
         else:
-            self._fleet.cut.add(node)
+            self._pool.cut.add(node)
 
     async def stop_kubelet(self, node: str) -> None:
-        self._fleet.stopped.add(node)
+        self._pool.stopped.add(node)
 
     async def start_kubelet(self, node: str) -> None:
-        self._fleet.stopped.discard(node)
+        self._pool.stopped.discard(node)
         self._to_register.add(node)
         self._resume(node)
 
     def _resume(self, name: str) -> None:
         self._wake[name].set()
-        self._pods.reconsider()
+        self._pods.requeue_waiting()
 
     def _changed(self, node: Node) -> None:
-        name = node.metadata.name
+        name = node.name
         if name not in self._wake:  # Someone else made it.
             return
-        if name not in self._fleet.registered or node.readiness == "Unknown":
+        if name not in self._pool.registered or node.readiness == "Unknown":
             self._wake[name].set()
-        self._fleet.registered[name] = node
-        self._pods.reconsider()
+        self._pool.registered[name] = node
+        self._pods.requeue_waiting()
 
-    def _gone(self, uid: str) -> None:
-        registered = self._fleet.registered
-        for name in [name for name, node in registered.items() if node.metadata.uid == uid]:
-            del registered[name]
+    def _deleted(self, node: Node) -> None:
+        self._pool.registered.pop(node.name, None)
 
-    async def _be_kubelet(self, name: str) -> None:
+    async def _run_kubelet(self, name: str) -> None:
         wake = self._wake[name]
         while True:
             wake.clear()
             pause = self._period * random.uniform(0.9, 1)  # So that the nodes drift apart.
             try:
                 async with self._in_flight:
-                    if self._fleet.is_heard(name):
-                        await self._beat(name)
-            except Unanswered:
+                    if self._pool.is_connected(name):
+                        await self._heartbeat(name)
+            except KubeError:
                 pause = 0.5
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(wake.wait(), pause)
 
-    async def _beat(self, name: str) -> None:
+    async def _heartbeat(self, name: str) -> None:
         now = datetime.now(UTC)
         if name in self._to_register:
-            await self._api.write(
-                "POST", "/api/v1/nodes", rules.new_node(name, self._fleet.addresses[name], now)
-            )
+            await write(self._api, "POST", NODE.path(), rules.new_node(name, self._pool.addresses[name], now))
             self._to_register.discard(name)
-        if (node := self._fleet.registered.get(name)) is None:
+        if (node := self._pool.registered.get(name)) is None:
             return
-        renewal = f"{_LEASES}/{name}?fieldManager=kubelet&force=true"
-        await self._api.write("PATCH", renewal, rules.lease(node, now), APPLY)
-        # Unknown is the node controller's word for silence. A test that sets False is left to it.
+        lease = rules.lease(node, now)
+        await write(
+            self._api, "PATCH", f"{_LEASES}/{name}", lease, APPLY, fieldManager="kubelet", force="true"
+        )
+        # The node controller sets Unknown when heartbeats stop. False comes from a test, so it stays.
         if node.readiness == "Unknown":
             # The controller may mark the pods unready just after we have restored them, so we look again.
-            self._revivals_left[name] = 3
-            await self._api.write(
-                "PATCH", f"/api/v1/nodes/{name}/status", {"status": rules.healthy_node(now)}, MERGE
-            )
-        if self._revivals_left[name]:
+            self._restores_left[name] = 3
+            patch = {"status": rules.healthy_node(now)}
+            await write(self._api, "PATCH", NODE.path("", name, "status"), patch)
+        if self._restores_left[name]:
             await self._pods.restore_readiness(name)
-            self._revivals_left[name] -= 1
+            self._restores_left[name] -= 1

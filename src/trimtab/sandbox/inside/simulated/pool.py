@@ -3,13 +3,13 @@
 from collections import deque
 from ipaddress import IPv4Address, IPv4Network
 
-from trimtab.sandbox.simulated import rules
-from trimtab.sandbox.simulated.views import Node, Pod
+from trimtab.sandbox.inside.simulated import rules
+from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 _NODE_ADDRESSES = 8192  # The start of the range is for nodes, and the rest for pods.
 
 
-class Fleet:
+class NodePool:
     def __init__(self, names: list[str], addresses: str) -> None:
         self._range = IPv4Network(addresses)
         self._turns = deque(names)
@@ -20,12 +20,12 @@ class Fleet:
         self.cut: set[str] = set()
         self.stopped: set[str] = set()
 
-    def is_heard(self, name: str) -> bool:
+    def is_connected(self, name: str) -> bool:
         """Whether this node's kubelet runs and can reach the API server."""
         return name not in self.cut and name not in self.stopped
 
     def is_alive(self, name: str) -> bool:
-        return name in self.registered and self.is_heard(name)
+        return name in self.registered and self.is_connected(name)
 
     def choose(self, pod: Pod) -> str | None:
         for _ in range(len(self._turns)):

@@ -5,11 +5,10 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum, auto
-from typing import Any
 
-from trimtab.sandbox.simulated.views import Container, Node, Pod
-
-Json = dict[str, Any]
+from trimtab.model.meta import Json, timestamp
+from trimtab.model.pod import Container
+from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 _CAPACITY = {"cpu": "100000", "memory": "1000Ti", "ephemeral-storage": "1000Ti", "pods": "100000"}
 _POD_CONDITIONS = ("PodScheduled", "PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready")
@@ -22,14 +21,14 @@ class Step(Enum):
 
 
 def next_step(pod: Pod, *, started: bool) -> Step | None:
-    if pod.metadata.deletion_timestamp:
-        # With no grace left, only a finalizer keeps the pod, and that is not a kubelet's business.
+    if pod.terminating:
+        # With no grace left, only a finalizer keeps the pod, and a kubelet does not remove those.
         return Step.REMOVE if pod.metadata.deletion_grace_period_seconds else None
     if started or pod.status.phase != "Pending":
         return None
     if not pod.spec.node_name:
         return None if pod.spec.scheduling_gates else Step.BIND
-    return None if pod.metadata.annotations.hold == "true" else Step.START
+    return None if pod.metadata.annotations.get("sandbox.trimtab/hold") == "true" else Step.START
 
 
 def fits(pod: Pod, node: Node) -> bool:
@@ -45,7 +44,7 @@ def fits(pod: Pod, node: Node) -> bool:
 
 
 def heartbeat_seconds(controller_manager_flags: Sequence[str]) -> float:
-    """A kubelet's 10 s, or less where a shortened grace period would otherwise run out between beats."""
+    """The time between heartbeats: a kubelet's 10 s, or less if the grace period has been shortened."""
     graces = re.findall(r"--node-monitor-grace-period[= ]([\d.]+)s\b", " ".join(controller_manager_flags))
     return min(10, float(graces[-1]) / 4) if graces else 10
 
@@ -61,7 +60,10 @@ def new_node(name: str, address: str, now: datetime) -> Json:
 
 
 def healthy_node(now: datetime) -> Json:
-    times = {"lastHeartbeatTime": _seconds(now), "lastTransitionTime": _seconds(now)}
+    times = {
+        "lastHeartbeatTime": timestamp(now.timestamp()),
+        "lastTransitionTime": timestamp(now.timestamp()),
+    }
     conditions = (
         ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
         ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
@@ -76,8 +78,8 @@ def healthy_node(now: datetime) -> Json:
 
 
 def lease(node: Node, now: datetime) -> Json:
-    name = node.metadata.name
-    owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.metadata.uid}
+    name = node.name
+    owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.uid}
     renewed = now.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     return {
         "apiVersion": "coordination.k8s.io/v1",
@@ -88,7 +90,7 @@ def lease(node: Node, now: datetime) -> Json:
 
 
 def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Json:
-    time = _seconds(now)
+    time = timestamp(now.timestamp())
     inits = pod.spec.init_containers
     return {
         "phase": "Running",
@@ -108,7 +110,7 @@ def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Jso
 
 
 def ready_again(now: datetime) -> Json:
-    ready = {"type": "Ready", "status": "True", "lastTransitionTime": _seconds(now)}
+    ready = {"type": "Ready", "status": "True", "lastTransitionTime": timestamp(now.timestamp())}
     return {"conditions": [ready | {"reason": None, "message": None}]}
 
 
@@ -119,7 +121,7 @@ def unschedulable(node_count: int, now: datetime) -> Json:
         "reason": "Unschedulable",
         "message": f"0/{node_count} nodes are available: none is ready, uncordoned and a match for the "
         "pod's node selector and tolerations.",
-        "lastTransitionTime": _seconds(now),
+        "lastTransitionTime": timestamp(now.timestamp()),
     }
     return {"conditions": [condition]}
 
@@ -139,7 +141,3 @@ def _container(container: Container, time: str, *, runs: bool) -> Json:
         "restartCount": 0,
         "state": {"running": {"startedAt": time}} if runs else {"terminated": completed},
     }
-
-
-def _seconds(now: datetime) -> str:
-    return now.strftime("%Y-%m-%dT%H:%M:%SZ")
