@@ -1,1 +1,1 @@
-"""The `trimtab` command: one module for each subcommand."""
+"""The `trimtab` command: it parses arguments and prints. `trimtab.client` does the work."""

@@ -9,7 +9,7 @@ import typer
 
 from trimtab.check import reading
 from trimtab.check.review import Review, Reviewer
-from trimtab.cli.crds import print_documents
+from trimtab.cli.common import print_documents
 from trimtab.client.catalogue import EVERY_KIND
 from trimtab.model.text import clean
 from trimtab.model.validation import Problem

@@ -1,10 +1,12 @@
-"""What the commands share: their options, connecting, and exiting on an error."""
+"""What the commands share: their options, connecting, printing YAML, and exiting on an error."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Annotated, NoReturn, TypeVar
 
 import typer
+import yaml
 
 from trimtab.client import Client, ClientError, Family, connect
 from trimtab.model.text import clean
@@ -43,3 +45,12 @@ def with_client(kubeconfig: str | None, context: str | None, use: Callable[[Clie
 def fail(message: str) -> NoReturn:
     typer.echo(f"trimtab: {clean(message)}", err=True)
     raise typer.Exit(1)
+
+
+class _WithoutAnchors(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def print_documents(documents: Iterable[object]) -> None:
+    yaml.dump_all(list(documents), sys.stdout, _WithoutAnchors, sort_keys=False, explicit_start=True)

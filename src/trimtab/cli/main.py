@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trimtab.cli import check, crds, explain, goflags, handback, manifests, run, sandbox, status
+from trimtab.cli import check, explain, goflags, handback, manifests, run, sandbox, status
 
 app = typer.Typer(
     help="A Kubernetes operator for Ray and Numaflow that heals what it can and says why when it cannot.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("run")(run.command)
-app.command("crds")(crds.command)
+app.command("crds")(manifests.crds_command)
 app.command("manifests")(manifests.command)
 app.command("check")(check.command)
 app.command("handback")(handback.command)

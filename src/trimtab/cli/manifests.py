@@ -1,4 +1,4 @@
-"""`trimtab manifests`: everything that an install needs, for `kubectl apply` or a GitOps repository."""
+"""`trimtab crds` and `trimtab manifests`: what an install needs, for `kubectl apply` or a GitOps repository."""
 
 from importlib.metadata import version
 from typing import Annotated
@@ -7,11 +7,15 @@ import typer
 from typer import Option
 
 from trimtab.cli import goflags
-from trimtab.cli.common import Workloads, families
-from trimtab.cli.crds import print_documents
+from trimtab.cli.common import Workloads, families, print_documents
 from trimtab.client.catalogue import BY_FAMILY
 from trimtab.install import access, workload
 from trimtab.install.family import Family
+
+
+def crds_command(workloads: Workloads = Family.RAY.value) -> None:
+    """Print the CRDs. Install them with: trimtab crds | kubectl apply -f -"""
+    print_documents(entry.crd() for family in families(workloads) for entry in BY_FAMILY[family])
 
 
 def command(

@@ -140,16 +140,9 @@ def command(
     rollouts = numaflow.Settings(
         numaflow_config_namespace, tenant_controller_definitions, list(map(_extra_kind, numaflow_kind or ()))
     )
+    chosen = families(workloads)
     launch = LaunchOptions(
-        kubeconfig,
-        context,
-        engine,
-        settings,
-        probes,
-        metrics,
-        families(workloads),
-        rollouts,
-        use_kubernetes_proxy,
+        kubeconfig, context, engine, settings, probes, metrics, chosen, rollouts, use_kubernetes_proxy
     )
     gc.freeze()  # Everything imported lives for ever, and the garbage collector can skip it.
     gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
@@ -178,8 +171,8 @@ def _warn_of_ignored(**ignored: object) -> None:
 
 def _check_gates(gates: dict[str, bool]) -> None:
     if gates.pop("KubernetesWAS", False):
-        complaint = "KubernetesWAS is not supported; use --batch-scheduler for gang scheduling"
-        raise typer.BadParameter(complaint, param_hint="--feature-gates")
+        message = "KubernetesWAS is not supported; use --batch-scheduler for gang scheduling"
+        raise typer.BadParameter(message, param_hint="--feature-gates")
     for gate, wanted in gates.items():
         if not wanted:
             log.warning("this gate has no effect: a feature is on wherever a spec asks for it", gate=gate)
@@ -193,13 +186,13 @@ def _batch_scheduler(name: str, volcano: bool) -> BatchScheduler | None:
     try:
         return BatchScheduler(name)
     except ValueError:
-        complaint = f"{name!r} is not one of {', '.join(BatchScheduler)}"
-        raise typer.BadParameter(complaint, param_hint="--batch-scheduler") from None
+        message = f"{name!r} is not one of {', '.join(BatchScheduler)}"
+        raise typer.BadParameter(message, param_hint="--batch-scheduler") from None
 
 
 def _extra_kind(text: str) -> Resource[Content]:
     match = re.fullmatch(r"((?:[a-z0-9.-]+/)?v\w+)/([A-Z]\w*)/([a-z0-9]+)", text)
     if match is None:
-        complaint = f"{text!r} is not like monitoring.coreos.com/v1/PodMonitor/podmonitors"
-        raise typer.BadParameter(complaint, param_hint="--numaflow-kind")
+        message = f"{text!r} is not like monitoring.coreos.com/v1/PodMonitor/podmonitors"
+        raise typer.BadParameter(message, param_hint="--numaflow-kind")
     return Resource(match[1], match[2], match[3], Content)

@@ -21,22 +21,14 @@ CRD = Resource(
 
 _VERBS = {Create: "create", Patch: "update", Delete: "DELETE"}
 _KEEP = "Removing that would delete the CRD, and every {kind} with it. First annotate the CRD with {mark}."
+_ARGO_KEEP = ("argocd.argoproj.io/sync-options", "Delete=false")
+_FLUX_KEEP = ("kustomize.toolkit.fluxcd.io/prune", "disabled")
 # For each installer: the key that marks what it owns, and the annotation and value that make it keep a CRD.
 _INSTALLERS = (
-    ("Helm release", "meta.helm.sh/release-name", "helm.sh/resource-policy", "keep"),
-    (
-        "Argo CD application",
-        "argocd.argoproj.io/tracking-id",
-        "argocd.argoproj.io/sync-options",
-        "Delete=false",
-    ),
-    ("Argo CD application", "app.kubernetes.io/instance", "argocd.argoproj.io/sync-options", "Delete=false"),
-    (
-        "Flux Kustomization",
-        "kustomize.toolkit.fluxcd.io/name",
-        "kustomize.toolkit.fluxcd.io/prune",
-        "disabled",
-    ),
+    ("Helm release", "meta.helm.sh/release-name", ("helm.sh/resource-policy", "keep")),
+    ("Argo CD application", "argocd.argoproj.io/tracking-id", _ARGO_KEEP),
+    ("Argo CD application", "app.kubernetes.io/instance", _ARGO_KEEP),
+    ("Flux Kustomization", "kustomize.toolkit.fluxcd.io/name", _FLUX_KEEP),
 )
 
 
@@ -62,7 +54,7 @@ async def report(operator: Operator, api: Api) -> list[str]:
 
 def _about_crd(kind: Kind, crd: View | None) -> Iterator[str]:
     marks = crd.metadata.labels | crd.metadata.annotations if crd else {}
-    for installer, owner, protection, value in _INSTALLERS:
+    for installer, owner, (protection, value) in _INSTALLERS:
         if owner in marks:
             if value not in marks.get(protection, ""):
                 keep = _KEEP.format(kind=kind.resource.kind, mark=f"{protection}={value}")

@@ -1,6 +1,5 @@
 """A sandbox's folder, and the blueprint in it that all of the sandbox's processes read."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -9,52 +8,24 @@ import msgspec
 from trimtab.sandbox import addresses
 
 
-@dataclass(frozen=True)
 class Layout:
-    directory: Path
+    """The paths in a sandbox's folder."""
 
-    @property
-    def lock(self) -> Path:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.lock = directory / "sandbox.lock"
         """Locked for as long as the sandbox runs, so a stale folder is never taken for a live one."""
-        return self.directory / "sandbox.lock"
-
-    @property
-    def kubeconfig(self) -> Path:
-        return self.directory / "kubeconfig"
-
-    @property
-    def logs(self) -> Path:
-        return self.directory / "logs"
-
-    @property
-    def state(self) -> Path:
+        self.kubeconfig = directory / "kubeconfig"
+        self.logs = directory / "logs"
+        self.audit_log = self.logs / "audit.jsonl"
+        self.state = directory / "state"
         """Configuration, keys and sockets. Only the owner can read it."""
-        return self.directory / "state"
-
-    @property
-    def scratch(self) -> Path:
+        self.scratch = self.state / "scratch"
         """etcd's data and the volumes: a tmpfs that is seen only inside, where there are namespaces."""
-        return self.state / "scratch"
-
-    @property
-    def inner_kubeconfig(self) -> Path:
-        return self.state / "kubeconfig"
-
-    @property
-    def audit_log(self) -> Path:
-        return self.logs / "audit.jsonl"
-
-    @property
-    def blueprint(self) -> Path:
-        return self.state / "blueprint.json"
-
-    @property
-    def pids(self) -> Path:
-        return self.state / "pids.json"
-
-    @property
-    def retags(self) -> Path:
-        return self.state / "retags.jsonl"
+        self.inner_kubeconfig = self.state / "kubeconfig"
+        self.blueprint = self.state / "blueprint.json"
+        self.pids = self.state / "pids.json"
+        self.retags = self.state / "retags.jsonl"
 
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"

@@ -79,14 +79,12 @@ async def run_installer(what: str, argv: Sequence[str | Path]) -> str:
         *linux.tied_to_parent(argv), stdin=DEVNULL, stdout=PIPE, stderr=PIPE, umask=0o022
     )
     try:
-        output, complaint = await process.communicate()
+        output, errors = await process.communicate()
     except asyncio.CancelledError:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
         await process.wait()
         raise
     if process.returncode != 0:
-        raise SandboxUnavailable(
-            f"cannot install {what}: {complaint.decode(errors='replace').strip()[-800:]}"
-        )
+        raise SandboxUnavailable(f"cannot install {what}: {errors.decode(errors='replace').strip()[-800:]}")
     return output.decode()

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
+from trimtab.kube.lease import LEASE
 from trimtab.sandbox import addresses
 from trimtab.sandbox.inside.api import APPLY, watch, write
 from trimtab.sandbox.inside.daemons import Daemons
@@ -16,8 +17,6 @@ from trimtab.sandbox.inside.simulated.pods import Pods
 from trimtab.sandbox.inside.simulated.pool import NodePool
 from trimtab.sandbox.inside.simulated.views import NODE, Node
 from trimtab.sandbox.layout import Blueprint
-
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
 class SimulatedNodes:
@@ -96,10 +95,8 @@ class SimulatedNodes:
             self._to_register.discard(name)
         if (node := self._pool.registered.get(name)) is None:
             return
-        lease = rules.lease(node, now)
-        await write(
-            self._api, "PATCH", f"{_LEASES}/{name}", lease, APPLY, fieldManager="kubelet", force="true"
-        )
+        path, lease = LEASE.path("kube-node-lease", name), rules.lease(node, now)
+        await write(self._api, "PATCH", path, lease, APPLY, fieldManager="kubelet", force="true")
         # The node controller sets Unknown when heartbeats stop. False comes from a test, so it stays.
         if node.readiness == "Unknown":
             # The controller may mark the pods unready just after we have restored them, so we look again.

@@ -41,12 +41,11 @@ class Pods:
                 await self._report(pod, rules.ready_again(datetime.now(UTC)), STRATEGIC_MERGE)
 
     def _changed(self, pod: Pod) -> None:
-        uid = pod.uid
         if self._next_step(pod):
-            self._due[uid] = pod
-            self._enqueue(uid)
+            self._due[pod.uid] = pod
+            self._enqueue(pod.uid)
         else:
-            self._due.pop(uid, None)
+            self._due.pop(pod.uid, None)
 
     def _deleted(self, pod: Pod) -> None:
         self._due.pop(pod.uid, None)

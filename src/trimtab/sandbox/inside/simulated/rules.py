@@ -60,10 +60,7 @@ def new_node(name: str, address: str, now: datetime) -> Json:
 
 
 def healthy_node(now: datetime) -> Json:
-    times = {
-        "lastHeartbeatTime": timestamp(now.timestamp()),
-        "lastTransitionTime": timestamp(now.timestamp()),
-    }
+    times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), timestamp(now.timestamp()))
     conditions = (
         ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
         ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
