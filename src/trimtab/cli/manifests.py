@@ -1,4 +1,4 @@
-"""`trimtab crds` and `trimtab manifests`: what an install needs, for `kubectl apply` or a GitOps repository."""
+"""`trimtab crds` and `trimtab manifests`: an install, for `kubectl apply` or a GitOps repository."""
 
 from importlib.metadata import version
 from typing import Annotated

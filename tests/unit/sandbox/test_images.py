@@ -54,7 +54,7 @@ def test_a_built_image_is_read_from_its_layout(tmp_path):
     parts = oci.build(images.pause(b"program"), "pause")
     (tmp_path / "blobs/sha256").mkdir(parents=True)
     for each in parts:
-        (tmp_path / "blobs" / each.parse.replace(":", "/")).write_bytes(each.data)
+        (tmp_path / "blobs" / each.digest.replace(":", "/")).write_bytes(each.data)
     (tmp_path / "index.json").write_text(json.dumps({"manifests": [parts[0].descriptor]}))
     assert oci.read_layout(tmp_path) == parts
     (tmp_path / "index.json").write_text(json.dumps({"manifests": [parts[0].descriptor] * 2}))
