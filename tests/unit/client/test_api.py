@@ -38,9 +38,12 @@ def test_connect_list_explain_and_watch_print_nothing(run, capsys):
 def test_a_cause_names_its_pod_and_the_evidence_follows_that_and_not_the_words(run):
     async def scenario(cluster):
         cluster.add_cluster("a")
-        about = {"pod": "a-head", "container": "ray", "node": "node-1", "field": "spec.headGroupSpec"}
+        head = cluster.get("pods", "a-head")
+        other = head["metadata"] | {"name": "a-other", "labels": {"ray.io/cluster": "a"}}
+        cluster.server.create("pods", head | {"metadata": other})
+        about = {"pod": "a-other", "container": "ray", "node": "node-1", "field": "spec.headGroupSpec"}
         cluster.set_ready("a", "False", "CrashLoop", "Something broke.", **about)
-        cluster.server.patch("pods", "default", "a-head", {"status": {"message": "Evidence."}}, "status")
+        cluster.server.patch("pods", "default", "a-other", {"status": {"message": "Evidence."}}, "status")
         cluster.refused = {"secrets": 403}
         explanation = await cluster.client.explain("raycluster", "a")
         assert {name: getattr(explanation.cause, name) for name in about} == about
