@@ -5,9 +5,10 @@ from dataclasses import replace
 from msgspec import structs
 
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
+from trimtab.health.trial import TrialFailure
 from trimtab.planning.plan import Patch
+from trimtab.planning.reasons import Reason
 from trimtab.ray.service import clusters, planner, retirement, roles, upgrade
-from trimtab.ray.service import upgrade
 from trimtab.ray.service.serve_cluster import ServeCluster
 
 
@@ -76,7 +77,10 @@ def limiting_the_surge(patch):
 
 
 def keeping_the_reason_past_the_deadline(patch):
-    wrap(patch, upgrade, "Cause", lambda original, _, *rest: original("ProgressDeadlineExceeded", *rest))
+    def on(original, subject, cause):
+        return original(subject, replace(cause, reason=Reason.PROGRESS_DEADLINE_EXCEEDED))
+
+    wrap(patch, TrialFailure, "on", on)
 
 
 def keeping_the_token(patch):
