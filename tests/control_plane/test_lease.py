@@ -27,16 +27,23 @@ QUICK = (
 def test_a_frozen_api_server_stops_the_writes_and_not_the_process(
     sandbox, kube, start_operator, flags, renew_deadline, frozen_for
 ):
-    # With the watch behind, edits keep reaching the operator after its deadline, each a reason to write.
-    names = [f"demo{number}" for number in range(8)]
+    # The clusters must be at rest: one with a write that hangs would start no other, lease or no lease.
+    names, first = [f"demo{number}" for number in range(8)], start_operator(*flags)
     for name in names:
         kube.create(ray_cluster(name, [group(replicas=1)]))
-    with Proxy(sandbox, watch_delay=renew_deadline + 1) as proxy:
+    for name in names:
+        kube.wait_ready(name)
+    first.stop()
+
+    # With the watch behind, edits reach the operator until its lease expires, each a reason to write.
+    lease_duration = 1.5 * renew_deadline
+    with Proxy(sandbox, watch_delay=lease_duration + 1) as proxy:
         operator = start_operator(*flags, server=proxy.url)
-        eventually(lambda: len(kube.list("pods")) == 2 * len(names))
+        operator.wait_ready()
+        eventually(lambda: operator.logged("leading"))
         for name in names:
             kube.scale(2, name)
-            time.sleep(renew_deadline / len(names))
+            time.sleep(lease_duration / len(names))
 
         sandbox.freeze_api_server()
         frozen_at = time.time()

@@ -38,6 +38,12 @@ def ready_at(pod):
     return datetime.fromisoformat(ready["lastTransitionTime"]).timestamp()
 
 
+def wait_until_every_pod_runs_tasks(kube, cluster):
+    """It tries again, since a task fails if it is sent to a Ray node that is leaving or restarting."""
+    kube.wait_ready(cluster)
+    eventually(lambda: pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster)), 120, every=2)
+
+
 def created_at(pod):
     return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]).timestamp()
 
@@ -56,17 +62,18 @@ def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(
         head = eventually(lambda: ready_successor(kube, "head-hit", "head", before), 180, every=1)
         worker = eventually(lambda: ready_successor(kube, "worker-hit", "worker", before), 180, every=1)
         for cluster in ("head-hit", "worker-hit"):
-            kube.wait_ready(cluster)
-            assert pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster))
+            wait_until_every_pod_runs_tasks(kube, cluster)
     finally:
         sandbox.mend("node3")
     for role, pod in (("head", head), ("worker", worker)):
         print(f"{role}: created at {created_at(pod) - cut_at:.0f} s, ready at {ready_at(pod) - cut_at:.0f} s")
         assert healed_at(pod) - cut_at < 90
 
-    eventually(lambda: len(kube.list("pods")) == 4, 120)
+    healed = kube.pods("head-hit") | kube.pods("worker-hit")
+    eventually(lambda: {pod["metadata"]["name"] for pod in kube.list("pods")} == healed.keys(), 120)
+    assert len(healed) == 4
     for cluster in ("head-hit", "worker-hit"):
-        assert pods_that_run_tasks(kube, cluster) == set(kube.pods(cluster))
+        wait_until_every_pod_runs_tasks(kube, cluster)
 
 
 def test_successors_are_made_within_2_seconds_of_a_drain(sandbox, kube, operator):
