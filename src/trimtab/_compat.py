@@ -20,8 +20,10 @@ from types import ModuleType
 from typing import Any
 
 _TABLE = """
+check.shape check.schema Doubt=UnknownField
 cli.catalogue client.catalogue cli.common
 cli.connection cli.common Connection=Client
+cli.crds cli.manifests command=crds_command
 cli.dry_run client.dry_run
 cli.launch client.launch Launch=LaunchOptions rehearse=preview
 cli.report client.explain client.causes Verdict=CauseInfo Report=Explanation compile_report=explain
@@ -70,7 +72,7 @@ model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=re
     topic_of=retry_key_of
 numaflow.api.others Sealed=SecretContent
 numaflow.api.specs Workload=ChildTemplate
-numaflow.config surroundings=secondary
+numaflow.config numaflow.kinds surroundings=_secondary
 numaflow.labels Result=TrialResult
 numaflow.lifetime numaflow.finalizer PATIENCE_SECONDS=TIMEOUT_SECONDS claim=add farewell=finalize
 numaflow.log_errors planning.reasons SDK_MISMATCH=Reason.SDK_MISMATCH
@@ -174,26 +176,56 @@ ray.cluster.tls ray.cluster.features.tls companions=dependents
 ray.cluster.work ray.cluster.context Work=ClusterContext create_topic=create_key delete_topic=delete_key
     unlist=retire_head
 ray.cluster.workers ray.cluster.workers.groups
-ray.dashboard ray.dashboard.nodes
-ray.embedded Host=ClusterView
+ray.cronjob.planner TICK_ANNOTATION=TICK.key
+ray.dashboard ray.dashboard.nodes ray.dashboard.jobs
+ray.embedded planning.dependents converge_services=converge Host=ClusterView is_in_office=is_live_head
 ray.gauges ray.metrics
 ray.job.attempt ray.job.context Attempt=JobContext
 ray.job.kind ray.job.planner
-ray.job.ray_api ray.dashboard.jobs
-ray.job.running ray.job.starting
-ray.job.waiting ray.job.diagnosis
+ray.job.lifecycle next_move=next_transition
+ray.job.ray_api ray.dashboard.jobs ray.dashboard.client Report=JobReport
+ray.job.record ray.job.spec ANNOTATION=ATTEMPT.key Record=AttemptRecord write=Job.store_record
+ray.job.running ray.job.starting make_cluster=create_cluster keep_companions=converge_dependents
+ray.job.spec phase_in=phase_of
+ray.job.status client.causes implied_ready=readiness is_urgent=RayJobStatus.awaited
+ray.job.stopping PATIENCE_SECONDS=STOP_TIMEOUT_SECONDS DELETION_PATIENCE_SECONDS=DELETION_TIMEOUT_SECONDS
+    stop_after_failure=after_failure may_be_deleted=before_deletion
+ray.job.submitter job_companion=submitter_job
+ray.job.triggers suspension_is_asked=suspension_is_requested resumption_is_asked=resumption_is_requested
+    time_is_up=deadline_has_passed ray_stays_silent=dashboard_stays_down
+ray.job.waiting ray.job.diagnosis obstacle=diagnose silence=dashboard_fault
 ray.labels ray.cluster.annotations ray.cluster.head.lineage FT_ENABLED=FT_ENABLED.key
     OVERWRITE_COMMAND=OVERWRITE_COMMAND.key NO_HEAD_RESTART=NO_HEAD_RESTART.key HEAD_LINEAGE=HEAD_LINEAGE.key
 ray.log_errors planning.reasons VERSION_SKEW=Reason.VERSION_SKEW
-ray.service.endings ray.service.shutdown
+ray.service.config ray.service.spec read=read_config
+ray.service.deadline ray.service.upgrade judge=check_deadline
+ray.service.endings ray.service.shutdown TIMED_OUT=Reason.INITIALIZING_TIMEOUT
+    DELETION_PATIENCE_SECONDS=DELETION_TIMEOUT_SECONDS
+ray.service.gateway trouble=why_not_routed
 ray.service.kind ray.service.planner
-ray.service.memory ray.service.state
-ray.service.serve_api ray.dashboard.serve
-ray.service.site ray.service.serve_cluster Site=ServeCluster
-ray.service.succession ray.service.upgrade
+ray.service.memory ray.service.state ANNOTATION=STATE.key Memory=ServiceState recall=ServiceState.stored
+ray.service.serve_api ray.dashboard.serve Deployment=DeploymentStatus Report=ServeReport
+ray.service.services lead_to=all_select
+ray.service.site ray.service.serve_cluster ray.dashboard.client SEND_TIMEOUT_SECONDS=DEPLOY_TIMEOUT_SECONDS
+    PATIENCE_SECONDS=UNREACHABLE_SECONDS Site=ServeCluster
+ray.service.status planning.status ray.api.service INITIALIZING=Reason.INITIALIZING finish=build
+    is_urgent=RayServiceStatus.awaited
+ray.service.succession ray.service.upgrade hindrance=blocker
 ray.service.work ray.service.context Work=ServiceContext
+sandbox.api sandbox.inside.api model.meta Unanswered=KubeError insist=retry Metadata=Meta Object=View
+sandbox.keys sandbox.config.keys
+sandbox.linux mortal=tied_to_parent
+sandbox.simulated sandbox.inside.simulated
+sandbox.simulated.fleet sandbox.inside.simulated.pool Fleet=NodePool
+sandbox.simulated.nodes sandbox.inside.simulated.nodes
+sandbox.simulated.pods sandbox.inside.simulated.pods
+sandbox.simulated.rules sandbox.inside.simulated.rules
+sandbox.simulated.views sandbox.inside.simulated.views model.pod model.core Condition=PodCondition
+    NodeMetadata=Meta PodMetadata=Meta
 """
-ROWS = {f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")}
+ROWS = {
+    f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")
+}
 
 
 class _Finder(MetaPathFinder):
@@ -219,7 +251,9 @@ class _Loader(Loader):
             self._real.exec_module(module)
         row = ROWS[module.__name__]
         renamed = dict(entry.split("=") for entry in row if "=" in entry)
-        vars(module)["__getattr__"] = partial(_find, module.__name__, [e for e in row if "=" not in e], renamed)
+        vars(module)["__getattr__"] = partial(
+            _find, module.__name__, [e for e in row if "=" not in e], renamed
+        )
         for old, new in renamed.items():
             if "." in old:
                 _alias(getattr(module, old.partition(".")[0]), old.partition(".")[2], new)

@@ -30,7 +30,9 @@ async def kubeconfig_for(server):
         if not selector:
             return web.Response(status=reply.code, body=reply.body)
         page = json.loads(reply.body)
-        return web.json_response(page | {"items": [each for each in page["items"] if matches(each, selector)]})
+        return web.json_response(
+            page | {"items": [each for each in page["items"] if matches(each, selector)]}
+        )
 
     application = web.Application()
     application.router.add_route("*", "/{path:.*}", answer)

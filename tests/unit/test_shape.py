@@ -7,7 +7,12 @@ from pathlib import Path
 import trimtab
 
 ROOT = Path(trimtab.__file__).parent
-SOURCES = {path.relative_to(ROOT): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
+# The programs run by themselves in pods, and share nothing with the rest.
+SOURCES = {
+    path.relative_to(ROOT): ast.parse(path.read_text())
+    for path in ROOT.rglob("*.py")
+    if path.parent.name != "programs"
+}
 PLANNERS = ("planning", "health", "ray", "numaflow")
 EFFECTS = {"poll", "wake", "wait_until", "is_backing_off", "include", "require"}
 MUTATORS = {"append", "extend", "insert", "add", "update", "clear", "pop", "remove", "setdefault"}
