@@ -51,7 +51,7 @@ engine.pruning engine.reconcile.pruning
 engine.queue engine.reconcile.queue
 engine.reconciler engine.reconcile.reconciler FALSE_START_DELAYS=CONFLICT_DELAYS
 engine.rivals engine.leadership.competitors Rival=Competitor Rivals=Competitors
-engine.vitals engine.object_metrics Census=ObjectCollector
+engine.vitals engine.metrics Census=ObjectCollector
 engine.writer engine.reconcile.writer
 health.diagnosis planning.reasons PODS_STARTING=Reason.PODS_STARTING Diagnosis.asks=requests
 health.inquiry health.evidence Inquiry=DiagnosisContext
@@ -64,8 +64,10 @@ health.trial DEADLINE=PROGRESS_DEADLINE.key Verdict=TrialFailure
 kube.transport Request=ApiRequest
 model.agenda planning.context Agenda=Context
 model.asks planning.requests Ask=Request Answer=Result Answers=Results
+model.batch model.core JobCondition=ReportedCondition
 model.companions planning.dependents HASH_ANNOTATION=HASH FIELDS_ANNOTATION=FIELDS.key Companion=Dependent
-model.conditions planning.conditions planning.status model.meta
+model.conditions planning.status _compat model.meta find=find_condition holds=condition_holds
+    stored_in=Status.conditions_except render=build unready=not_ready
 model.observed planning.kind planning.observed Setback=Backoff Surroundings=SecondaryWatch
     Delegates=NestedWatch
 model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
@@ -289,3 +291,19 @@ def _with_old_argument(init: Callable[..., None], old: str, new: str) -> Callabl
 
 def install() -> None:
     sys.meta_path.insert(0, _Finder())
+
+
+# Statuses are typed now. These three read one as plain JSON, which the release's example did.
+
+
+def find_condition(status: dict[str, Any], type: str) -> Any:
+    return next((each for each in status.get("conditions") or () if each.get("type") == type), None)
+
+
+def condition_holds(status: dict[str, Any], type: str) -> bool:
+    return (find_condition(status, type) or {}).get("status") == "True"
+
+
+def cause_in(condition: dict[str, Any]) -> object:
+    parse = import_module("trimtab.planning.cause").parse_released_message
+    return parse(condition.get("reason", ""), condition.get("message", ""))

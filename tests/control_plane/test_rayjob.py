@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 import pytest
 import yaml
 
+from tests.support import conditions
 from tests.support.audit import Audit
 from tests.support.kube import Kube
 from tests.support.manifests import ray_cluster, ray_cron_job, ray_job, template
@@ -19,7 +20,6 @@ from tests.support.operator import ROOT, install_crds
 from tests.support.waiting import eventually
 from tests.support.webhook import mutating
 from trimtab.model.meta import timestamp
-from trimtab.planning import conditions
 from trimtab.ray.api.job import job_crd
 
 HANG = """

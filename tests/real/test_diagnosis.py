@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support import conditions
 from tests.support.kube import Kube
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.operator import TRIMTAB, Operator
 from tests.support.programs import pods_that_run_tasks
 from tests.support.waiting import eventually
-from trimtab.planning import conditions
 from trimtab.planning.cause import ADVICE_MARK
 
 DEADLINE_SECONDS = 10

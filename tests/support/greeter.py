@@ -2,9 +2,9 @@
 
 import yaml
 
+from tests.support import conditions
 from tests.support.operator import ROOT
 from tests.support.waiting import eventually
-from trimtab.planning import conditions
 
 URL = "http://greeter-serve-svc:8000/"
 HEAD = "rayClusterConfig/headGroupSpec"

@@ -11,10 +11,10 @@ import requests
 import yaml
 from requests.adapters import HTTPAdapter, Retry
 
+from tests.support import conditions
 from tests.support.waiting import eventually
 from trimtab.model.meta import Resource
 from trimtab.numaflow.api import crds, others
-from trimtab.planning import conditions
 
 _OF_ROLLOUTS = [
     each for module in (crds, others) for each in vars(module).values() if isinstance(each, Resource)

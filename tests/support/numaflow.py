@@ -6,11 +6,11 @@ condition True, before any pod is ready, and a Pipeline is Paused whether or not
 
 import time
 
+from tests.support.conditions import holds
 from tests.support.stand_ins import Background
 from trimtab.model.digest import name_suffix
 from trimtab.numaflow import labels
 from trimtab.numaflow.api import others
-from trimtab.planning.conditions import holds
 
 RESOURCES = (others.MONO_VERTEX, others.PIPELINE, others.VERTEX, others.ISB_SERVICE)
 FINALIZER = "numaflow.numaproj.io/pipeline-controller"

@@ -1,8 +1,8 @@
 """Manifests of the Numaflow family, and a way to follow one rollout on a real API server."""
 
+from tests.support import conditions
 from tests.support.waiting import eventually
 from trimtab.numaflow import labels
-from trimtab.planning import conditions
 
 API = "numaplane.numaproj.io/v1alpha1"
 CHILDREN = {

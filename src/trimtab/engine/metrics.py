@@ -1,58 +1,130 @@
-"""The engine's Prometheus metrics."""
+"""The Prometheus metrics: of the engine, and of which objects are not ready and for how long."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+import prometheus_client as prometheus
+import structlog
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
-from trimtab.engine.object_metrics import ObjectCollector
+from trimtab.kube.store import Store
+from trimtab.model.core import Custom
+from trimtab.model.meta import Key
+from trimtab.model.schema import StoredCondition
+from trimtab.planning.kind import Gauge, Kind
+from trimtab.planning.reasons import Category, Reason
+from trimtab.planning.status import READY, UP_TO_DATE, Status, read
+
+HEAL_BUCKETS = (1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600)
+
+log = structlog.get_logger()
 
 
 class Metrics:
     def __init__(self) -> None:
-        registry = self.registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.leading = Gauge("trimtab_leading", "1 while this process may write.", registry=registry)
+        registry = self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        gauge = partial(prometheus.Gauge, registry=registry)
+        counter = partial(prometheus.Counter, registry=registry)
+        histogram = partial(prometheus.Histogram, registry=registry)
+        self.leading = gauge("trimtab_leading", "1 while this process may write.")
         self.terms: list[Callable[[], bool]] = []
         """For each Lease, whether we hold it."""
         self.leading.set_function(lambda: any(holds() for holds in self.terms))
-        self.queue_depth = Gauge(
-            "trimtab_queue_depth", "Objects waiting for a pass.", ["kind"], registry=registry
+        self.queue_depth = gauge("trimtab_queue_depth", "Objects waiting for a pass.", ["kind"])
+        self.pass_seconds = histogram(
+            "trimtab_pass_seconds", "Time taken by one pass over one object.", ["kind"]
         )
-        self.pass_seconds = Histogram(
-            "trimtab_pass_seconds", "Time taken by one pass over one object.", ["kind"], registry=registry
+        self.pass_errors = counter("trimtab_pass_errors", "Passes that a bug in Trimtab cut short.", ["kind"])
+        by_cause = ["kind", "cause"]
+        self.repairs = counter(
+            "trimtab_repairs", "Objects that became Ready again, by what was wrong.", by_cause
         )
-        self.pass_errors = Counter(
-            "trimtab_pass_errors", "Passes that a bug in Trimtab cut short.", ["kind"], registry=registry
+        self.heal_seconds = histogram(
+            "trimtab_heal_seconds", "How long those were not Ready.", by_cause, buckets=HEAL_BUCKETS
         )
-        self.repairs = Counter(
-            "trimtab_repairs",
-            "Objects that became Ready again, by what was wrong.",
-            ["kind", "cause"],
-            registry=registry,
+        self.competitors = gauge(
+            "trimtab_rivals", "Other operators for which this one stands back.", ["lease"]
         )
-        self.heal_seconds = Histogram(
-            "trimtab_heal_seconds",
-            "How long those were not Ready.",
-            ["kind", "cause"],
-            buckets=(1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600),
-            registry=registry,
-        )
-        self.competitors = Gauge(
-            "trimtab_rivals", "Other operators for which this one stands back.", ["lease"], registry=registry
-        )
-        self.nodes_unreadable = Gauge(
-            "trimtab_nodes_unreadable",
-            "1 if dead nodes cannot be noticed, for lack of the right.",
-            registry=registry,
+        self.nodes_unreadable = gauge(
+            "trimtab_nodes_unreadable", "1 if dead nodes cannot be noticed, for lack of the right."
         )
         self.objects = ObjectCollector()
         registry.register(self.objects)
-        self._request_seconds = Histogram(
-            "trimtab_api_request_seconds",
-            "Requests to the API server, watches apart. Code 0 means no answer.",
-            ["method", "code"],
-            registry=registry,
-        )
+        about = "Requests to the API server, watches apart. Code 0 means no answer."
+        self._request_seconds = histogram("trimtab_api_request_seconds", about, ["method", "code"])
 
     def observe_request(self, method: str, code: int, seconds: float) -> None:
         self._request_seconds.labels(method, code).observe(seconds)
+
+
+class Outages:
+    """An outage begins when an object that was Ready stops being so without an edit of its spec."""
+
+    def __init__(self, clock: Callable[[], float], on_healed: Callable[[str, float], None]) -> None:
+        """`on_healed` is told the cause, and the seconds that it lasted."""
+        self._clock, self._on_healed = clock, on_healed
+        self._open: dict[str, tuple[float, str]] = {}
+
+    def notice(self, old: Custom | None, new: Custom | None) -> None:
+        if (
+            old is None
+            or new is None
+            or (old.uid, old.metadata.generation) != (new.uid, new.metadata.generation)
+        ):
+            self._open.pop(old.uid if old else "", None)
+            return
+        ready = read(new, Status).condition(READY)
+        if ready is None:
+            return
+        if ready.status == "True":
+            if outage := self._open.pop(new.uid, None):
+                self._on_healed(outage[1], self._clock() - outage[0])
+        elif outage := self._open.get(new.uid):
+            # An outage is counted under its first fault. A wait stands in only until there is one.
+            if _is_wait(outage[1]) and not _is_wait(ready.reason):
+                self._open[new.uid] = outage[0], ready.reason
+        elif (was := read(old, Status).condition(READY)) and _ends_readiness(was, ready):
+            self._open[new.uid] = self._clock(), ready.reason
+
+
+class ObjectCollector(Collector):
+    """Reads gauges from the cache at each scrape. Only an object's manager reports it, so sums are right."""
+
+    def __init__(self) -> None:
+        self.kinds: list[tuple[Kind, Store[Custom], Callable[[Key], bool]]] = []
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        samples: dict[tuple[str, str], list[tuple[dict[str, str], float]]] = defaultdict(list)
+        for kind, subjects, manages in self.kinds:
+            for subject in (each for key, each in subjects.objects.items() if manages(key)):
+                identity = {"name": subject.name, "namespace": subject.metadata.namespace}
+                try:
+                    for gauge in _gauges(kind, subject):
+                        samples[gauge.name, gauge.help].append((identity | gauge.labels, gauge.value))
+                except Exception as error:  # One object's status must not cost the whole scrape.
+                    log.warning("cannot report on an object", object=str(subject.key), error=repr(error))
+        for (name, help), found in samples.items():
+            children = GaugeMetricFamily(name, help)
+            for labels, value in found:
+                children.add_sample(name, labels, value)
+            yield children
+
+
+def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
+    for each in read(subject, Status).conditions:
+        if each.type in (READY, UP_TO_DATE) and each.status == "False":
+            labels = {"kind": kind.resource.kind, "condition": each.type, "reason": each.reason}
+            yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
+    for gauge in kind.gauges(subject):
+        yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
+
+
+def _is_wait(reason: str) -> bool:
+    return Reason(reason).category is Category.WAIT
+
+
+def _ends_readiness(before: StoredCondition, now: StoredCondition) -> bool:
+    return before.status == "True" and before.observed_generation == now.observed_generation

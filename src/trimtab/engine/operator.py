@@ -14,7 +14,8 @@ from trimtab.engine.leadership.election import Leadership, LeaseTimings
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.polling.dialer import Dialer
 from trimtab.engine.reconcile import events
-from trimtab.engine.reconcile.reconciler import Reconciler, Services
+from trimtab.engine.reconcile.executor import Services
+from trimtab.engine.reconcile.reconciler import Reconciler
 from trimtab.engine.reconcile.writer import Writer
 from trimtab.engine.watch.caches import Caches
 from trimtab.kube.api import Api

@@ -94,6 +94,7 @@ class ReportedCondition(Part, frozen=True):
     status: str
     message: str = ""
     observed_generation: int = 0
+    last_transition_time: datetime | None = None
 
 
 class InvolvedObject(Part, frozen=True):

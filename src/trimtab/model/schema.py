@@ -10,6 +10,8 @@ from msgspec import inspect
 
 from trimtab.model.meta import Json, Part, Resource, View
 
+Truth = Literal["True", "False", "Unknown"]
+
 _SCALARS: dict[type[inspect.Type], Json] = {
     inspect.StrType: {"type": "string"},
     inspect.BoolType: {"type": "boolean"},
@@ -55,7 +57,7 @@ class StoredCondition(Part, frozen=True):
     """One fact about the object."""
 
     type: Annotated[str, doc("What the fact is about.")]
-    status: Annotated[Literal["True", "False", "Unknown"], doc("Whether it holds.")]
+    status: Annotated[Truth, doc("Whether it holds.")]
     reason: Annotated[str, doc("Why, in one word, for programs.")] = ""
     message: Annotated[str, doc("Why, and what to do, for people.")] = ""
     last_transition_time: Annotated[datetime | None, doc("When the status last changed.")] = None

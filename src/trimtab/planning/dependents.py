@@ -6,7 +6,7 @@ come to rest. Instead, annotations on the object record what we sent last.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -79,8 +79,8 @@ class Dependent:
     """Keep all of its content as specified, whoever changes it. Its view must have a `content`."""
     replicas: Json | None = None
     """With `reverts_edits`: if set, an autoscaler owns `spec.replicas`. A value in here is patched once."""
-    enforced: tuple[str, ...] = ()
-    """The path of one field that is corrected first and by itself, so that no other failure holds it up."""
+    enforced: str = ""
+    """A mapping in `spec` that is corrected first and by itself, so that no other failure holds it up."""
     needs_recreating: Callable[[Any], bool] = lambda _: False
     """Whether the existing object differs in a field that cannot be updated."""
 
@@ -150,52 +150,33 @@ def create(wanted: Dependent, kind: Resource[View], owner: View, strict: bool = 
 
 def manifest(resource: Resource[View], name: str, kind: Resource[View], owner: View, body: Json) -> Json:
     """Completes the body of a new object with its type, its name and its owner."""
-    identity = {
-        "name": name,
-        "namespace": owner.key.namespace,
-        "ownerReferences": [kind.owner_reference(owner)],
-    }
-    metadata = identity | body.get("metadata", {})
+    identity = {"name": name, "namespace": owner.metadata.namespace}
+    metadata = identity | {"ownerReferences": [kind.owner_reference(owner)]} | body.get("metadata", {})
     return {"apiVersion": resource.api_version, "kind": resource.kind, **body, "metadata": metadata}
 
 
-def update(wanted: Dependent, existing: View) -> Patch | Delete | None:
+def update(wanted: Dependent, existing: Any) -> Patch | Delete | None:
     """The next write that brings an existing object closer to what is wanted, if any."""
     if wanted.reverts_edits:
         return revert(wanted, existing)
     resource, noted = wanted.resource, existing.metadata.annotations.get(HASH)
-    if wanted.enforced:
-        has: Any = reduce(getattr, wanted.enforced, existing)
-        needs = reduce(dict.__getitem__, wanted.enforced, wanted.content)
+    patch = partial(Patch, resource=resource, target=existing)
+    if name := wanted.enforced:
+        has, needs = getattr(existing.spec, name), wanted.content["spec"][name]
         if has != needs:
-            changes = reduce(
-                lambda inner, name: {name: inner}, reversed(wanted.enforced), merge_patch(has, needs)
-            )
-            why = f"its {wanted.enforced[-1]} is now " + ", ".join(map("=".join, needs.items()))
-            return Patch(
-                resource=resource,
-                target=existing,
-                changes=changes,
-                if_unchanged=True,
-                noun=resource.kind,
-                why=why,
-            )
+            changes = {"spec": {name: merge_patch(has, needs)}}
+            why = f"its {name} is now " + ", ".join(map("=".join, needs.items()))
+            return patch(changes=changes, if_unchanged=True, noun=resource.kind, why=why)
     if is_as_found(wanted, existing):
-        changes = {"metadata": {"annotations": {HASH: _hash(wanted) + _AS_FOUND}}}
-        return (
-            None
-            if noted
-            else Patch(resource=resource, target=existing, changes=changes, why="", blocking=False)
-        )
+        mark = {"metadata": {"annotations": {HASH: _hash(wanted) + _AS_FOUND}}}
+        return None if noted else patch(changes=mark, why="", blocking=False)
     if wanted.needs_recreating(existing):
         why = "the spec changed in a field that cannot be updated"
         return Delete(resource=resource, target=existing, noun=resource.kind, why=why, blocking=False)
     if not wanted.updatable or noted == _hash(wanted):
         return None
-    changes, why = _with_removals(_stamped(wanted, existing), FIELDS.read(existing)), "the spec changed"
-    return Patch(
-        resource=resource, target=existing, changes=changes, noun=resource.kind, why=why, blocking=False
-    )
+    changes = _with_removals(_stamped(wanted, existing), FIELDS.read(existing))
+    return patch(changes=changes, noun=resource.kind, why="the spec changed", blocking=False)
 
 
 def is_as_found(wanted: Dependent, existing: View) -> bool:
@@ -210,9 +191,8 @@ def revert(wanted: Dependent, existing: Any) -> Patch | None:
     if wanted.replicas and wanted.replicas["replicas"] != (existing.spec or {}).get("replicas"):
         changes["spec"] = changes.get("spec", {}) | wanted.replicas
     labels = differences(wanted.labels, existing.metadata.labels)
-    annotations = differences(
-        {**wanted.annotations, **RECEIPT.encode(existing, receipt)}, existing.metadata.annotations
-    )
+    with_receipt = {**wanted.annotations, **RECEIPT.encode(existing, receipt)}
+    annotations = differences(with_receipt, existing.metadata.annotations)
     if not (changes or labels or annotations):
         return None
     marks = {name: each for name, each in (("labels", labels), ("annotations", annotations)) if each}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from trimtab.model.core import Custom
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import Json, Part, Resource, View, as_datetime
-from trimtab.model.schema import Conditions, ObservedGeneration, StoredCondition, doc
+from trimtab.model.schema import Conditions, ObservedGeneration, StoredCondition, Truth, doc
 from trimtab.model.text import clean
 from trimtab.planning.cause import ADVICE_MARK, Cause, parse_released_message
 from trimtab.planning.observed import PAUSE, Observed
@@ -21,11 +21,7 @@ from trimtab.planning.reasons import Reason
 READY, UP_TO_DATE, PAUSED = "Ready", "UpToDate", "Paused"
 MAX_MESSAGE = 2000
 
-_TRUTHS: dict[bool | None, Literal["True", "False", "Unknown"]] = {
-    True: "True",
-    False: "False",
-    None: "Unknown",
-}
+_TRUTHS: dict[bool | None, Truth] = {True: "True", False: "False", None: "Unknown"}
 _ABOUT = ("pod", "container", "node", "field", "detail", "quote")
 
 
@@ -88,17 +84,13 @@ class Status(Part, frozen=True):
 
     def conditions_except(self, *types: str) -> list[Condition]:
         """The stored conditions that a pass wants to keep as they are. Paused is never among them."""
-        return [
-            Condition(
-                each.type,
-                {"True": True, "False": False}.get(each.status),
-                Reason(each.reason),
-                each.message,
-                self.cause(each.type) if each.type in self.causes else None,
-            )
-            for each in self.conditions
-            if each.type not in (*types, PAUSED)
-        ]
+        kept = []
+        for each in self.conditions:
+            if each.type not in (*types, PAUSED):
+                holds = None if each.status == "Unknown" else each.status == "True"
+                cause = self.cause(each.type) if each.type in self.causes else None
+                kept.append(Condition(each.type, holds, Reason(each.reason), each.message, cause))
+        return kept
 
     def awaited(self) -> object:
         """The part that clients or other planners wait for. A change of it is written without delay."""
@@ -126,28 +118,20 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     generation = observed.subject.metadata.generation
     rendered, causes = [], {}
     for each in (*conditions, *([Condition.because(PAUSED, True, PAUSE)] if observed.paused else ())):
-        before, truth, message = (
-            stored.condition(each.type),
-            _TRUTHS[each.holds],
-            clean(each.message, MAX_MESSAGE),
-        )
-        since = before.last_transition_time if before and before.status == truth else None
-        rendered.append(
-            StoredCondition(each.type, truth, str(each.reason), message, since or now, generation)
-        )
+        before, truth = stored.condition(each.type), _TRUTHS[each.holds]
+        since = (before.last_transition_time if before and before.status == truth else None) or now
+        message = clean(each.message, MAX_MESSAGE)
+        rendered.append(StoredCondition(each.type, truth, str(each.reason), message, since, generation))
         if cause := each.cause:
-            about = {name: clean(getattr(cause, name)) for name in _ABOUT if getattr(cause, name)}
-            causes[each.type] = StoredCause(
-                fingerprint(message), cause.transient, clean(cause.advice), **about
-            )
+            texts = {name: clean(text) for name in ("advice", *_ABOUT) if (text := getattr(cause, name))}
+            causes[each.type] = StoredCause(fingerprint(message), cause.transient, **texts)
     status = replace(status, conditions=tuple(rendered), causes=causes, observed_generation=generation)
     if not hasattr(stored, "last_update_time"):
         return status
     status = replace(status, last_update_time=stored.last_update_time)
     # Upstream's CRDs drop `causes`. If that counted as a change, the status would be written for ever.
-    return (
-        status if replace(status, causes=stored.causes) == stored else replace(status, last_update_time=now)
-    )
+    is_unchanged = replace(status, causes=stored.causes) == stored
+    return status if is_unchanged else replace(status, last_update_time=now)
 
 
 def not_ready(
@@ -181,17 +165,12 @@ def write(
 def _json(value: Any) -> Any:
     """Like `msgspec.to_builtins`, but without empty fields. A zero is not empty: clients read the counts."""
     if isinstance(value, dict):
-        return {
-            name: _json(item) if isinstance(item, Part) else msgspec.to_builtins(item)
-            for name, item in value.items()
-        }
+        return {name: _json(item) for name, item in value.items()}
     if not isinstance(value, Part):
-        return [*map(msgspec.to_builtins, value)] if isinstance(value, tuple) else msgspec.to_builtins(value)
+        return msgspec.to_builtins(list(value) if isinstance(value, tuple) else value)
     fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
-    return {
-        name: _json(item) for name, item in fields if item not in (None, "", (), {}) and not _is_blank(item)
-    }
+    return {name: _json(item) for name, item in fields if not _is_empty(item)}
 
 
-def _is_blank(value: object) -> bool:
-    return isinstance(value, Part) and value == type(value)()
+def _is_empty(value: object) -> bool:
+    return value == type(value)() if isinstance(value, Part) else value in (None, "", (), {})

@@ -117,7 +117,7 @@ def stable_service(parent: View, service: Dependent) -> Dependent:
         updatable=True,
         needed_by_pods=False,
         kept_as_found=not takeover.has_consent(parent),
-        enforced=("spec", "selector"),
+        enforced="selector",
         needs_recreating=lambda found: takeover.needs_recreating(found, service),
     )
 

@@ -2,8 +2,7 @@ import msgspec
 from prometheus_client import generate_latest
 
 from trimtab.client.catalogue import catalogue
-from trimtab.engine.metrics import Metrics
-from trimtab.engine.object_metrics import Outages
+from trimtab.engine.metrics import Metrics, Outages
 from trimtab.kube.store import Store
 from trimtab.model.core import Custom, CustomMeta
 from trimtab.ray.settings import Settings

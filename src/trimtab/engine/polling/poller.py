@@ -69,8 +69,7 @@ class Poller:
         jitter: Callable[[], float] = random.random,
     ) -> None:
         self._api = replace(api, timeout=API_TIMEOUT_SECONDS)
-        self._dialer, self._clock, self._jitter = dialer, clock, jitter
-        self._pods = pods
+        self._dialer, self._clock, self._jitter, self._pods = dialer, clock, jitter, pods
         self._tasks, self._on_result = tasks, on_result
         self._polls: dict[Key, dict[Request, _Poll]] = {}
         self._api_reads, self._dials = asyncio.Semaphore(MAX_API_READS), asyncio.Semaphore(MAX_DIALS)
@@ -102,7 +101,7 @@ class Poller:
         while True:
             poll.result = _in_sequence(poll.result, await self._result(subject, poll))
             self._on_result(subject.key)
-            if poll.request.every is None and poll.result.outcome is Outcome.ANSWERED:
+            if poll.request.every is None and poll.result.ok:
                 return
             tries += 1
             await asyncio.sleep(poll.request.every or backoff.delay(tries, RETRY_DELAYS, self._jitter()))
@@ -159,18 +158,8 @@ class Poller:
                 raise NotSent("the program in the pod has restarted")
         headers = {"Content-Type": "application/json"} | credentials
         self._api.guard()
-        await self._dialer.send(
-            Call(
-                request.method,
-                _address(pod),
-                request.port,
-                request.path,
-                headers,
-                request.body,
-                request.timeout,
-                pod.key,
-            )
-        )
+        call = Call(request.method, _address(pod), request.port, request.path, headers, request.body)
+        await self._dialer.send(call._replace(timeout=request.timeout, pod=pod.key))
 
     async def _credentials(self, pod: Pod, request: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
         if request.token is None:
@@ -196,7 +185,7 @@ def _address(pod: Pod) -> str:
 
 def _in_sequence(before: Result | None, result: Result) -> Result:
     """Adds since when a request has been failing. A 404 is a clear reply, so it is counted apart."""
-    if result.outcome is Outcome.ANSWERED:
+    if result.ok:
         return result
     if before is None or (before.http_status == 404) != (result.http_status == 404):
         before = result

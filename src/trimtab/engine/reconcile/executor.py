@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from trimtab.engine.leadership.competitors import Competitors
+from trimtab.engine.metrics import Metrics
+from trimtab.engine.polling.dialer import Dialer
 from trimtab.engine.reconcile import retry_state
 from trimtab.engine.reconcile.events import EventSink
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import NameTaken, Stale, Writer
+from trimtab.engine.watch.caches import Caches
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.model.meta import Resource, View
 from trimtab.model.text import clean, some
@@ -28,14 +32,25 @@ _VERBS = {Create: ("Create", "Created"), Patch: ("Update", "Updated"), Delete: (
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What the reconcilers of all kinds share."""
+
+    caches: Caches
+    writer: Writer
+    dialer: Dialer
+    events: EventSink
+    metrics: Metrics
+    clock: Callable[[], float]
+    rng: random.Random
+    competitors: Competitors | None = None
+
+
 @dataclass(slots=True)
 class Execution:
     """One pass's work on one object."""
 
-    writer: Writer
-    events: EventSink
-    clock: Callable[[], float]
-    rng: random.Random
+    services: Services
     resource: Resource[View]
     subject: View
     state: RetryState
@@ -67,13 +82,13 @@ class Execution:
 
     def _count_repair(self, repair: CountRepair) -> None:
         before = self.state.backoffs.get(repair.retry_key)
-        backoff = retry_state.after_repair(before, repair, self.clock(), self.rng.random())
+        backoff = retry_state.after_repair(before, repair, self.services.clock(), self.services.rng.random())
         self.state.backoffs[repair.retry_key] = backoff
         self.acted = True
 
     async def _recheck(self, check: Recheck) -> bool:
         try:
-            await self.writer.recheck(check)
+            await self.services.writer.recheck(check)
         except (Stale, KubeError):
             self.stale = True
             return False
@@ -84,7 +99,7 @@ class Execution:
         first = changes[0]
         fingerprint = first.fingerprint or str(self.subject.metadata.generation)
         backoff = self.state.backoffs.get(retry_key)
-        if backoff and backoff.fingerprint == fingerprint and backoff.retry_at > self.clock():
+        if backoff and backoff.fingerprint == fingerprint and backoff.retry_at > self.services.clock():
             self.retry_times.append(backoff.retry_at)
             return not first.blocking
         self.acted = True
@@ -114,7 +129,7 @@ class Execution:
 
     async def _attempt(self, change: Change) -> Exception | None:
         try:
-            self.last_patched = await self.writer.write(self.subject, self.state, change)
+            self.last_patched = await self.services.writer.write(self.subject, self.state, change)
         except (Stale, NameTaken, KubeError) as error:
             return error
         return None
@@ -131,7 +146,7 @@ class Execution:
             log.info(clean(message), kind=self.resource.kind, object=str(self.subject.key))
             if first.event or first.noun:
                 type_, reason = first.event or ("Normal", verb + first.noun)
-                self.events.emit(self.resource, self.subject, type_, reason, message)
+                self.services.events.emit(self.resource, self.subject, type_, reason, message)
 
     def _record_failure(self, retry_key: str, change: Change, fingerprint: str, error: Exception) -> None:
         verb = _VERBS[type(change)][0]
@@ -139,13 +154,13 @@ class Execution:
         cause = _explain(f"Cannot {verb.lower()} {change.resource.kind}", error)
         before = self.state.backoffs.get(retry_key)
         backoff = retry_state.after_failure(
-            before, cause, event, fingerprint, self.clock(), self.rng.random()
+            before, cause, event, fingerprint, self.services.clock(), self.services.rng.random()
         )
         self.state.backoffs[retry_key] = backoff
         self.retry_times.append(backoff.retry_at)
         if before is None or before.cause.reason != cause.reason:
             log.warning(cause.summary, kind=self.resource.kind, object=str(self.subject.key))
-            self.events.emit(self.resource, self.subject, "Warning", event, cause.summary)
+            self.services.events.emit(self.resource, self.subject, "Warning", event, cause.summary)
 
 
 def _explain(what: str, error: Exception) -> Cause:

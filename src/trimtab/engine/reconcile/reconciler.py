@@ -1,26 +1,19 @@
 """The pass: observe one object, plan, carry the plan out, write the status, and decide when to return."""
 
 import asyncio
-import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import structlog
 
-from trimtab.engine.leadership.competitors import Competitors
-from trimtab.engine.metrics import Metrics
-from trimtab.engine.object_metrics import Outages
-from trimtab.engine.polling.dialer import Dialer
+from trimtab.engine.metrics import Outages
 from trimtab.engine.polling.poller import Poller
-from trimtab.engine.reconcile.events import EventSink
-from trimtab.engine.reconcile.executor import Execution
+from trimtab.engine.reconcile.executor import Execution, Services
 from trimtab.engine.reconcile.pruning import Pruning
 from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryState, RetryStates
 from trimtab.engine.reconcile.triggers import Triggers
-from trimtab.engine.reconcile.writer import Writer
-from trimtab.engine.watch.caches import Caches
 from trimtab.kube.errors import KubeError
 from trimtab.model import backoff
 from trimtab.model.core import Custom
@@ -29,15 +22,7 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.planning.kind import Kind
 from trimtab.planning.observed import Observed
-from trimtab.planning.plan import (
-    STATUS_KEY,
-    Change,
-    Patch,
-    Plan,
-    earliest,
-    retry_key_of,
-    write_status,
-)
+from trimtab.planning.plan import STATUS_KEY, Change, Patch, Plan, earliest, retry_key_of, write_status
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpSend, Results
 from trimtab.planning.status import not_ready
@@ -48,20 +33,6 @@ CONFLICT_DELAYS = (0.005, 10.0)
 BUG_DELAYS = (1.0, 300.0)
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, slots=True)
-class Services:
-    """What the reconcilers of all kinds share."""
-
-    caches: Caches
-    writer: Writer
-    dialer: Dialer
-    events: EventSink
-    metrics: Metrics
-    clock: Callable[[], float]
-    rng: random.Random
-    competitors: Competitors | None = None
 
 
 class Reconciler:
@@ -105,16 +76,8 @@ class Reconciler:
         self._triggers.leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
-                pods = self._triggers.index.pod
-                poller = Poller(
-                    services.writer.api,
-                    services.dialer,
-                    pods,
-                    self._clock,
-                    tasks,
-                    self._queue.add,
-                    services.rng.random,
-                )
+                api, pods, jitter = services.writer.api, self._triggers.index.pod, services.rng.random
+                poller = Poller(api, services.dialer, pods, self._clock, tasks, self._queue.add, jitter)
                 for _ in range(workers):
                     tasks.create_task(self._work(poller))
         finally:
@@ -144,9 +107,8 @@ class Reconciler:
             log.exception("a bug in Trimtab cut this pass short", kind=kind, object=str(key))
             self._services.metrics.pass_errors.labels(kind).inc()
             with suppress(Exception):  # It may be the stored status itself that we cannot read.
-                await self._write_status(
-                    subject, self._plan_for_a_bug(subject, error), self._execution(subject, state, poller)
-                )
+                execution = Execution(self._services, self._kind.resource, subject, state, poller.start)
+                await self._write_status(subject, self._plan_for_a_bug(subject, error), execution)
             self._retry(key, state, BUG_DELAYS)
         self._states.close(key)
 
@@ -156,12 +118,13 @@ class Reconciler:
         if (planned := self._plan(key, state, poller)) is None:
             return
         subject, plan = planned
-        execution = self._execution(subject, state, poller)
+        execution = Execution(services, self._kind.resource, subject, state, poller.start)
         await execution.run(plan.stages)
         if state.keeps_acting(subject.version, execution.acted):
             # If our watch is behind, another operator may be undoing all this for a newer spec.
             await services.caches.refresh(services.writer.api, self._kind.resource, key)
-        if state.forget_failures_except(_retry_keys(plan)) or execution.acted:
+        planned_keys = (retry_key_of(each) for each in plan.actions if isinstance(each, Change))
+        if state.forget_failures_except({STATUS_KEY, *planned_keys}) or execution.acted:
             # Plan again, so that the status reports the result of those actions.
             if (planned := self._plan(key, state, poller)) is None:
                 return
@@ -241,29 +204,11 @@ class Reconciler:
     def _plan_for_a_bug(self, subject: Custom, error: Exception) -> Plan:
         """A plan that makes Ready false, since we can no longer check what it claims."""
         summary = f"Trimtab cannot handle this object ({type(error).__name__})."
-        cause = Cause(
-            Reason.INTERNAL_ERROR, summary, "Report it, with the traceback from the operator's log."
-        )
+        advice = "Report it, with the traceback from the operator's log."
+        cause = Cause(Reason.INTERNAL_ERROR, summary, advice)
         ctx = Context(observed=Observed(subject, self._clock()))
         return ctx.plan(status=not_ready(ctx.observed, cause, spec_seen=False), urgent=True, warning=cause)
-
-    def _execution(self, subject: Custom, state: RetryState, poller: Poller) -> Execution:
-        services = self._services
-        return Execution(
-            services.writer,
-            services.events,
-            self._clock,
-            services.rng,
-            self._kind.resource,
-            subject,
-            state,
-            poller.start,
-        )
 
     def _retry(self, key: Key, state: RetryState, delays: tuple[float, float]) -> None:
         state.failed_passes += 1
         self._queue.add_after(key, backoff.delay(state.failed_passes, delays, self._services.rng.random()))
-
-
-def _retry_keys(plan: Plan) -> set[str]:
-    return {STATUS_KEY} | {retry_key_of(each) for each in plan.actions if isinstance(each, Change)}

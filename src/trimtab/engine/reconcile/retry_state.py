@@ -17,6 +17,11 @@ from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair
 
 ACTS_BETWEEN_READS = 3
+FAILURE_DELAYS = (1.0, 60.0)
+REPAIR_DELAYS = (5.0, 300.0)
+REPAIR_MEMORY_SECONDS = 600.0
+QUOTA_SETTLE_SECONDS = 0.2
+"""Admission reads quotas from a cache of its own, which may hear of a change after we do."""
 
 
 @dataclass(slots=True)
@@ -80,13 +85,6 @@ class RetryStates:
                 if backoff.expires_at is None and is_affected(key, retry_key, backoff):
                     state.backoffs[retry_key] = _retried_soon(backoff, now)
                     yield key
-
-
-FAILURE_DELAYS = (1.0, 60.0)
-REPAIR_DELAYS = (5.0, 300.0)
-REPAIR_MEMORY_SECONDS = 600.0
-QUOTA_SETTLE_SECONDS = 0.2
-"""Admission reads quotas from a cache of its own, which may hear of a change after we do."""
 
 
 def after_failure(

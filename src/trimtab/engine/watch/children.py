@@ -50,10 +50,10 @@ class ChildIndex:
     def _pod_owners(self, subject: View) -> Iterator[View]:
         current = self._subjects.objects.get(subject.key)
         if current is not None and current.uid == subject.uid and self._kind.nested is not None:
-            for middle in self._nested_objects(current, self._kind.nested):
-                theirs = (child for _, index in self._of_nested for child in index[middle.key])
-                yield middle
-                yield from (child for child in theirs if child.is_owned_by(middle))
+            for parent in self._nested_objects(current, self._kind.nested):
+                theirs = (child for _, index in self._of_nested for child in index[parent.key])
+                yield parent
+                yield from (child for child in theirs if child.is_owned_by(parent))
             children = (child for _, index in self._children for child in index[subject.key])
             yield from (child for child in children if child.is_owned_by(subject))
 
@@ -104,15 +104,15 @@ class ChildIndex:
             for key in names:
                 self._named_by[key].add(new.key)
 
-    def _users(self, middle: View) -> list[Key]:
-        return [*self._parents(self._by_owner, middle), *sorted(self._named_by.get(middle.key, ()))]
+    def _users(self, parent: View) -> list[Key]:
+        return [*self._parents(self._by_owner, parent), *sorted(self._named_by.get(parent.key, ()))]
 
     def _users_of_child(
         self, nested: NestedWatch, group_of: Callable[[View], Key | None], child: View
     ) -> list[Key]:
         key = group_of(child) if self._subjects.objects else None
-        middle = self._caches.store(nested.resource).objects.get(key) if key else None
-        return [] if middle is None else self._users(middle)
+        parent = self._caches.store(nested.resource).objects.get(key) if key else None
+        return [] if parent is None else self._users(parent)
 
 
 def _named_by_label(watch: Watch, child: View) -> Key:

@@ -15,16 +15,16 @@ _EVERYWHERE = ""
 class SecondaryIndex:
     def __init__(
         self,
-        secondary: Sequence[SecondaryWatch],
+        watches: Sequence[SecondaryWatch],
         caches: Caches,
         subjects: Store[Custom],
         wake: Callable[..., None],
     ) -> None:
         self._subjects, self._wake = subjects, wake
         self._indices: list[tuple[Resource[View], Index[View]]] = []
-        if secondary:
+        if watches:
             self._by_namespace = subjects.index(lambda subject: subject.metadata.namespace)
-        for each in secondary:
+        for each in watches:
             watch = each.watch
             store = caches.watch(
                 watch.resource, watch.label, optional=watch.optional, remedy=watch.remedy, home=each.home

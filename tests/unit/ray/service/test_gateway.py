@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.conditions import holds
 from tests.unit.ray.service.harness import head_with, incremental, serving
-from trimtab.planning.conditions import holds
 from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.support.conditions import holds
 from tests.unit.ray.harness import actions, deleted
 from tests.unit.ray.service.harness import Serve, incremental, serve_config, serving, starting
 from trimtab.model.core import SECRET
 from trimtab.model.meta import timestamp
-from trimtab.planning.conditions import holds
 from trimtab.ray.service.shutdown import FINALIZER
 
 TIMEOUT = {"ray.io/initializing-timeout": "5m"}
