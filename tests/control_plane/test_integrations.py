@@ -7,7 +7,7 @@ from tests.support.stand_ins import CertManager, serving
 from tests.support.waiting import eventually, throughout
 from trimtab.model.core import SERVICE
 from trimtab.ray.cluster.features.certificates import CERTIFICATE, ISSUER
-from trimtab.ray.cluster.features.gang import plugins, volcano
+from trimtab.ray.cluster.features.gang import PLUGINS_POD_GROUP, VOLCANO_POD_GROUP
 from trimtab.ray.cluster.features.ingress import INGRESS, ROUTE
 from trimtab.ray.cluster.features.network_policy import NETWORK_POLICY
 
@@ -73,25 +73,25 @@ def test_a_missing_scheduler_is_named_and_picked_up_once_installed(kube, start_o
     kube.create(ray_cluster())
     assert "podgroups.scheduling.volcano.sh" in kube.wait_reason("ApiUnavailable")
     assert kube.pods() == {}
-    with serving(kube, volcano.POD_GROUP):
+    with serving(kube, VOLCANO_POD_GROUP):
         kube.wait_ready()
         assert {pod["spec"]["schedulerName"] for pod in kube.pods().values()} == {"volcano"}
         kube.scale(4)
-        eventually(lambda: read(kube, volcano.POD_GROUP, "ray-demo-pg")["spec"]["minMember"] == 5)
+        eventually(lambda: read(kube, VOLCANO_POD_GROUP, "ray-demo-pg")["spec"]["minMember"] == 5)
 
 
 @pytest.mark.slow
 def test_a_pod_group_with_an_owner_but_no_controller_is_taken_over(kube, start_operator):
     manifest = ray_cluster()
     manifest["metadata"]["labels"] = {"ray.io/gang-scheduling-enabled": "true"}
-    with serving(kube, plugins.POD_GROUP):
+    with serving(kube, PLUGINS_POD_GROUP):
         uid = kube.create(manifest)["metadata"]["uid"]
         owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "demo", "uid": uid}
-        identity = {"apiVersion": plugins.POD_GROUP.api_version, "kind": "PodGroup"}
+        identity = {"apiVersion": PLUGINS_POD_GROUP.api_version, "kind": "PodGroup"}
         kube.create(identity | {"metadata": {"name": "demo", "ownerReferences": [owner]}, "spec": {}})
         start_operator("--batch-scheduler=scheduler-plugins")
         kube.wait_ready()
-        eventually(lambda: read(kube, plugins.POD_GROUP, "demo")["spec"]["minMember"] == 3)
+        eventually(lambda: read(kube, PLUGINS_POD_GROUP, "demo")["spec"]["minMember"] == 3)
 
 
 def test_pods_wait_for_their_certificates_which_then_name_them(kube, operator):

@@ -18,10 +18,9 @@ from trimtab.kube.store import Store
 from trimtab.model.meta import View
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch, Recheck
-from trimtab.ray.cluster import teardown
+from trimtab.ray.cluster import one_head, teardown
 from trimtab.ray.cluster.context import ClusterContext
-from trimtab.ray.cluster.head import one_head
-from trimtab.ray.cluster.head.lineage import Lineage
+from trimtab.ray.cluster.one_head import Lineage
 from trimtab.ray.cluster.pods import inventory
 from trimtab.ray.cluster.pods.liveness import LivenessCheck
 from trimtab.ray.cluster.workers import groups, rolling

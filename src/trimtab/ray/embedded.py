@@ -116,7 +116,7 @@ def stable_service(parent: View, service: Dependent) -> Dependent:
         service,
         updatable=True,
         needed_by_pods=False,
-        kept_as_found=not takeover.has_consent(parent),
+        kept_as_found=not takeover.CONSENT.read(parent),
         enforced="selector",
         needs_recreating=lambda found: takeover.needs_recreating(found, service),
     )

@@ -9,7 +9,7 @@ from trimtab.model.core import OUT_OF_SERVICE, Custom
 from trimtab.planning.plan import Delete, Patch, Recheck
 from trimtab.planning.requests import Outcome, ReadLog, Result
 from trimtab.ray.cluster.fault_tolerance import fence
-from trimtab.ray.cluster.fault_tolerance.head_records import RUNNING_HEADS
+from trimtab.ray.cluster.fault_tolerance.fence import RUNNING_HEADS
 from trimtab.ray.cluster.fault_tolerance.redis_store import GUARDED, PREDECESSORS
 
 REDIS = {"redisAddress": "redis:6379"}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.harness import ClusterHarness, condition, created, deleted
-from trimtab.ray.cluster.features.gang import plugins, volcano
+from trimtab.ray.cluster.features.gang import PLUGINS_POD_GROUP, VOLCANO_POD_GROUP
 from trimtab.ray.settings import BatchScheduler, Settings
 
 GANG = {"ray.io/gang-scheduling-enabled": "true"}
@@ -61,9 +61,9 @@ def test_a_gang_is_as_large_as_what_will_be_made(workers, autoscaled, members, c
 def test_a_resource_that_is_no_longer_needed_leaves_the_pod_group():
     gpu = template(container={"resources": {"limits": {"nvidia.com/gpu": 1}}})
     made = harness("scheduler-plugins", GANG, groups=[group(template=gpu)]).settle()
-    assert made.children[plugins.POD_GROUP]["demo"]["spec"]["minResources"]["nvidia.com/gpu"] == "2"
+    assert made.children[PLUGINS_POD_GROUP]["demo"]["spec"]["minResources"]["nvidia.com/gpu"] == "2"
     made.cluster["spec"]["workerGroupSpecs"][0]["replicas"] = 0
-    spec = made.settle().children[plugins.POD_GROUP]["demo"]["spec"]
+    spec = made.settle().children[PLUGINS_POD_GROUP]["demo"]["spec"]
     assert spec == {"minMember": 1, "minResources": {"cpu": "500m", "memory": "2Gi"}}
 
 
@@ -82,9 +82,9 @@ def test_a_jobs_cluster_joins_the_jobs_pod_group():
 
 def test_pods_wait_for_a_missing_scheduler():
     made = harness("volcano")
-    made.unavailable[volcano.POD_GROUP] = "The cluster does not serve podgroups.scheduling.volcano.sh."
+    made.unavailable[VOLCANO_POD_GROUP] = "The cluster does not serve podgroups.scheduling.volcano.sh."
     decided = made.plan()
-    assert (created(decided), decided.missing_apis) == ([], [volcano.POD_GROUP])
+    assert (created(decided), decided.missing_apis) == ([], [VOLCANO_POD_GROUP])
     assert "scheduling.volcano.sh" in condition(decided)["message"]
 
 

@@ -22,4 +22,5 @@ class Feature:
     """Runs before the pods are planned. It may add actions and conditions, or make new pods wait."""
     watches: Sequence[Watch] = ()
     pruned: Sequence[Resource[View]] = ()
-    """Types of dependent that go when they are no longer wanted. Running pods may still use the others."""
+    """Types of dependent that go when they are no longer wanted. Running pods may still use the others.
+    These are watched too, wherever their API is installed."""

@@ -16,11 +16,9 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, write
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
-from trimtab.ray.cluster import status, suspension, updates
+from trimtab.ray.cluster import one_head, status, suspension, updates
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.head import one_head
-from trimtab.ray.cluster.head.lineage import Lineage
 from trimtab.ray.cluster.pods import dead_pods, diagnosis, stamps
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
@@ -42,7 +40,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     except InvalidSpec as error:
         return _plan_invalid(observed, error)
 
-    ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=Lineage.of(subject).generation)
+    generation = one_head.Lineage.of(subject).generation
+    ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=generation)
     take_inventory(ctx)
     _plan_dependents(ctx)
     for feature in FEATURES:
@@ -103,6 +102,7 @@ def _plan_dependents(ctx: ClusterContext) -> None:
 
 
 def ray_cluster_kind(settings: Settings) -> Kind:
-    pods = Watch(POD, labels.CLUSTER, label_names_parent=True)
-    watches = [pods, *(watch for feature in FEATURES for watch in feature.watches)]
+    watches = [Watch(POD, labels.CLUSTER, label_names_parent=True)]
+    for feature in FEATURES:
+        watches += [*feature.watches, *(dependents.watch(each, optional=True) for each in feature.pruned)]
     return Kind(RAY_CLUSTER, watches, partial(plan, settings=settings))

@@ -15,7 +15,7 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, Condition, Status, build, not_ready
 from trimtab.ray.api.cluster import MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
 from trimtab.ray.cluster.context import ClusterContext
-from trimtab.ray.cluster.head.one_head import recorded_head
+from trimtab.ray.cluster.one_head import recorded_head
 from trimtab.ray.cluster.pods import command, dead_pods
 from trimtab.ray.cluster.spec import total_resources
 from trimtab.ray.cluster.suspension import SUSPENDED, SUSPENDING, SuspensionPhase

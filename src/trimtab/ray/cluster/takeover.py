@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from trimtab.model.core import SERVICE, Service
-from trimtab.model.meta import View
 from trimtab.planning.annotations import Annotation, text_state
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, find, is_as_found
@@ -31,14 +30,10 @@ SPEC_AT_TAKE_OVER = text_state(
 ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT.key}: "true".'
 
 
-def has_consent(subject: View) -> bool:
-    return CONSENT.read(subject)
-
-
 def is_waiting(cluster: Cluster) -> bool:
     """Whether those changes still wait. The autoscaler's edits do not count: the fingerprint omits them."""
     noted = cluster.subject.metadata.annotations.get(SPEC_AT_TAKE_OVER, cluster.fingerprint)
-    return noted == cluster.fingerprint and not has_consent(cluster.subject)
+    return noted == cluster.fingerprint and not CONSENT.read(cluster.subject)
 
 
 def differences(observed: Observed, services: Iterable[Dependent]) -> Iterator[str]:

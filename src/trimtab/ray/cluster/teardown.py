@@ -13,7 +13,7 @@ from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster import status
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, retire_head
-from trimtab.ray.cluster.fault_tolerance import head_records, redis_cleanup
+from trimtab.ray.cluster.fault_tolerance import fence, redis_cleanup
 from trimtab.ray.settings import Settings
 
 _DELETING = "The cluster is being deleted."
@@ -28,9 +28,7 @@ def plan_teardown(observed: Observed, settings: Settings) -> Plan:
     if redis_cleanup.FINALIZER not in subject.metadata.finalizers:
         return ctx.plan([releases], deleting)
 
-    writers = [
-        pod for pod in pods if _is_head(pod) and head_records.may_write(pod) and not judge.is_suspect(pod)
-    ]
+    writers = [pod for pod in pods if _is_head(pod) and fence.may_write(pod) and not judge.is_suspect(pod)]
     progress = redis_cleanup.progress(observed, settings, writers)
     if isinstance(progress, redis_cleanup.Finished):
         # Side by side, so that no other write's failure can keep the finalizer.

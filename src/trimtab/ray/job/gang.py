@@ -9,7 +9,6 @@ from trimtab.planning.dependents import Dependent
 from trimtab.ray.api.cluster import GroupSpec
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.features import gang
-from trimtab.ray.cluster.features.gang import members, volcano, yunikorn
 from trimtab.ray.cluster.spec import Cluster, Group
 from trimtab.ray.job import submitter
 from trimtab.ray.job.spec import Job
@@ -29,21 +28,21 @@ def problems(job: Job) -> Iterator[Problem]:
 def pod_groups(job: Job, cluster: Cluster) -> Iterator[Dependent]:
     if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
         submitters = [_as_group(job, cluster)] if _has_submitter_pod(job) else []
-        yield volcano.pod_group(cluster, members.minimum(cluster, submitters))
+        yield gang.volcano_pod_group(cluster, gang.minimum(cluster, submitters))
 
 
 def cluster_annotations(job: Job, cluster: Cluster) -> dict[str, str]:
-    wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and members.is_gang(cluster)
-    if not wanted or not _has_submitter_pod(job) or yunikorn.TASK_GROUPS in job.subject.metadata.annotations:
+    wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and gang.is_gang(cluster)
+    if not wanted or not _has_submitter_pod(job) or gang.TASK_GROUPS in job.subject.metadata.annotations:
         return {}
-    return {yunikorn.TASK_GROUPS: yunikorn.task_groups(cluster, _as_group(job, cluster))}
+    return {gang.TASK_GROUPS: gang.task_groups(cluster, _as_group(job, cluster))}
 
 
 def submitter_template(job: Job, cluster: Cluster) -> Json:
     """The submitter's pod template, assigned to the scheduler that placed the cluster."""
     pod = PodDraft(cluster, _as_group(job, cluster))
     if _has_submitter_pod(job):
-        gang.FEATURE.shape(pod)
+        gang.shape(pod)
     return {"metadata": pod.metadata, "spec": pod.spec}
 
 

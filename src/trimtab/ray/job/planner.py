@@ -20,7 +20,7 @@ from trimtab.planning.status import not_ready, read, write
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.job import RAY_JOB, RayJobStatus
-from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
+from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
 from trimtab.ray.job import cleanup, diagnosis, lifecycle, starting, status, stopping, validation
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import FINISHED, Job, Phase, phase_of
@@ -140,7 +140,7 @@ def ray_job_kind(settings: Settings) -> Kind:
         Watch(SUBMITTER_JOB, labels.ORIGIN_NAME, label_names_parent=True),
         Watch(SUBMITTER_POD, labels.ORIGIN_NAME, label_names_parent=True),
         dependents.watch(SERVICE),
-        dependents.watch(POD_GROUP, optional=True),
+        dependents.watch(VOLCANO_POD_GROUP, optional=True),
     ]
     clusters = NestedWatch(RAY_CLUSTER, [Watch(POD, labels.CLUSTER)], _cluster_in_use, _is_head)
     return Kind(RAY_JOB, watches, partial(plan, settings=settings), clusters, optional=True)

@@ -8,7 +8,7 @@ from trimtab.planning.plan import Action, Delete, Recheck, Stage, release_owner
 from trimtab.planning.requests import HttpSend
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
-from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
+from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
 from trimtab.ray.job import submitter
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import FINISHED, AttemptRecord, Phase
@@ -65,7 +65,10 @@ def clear_leftovers(ctx: JobContext) -> list[Stage]:
         if between or submitter.is_of_another_attempt(job, each) or _may_submit_too_late(ctx)
     )
     if between or (job.phase in FINISHED and ctx.cluster is None):  # It would keep its share of the queue.
-        deletions += (Delete(resource=POD_GROUP, target=each, why=why) for each in observed.owned(POD_GROUP))
+        deletions += (
+            Delete(resource=VOLCANO_POD_GROUP, target=each, why=why)
+            for each in observed.owned(VOLCANO_POD_GROUP)
+        )
     deletions = [each for each in deletions if not each.target.terminating]
     # To a stale view of the job, the next attempt's objects look like leftovers.
     return [[Recheck(RAY_JOB, job.subject.key, job.subject)], deletions] if deletions else []

@@ -95,7 +95,7 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
 def has_ignored_sizes(service: Service, cluster: Custom) -> bool:
     """Whether KubeRay left an edit of the sizes unapplied, which now waits for another or for consent."""
     noted = cluster.metadata.annotations.get(SIZES_HASH, "")
-    is_marked = noted.endswith(_IGNORED) and not takeover.has_consent(service.subject)
+    is_marked = noted.endswith(_IGNORED) and not takeover.CONSENT.read(service.subject)
     return is_marked and noted == _stamps(service)[SIZES_HASH] + _IGNORED
 
 

@@ -8,7 +8,7 @@ from tests.support.manifests import ray_cluster, ray_job, template
 from tests.unit.ray.harness import env
 from tests.unit.ray.job.harness import JobHarness, job_harness
 from trimtab.planning.requests import SecretKey
-from trimtab.ray.cluster.features.gang.volcano import POD_GROUP
+from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
 from trimtab.ray.job.submitter import PROGRAM
 from trimtab.ray.settings import BatchScheduler, Settings
 
@@ -135,15 +135,15 @@ def test_volcano_keeps_room_for_the_submitter_without_waiting_for_it(mode, cpu):
     assert (pod_group["spec"]["minMember"], pod_group["spec"]["minResources"]["cpu"]) == (1, cpu)
     assert pod_of(harness)["metadata"]["annotations"]["scheduling.k8s.io/group-name"] == "ray-job-pg"
     assert pod_of(harness)["spec"]["schedulerName"] == "volcano"
-    assert harness.lose_head().settle().children[POD_GROUP]
-    assert harness.edit(shutdownAfterJobFinishes=True).settle().children[POD_GROUP] == {}
+    assert harness.lose_head().settle().children[VOLCANO_POD_GROUP]
+    assert harness.edit(shutdownAfterJobFinishes=True).settle().children[VOLCANO_POD_GROUP] == {}
 
 
 def test_without_volcanos_api_no_cluster_is_made():
     harness = scheduled_by("volcano")
-    harness.unavailable[POD_GROUP] = "It is not installed."
+    harness.unavailable[VOLCANO_POD_GROUP] = "It is not installed."
     assert (harness.settle().ready["reason"], harness.cluster) == ("ApiUnavailable", None)
-    assert harness.plan().missing_apis == [POD_GROUP]
+    assert harness.plan().missing_apis == [VOLCANO_POD_GROUP]
 
 
 def test_yunikorn_is_told_the_same_gang_by_every_pod():

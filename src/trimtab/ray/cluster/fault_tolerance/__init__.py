@@ -1,7 +1,7 @@
 """GCS fault tolerance: the head's state lives outside its pod, so that workers and actors outlive it.
 
-The state is in `redis_store` or `embedded_store`. `fence` shuts a lost head out of it, going by
-`head_records`. `redis_cleanup` removes a deleted cluster's keys.
+The state is in `redis_store` or `embedded_store`. `fence` shuts a lost head out of it, and
+`redis_cleanup` removes a deleted cluster's keys.
 """
 
 from collections.abc import Iterator

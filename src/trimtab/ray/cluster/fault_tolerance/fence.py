@@ -1,27 +1,30 @@
 """Fences a lost head. A fault-tolerant head shares its state with its successor, so they must not overlap.
 
-A head that may still be running is on record (`head_records`). If it has a guard, its successor is made at
+A head that may still be running is on record (`HeadRecord`). If it has a guard, its successor is made at
 once, and shuts it out of Redis before starting Ray (`programs/fence.py`). Otherwise no successor is made.
 Either kind of wait ends when the head is known to have stopped, and so leaves the record.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Self
 
 from msgspec import structs
 
 from trimtab.model.core import NODE, OUT_OF_SERVICE
-from trimtab.model.meta import Json, Key
+from trimtab.model.meta import Json, Key, Part
 from trimtab.model.pod import POD, Pod
+from trimtab.planning.annotations import SEAL_IN_FRONT, Annotation, json_state
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import Patch, Recheck, Stage, annotate
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import PodId, ReadLog
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.annotations import FT_ENABLED
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.fault_tolerance import redis_store
-from trimtab.ray.cluster.fault_tolerance.head_records import RUNNING_HEADS, HeadRecord, may_write
-from trimtab.ray.cluster.fault_tolerance.redis_store import PREDECESSORS
+from trimtab.ray.cluster.fault_tolerance.redis_store import GUARDED, PREDECESSORS
 
 SETTLE_SECONDS = 90
 """By then a healthy node has stopped a deleted pod (30 s), and a dead one has been noticed (55 s)."""
@@ -32,6 +35,41 @@ _OBSTACLES = {
     "refused": "Redis refuses CLIENT LIST or CLIENT KILL",
     "hidden": "Redis did not report that pod's own address, as happens behind a proxy or NAT",
 }
+
+
+class HeadRecord(Part, frozen=True, omit_defaults=True):
+    """A head that may still be running. It is noted on the cluster from when it has a node until it stops.
+
+    A pod that is deleted by force, or while we are not looking, leaves no trace of where it ran or whether
+    it stopped.
+    """
+
+    name: str
+    uid: str
+    node: str
+    guarded: bool = False
+    vanished_at: int | None = None
+    """When its pod was first found missing."""
+
+    @classmethod
+    def of(cls, head: Pod) -> Self:
+        return cls(head.name, head.uid, head.spec.node_name, head.metadata.annotations.get(GUARDED) == "true")
+
+
+RUNNING_HEADS: Annotation[Sequence[HeadRecord]] = json_state(
+    "trimtab/running-heads",
+    list[HeadRecord],
+    (),
+    "RayCluster",
+    "The fault-tolerant heads that may still be running, and their nodes.",
+    SEAL_IN_FRONT,
+)
+
+
+def may_write(head: Pod) -> bool:
+    """Whether, going by the pod alone, the head can be using the store."""
+    has_store = head.metadata.annotations.get(FT_ENABLED.key) != "false"
+    return has_store and bool(head.spec.node_name) and not head.ended
 
 
 def update_records(ctx: ClusterContext) -> None:

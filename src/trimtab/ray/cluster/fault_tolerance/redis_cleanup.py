@@ -16,7 +16,7 @@ from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.draft import PodDraft, add_env, fixed_resources
 from trimtab.ray.cluster.fault_tolerance import redis_store
-from trimtab.ray.cluster.fault_tolerance.head_records import RUNNING_HEADS
+from trimtab.ray.cluster.fault_tolerance.fence import RUNNING_HEADS
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.settings import Settings
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from trimtab.model.digest import name_suffix
 from trimtab.model.meta import Resource, View
 from trimtab.model.validation import Problem
-from trimtab.planning.dependents import Dependent, watch
+from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, PROTECT_HEAD
@@ -51,6 +51,4 @@ def _budget(cluster: Cluster, name: str, selector: dict[str, str], needed: int, 
     return Dependent(BUDGET, name, {"spec": spec}, why, own, updatable=True, needed_by_pods=False)
 
 
-FEATURE = Feature(
-    problems=problems, dependents=dependents, watches=[watch(BUDGET, optional=True)], pruned=[BUDGET]
-)
+FEATURE = Feature(problems=problems, dependents=dependents, pruned=[BUDGET])

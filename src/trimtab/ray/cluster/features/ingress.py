@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.validation import Problem
 from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, inherited_annotations, watch
+from trimtab.planning.dependents import Dependent, inherited_annotations
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels, names
@@ -46,7 +46,7 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         annotations,
         updatable=True,
         needed_by_pods=False,
-        kept_as_found=not takeover.has_consent(cluster.subject),
+        kept_as_found=not takeover.CONSENT.read(cluster.subject),
     )
 
 
@@ -101,9 +101,5 @@ def _route_name(cluster: Cluster) -> str:
 
 
 FEATURE = Feature(
-    problems=problems,
-    dependents=dependents,
-    prepare=report_unused_options,
-    watches=[watch(INGRESS, optional=True), watch(ROUTE, optional=True)],
-    pruned=[INGRESS, ROUTE],
+    problems=problems, dependents=dependents, prepare=report_unused_options, pruned=[INGRESS, ROUTE]
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.pod import POD
 from trimtab.model.validation import DNS_1123_LABEL, Problem
-from trimtab.planning.dependents import Dependent, watch
+from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray import labels
 from trimtab.ray.api.options import NetworkPolicyOptions, NetworkRules
@@ -92,9 +92,4 @@ def _policy(cluster: Cluster, name: str, group: str, spec: Json) -> Dependent:
     return Dependent(NETWORK_POLICY, name, {"spec": spec}, f"{_PATH} asks for it", marks, updatable=True)
 
 
-FEATURE = Feature(
-    problems=problems,
-    dependents=dependents,
-    watches=[watch(NETWORK_POLICY, optional=True)],
-    pruned=[NETWORK_POLICY],
-)
+FEATURE = Feature(problems=problems, dependents=dependents, pruned=[NETWORK_POLICY])

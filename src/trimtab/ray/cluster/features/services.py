@@ -161,7 +161,7 @@ def _serve_service(cluster: Cluster) -> Dependent:
     }
     name, why = f"{cluster.name}-serve-svc", f"{ENABLE_SERVE_SERVICE.key} asks for it"
     wanted = Dependent(SERVICE, name, {"spec": spec}, why, labels=marks, updatable=True, needed_by_pods=False)
-    return replace(wanted, kept_as_found=not takeover.has_consent(cluster.subject))
+    return replace(wanted, kept_as_found=not takeover.CONSENT.read(cluster.subject))
 
 
 def _worker_service(cluster: Cluster) -> Dependent:

@@ -1,24 +1,73 @@
-"""Exactly one head: keep the one in use, remove any other, and make the next when there is none."""
+"""Exactly one head: keep the one in use, remove any other, and make the next when there is none.
+
+A lost head is fenced in `fault_tolerance.fence`.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from trimtab.model.meta import Key
+from trimtab.model.digest import name_suffix
+from trimtab.model.meta import Key, View
 from trimtab.model.pod import POD, Pod
 from trimtab.model.text import some
+from trimtab.planning.annotations import SEAL_AT_END, Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import CountRepair, Create, Recheck, annotate
 from trimtab.planning.reasons import Reason
-from trimtab.ray import labels
+from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import PROVISIONED, RAY_CLUSTER
 from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.fault_tolerance import fence
-from trimtab.ray.cluster.head.lineage import HEAD_LINEAGE, Lineage
 from trimtab.ray.cluster.pods import build, dead_pods
 from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.pods.stamps import generation_of
 
 SURPLUS_KEY, FREE_SURPLUS_REMOVALS = "surplus-heads", 2
+
+
+def _parse_lineage(text: str) -> tuple[int, str]:
+    generation, previous = text.split("/")
+    return int(generation), previous
+
+
+HEAD_LINEAGE = Annotation(
+    "trimtab/head-lineage",
+    _parse_lineage,
+    (0, ""),
+    "RayCluster",
+    "How many heads the cluster has replaced, and the last of them. The next head's name follows from it.",
+    lambda lineage: "{}/{}".format(*lineage),
+    SEAL_AT_END,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """Names the next head.
+
+    That name is a function of the cluster's UID and one annotation, so racing writers all create the same
+    name and the API server admits one. The annotation moves on only under a resourceVersion, and only once
+    the head that it names is known to be finished, so no name serves twice.
+    """
+
+    cluster: View
+    generation: int = 0
+    previous: str = ""
+    """The name of the head that was replaced last."""
+
+    @classmethod
+    def of(cls, cluster: View) -> "Lineage":
+        return cls(cluster, *HEAD_LINEAGE.read(cluster))
+
+    @property
+    def head_name(self) -> str:
+        suffix = name_suffix(self.cluster.uid, self.generation, self.previous)
+        return names.pod(self.cluster.name, labels.HEAD, suffix)
+
+    def has_superseded(self, head: Pod) -> bool:
+        stamp = generation_of(head)
+        return head.name == self.previous or (stamp is not None and stamp < self.generation)
 
 
 def recorded_head(ctx: ClusterContext) -> str:
