@@ -14,7 +14,7 @@ from tests.support.manifests import group
 from tests.support.stand_ins import serving
 from tests.support.waiting import eventually
 from trimtab.model.meta import Resource, View
-from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.routing import GATEWAY, HTTP_ROUTE
 from trimtab.sandbox.addresses import HUB
 from trimtab.sandbox.install.cache import Cache, default_root
 from trimtab.sandbox.install.conda import Bundle

@@ -7,7 +7,7 @@ from functools import partial
 from trimtab.install.family import Family
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, timestamp
-from trimtab.numaflow import settings as numaflow
+from trimtab.numaflow import config as numaflow
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.kinds import numaflow_kinds
 from trimtab.planning.kind import Gauge, Kind

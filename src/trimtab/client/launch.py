@@ -22,7 +22,7 @@ from trimtab.install.family import Family
 from trimtab.kube.credentials import Credentials
 from trimtab.model.meta import Key
 from trimtab.model.text import clean
-from trimtab.numaflow import settings as numaflow
+from trimtab.numaflow import config as numaflow
 from trimtab.ray.dashboard.nodes import PROXIED_TOKEN_HEADER
 from trimtab.ray.settings import Settings
 

@@ -1,7 +1,7 @@
-"""The configuration, read from ConfigMaps at each pass, so that an edit takes effect at once."""
+"""The configuration: flags, and ConfigMaps that are read at each pass, so that edits apply at once."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Annotated, NamedTuple, TypeVar
@@ -12,7 +12,8 @@ from trimtab.model.meta import Part, Resource, View
 from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
 from trimtab.model.yamltext import read_mapping
 from trimtab.numaflow import labels, risk
-from trimtab.numaflow.api.others import HOME_CONFIG, TENANT_CONFIG, ConfigMap
+from trimtab.numaflow.api.inner import Count
+from trimtab.numaflow.api.others import HOME_CONFIG, MANAGED, TENANT_CONFIG, ConfigMap, Content
 from trimtab.numaflow.risk import Preference, Rules
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Observed
@@ -21,7 +22,22 @@ from trimtab.planning.reasons import Reason
 NAME, KEY = "numaplane-controller-config", "config.yaml"
 
 T = TypeVar("T")
-Amount = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What the operator's flags choose."""
+
+    home: str = "trimtab-system"
+    """The namespace of the operator's ConfigMaps."""
+    tenant_definitions: bool = False
+    """Take controller definitions from a rollout's own namespace too. That lends its users our rights."""
+    extra_kinds: Sequence[Resource[Content]] = ()
+
+    @property
+    def kinds(self) -> Sequence[Resource[Content]]:
+        """What a rider or a controller definition can be, if the configuration permits it."""
+        return tuple(dict.fromkeys((*MANAGED, *self.extra_kinds)))
 
 
 class Schedule(NamedTuple):
@@ -46,13 +62,13 @@ class _KindSchedule(Part, frozen=True):
 
 class _Progressive(Part, frozen=True):
     default_assessment_schedule: tuple[_KindSchedule, ...] = ()
-    analysis_run_timeout: Amount | Annotated[str, Meta(pattern=r"^[0-9]{1,9}\Z")] = 1200
+    analysis_run_timeout: Count | Annotated[str, Meta(pattern=r"^[0-9]{1,9}\Z")] = 1200
 
 
 class PipelineConfig(Part, frozen=True):
     recycle_scale_factor: Annotated[int, Meta(ge=1, le=100)] = 50
-    max_recyclable_duration_minutes: Amount = 60
-    force_drain_failure_wait_duration: Amount = 15
+    max_recyclable_duration_minutes: Count = 60
+    force_drain_failure_wait_duration: Count = 15
     keep_undrained_pipelines: bool = True
     """Numaplane's default deletes them, which loses data that nobody agreed to lose."""
 
@@ -80,10 +96,8 @@ class _Kinds(frozenset[tuple[str, str]]):
         return (resource.group, resource.kind) in self
 
 
-_WORKLOAD_SCHEDULE = Schedule(10, 200, 60, 10)
 _SHIPPED_SCHEDULES = {
-    "pipeline": _WORKLOAD_SCHEDULE,
-    "monovertex": _WORKLOAD_SCHEDULE,
+    **dict.fromkeys(("pipeline", "monovertex"), Schedule(10, 200, 60, 10)),
     "interstepbufferservice": Schedule(0, 0, 0, 10),
 }
 _RBAC = "rbac.authorization.k8s.io"
@@ -120,7 +134,10 @@ def read(observed: Observed) -> Config:
             if each.name == NAME:
                 config = _from_file(each.data.get(KEY, ""), f"ConfigMap {each.key}, {KEY}")
         for each in labelled(home, "usde-config"):
-            config = replace(config, rules={**config.rules, **_rules(each)})
+            for kind, text in each.data.items():
+                rules = parse(text, Rules, f"ConfigMap {each.key}, {kind}")
+                rules = risk.corrected_for_mono_vertex(rules) if kind == "monovertex" else rules
+                config = replace(config, rules={**config.rules, kind: rules})
         for each in labelled(observed.secondary_objects(TENANT_CONFIG), "namespace-level-config"):
             where = f"ConfigMap {each.key}, upgradeStrategy"
             chosen = _preference(each.data.get("upgradeStrategy", ""), where)
@@ -167,16 +184,6 @@ def _from_file(text: str, where: str) -> Config:
         included_resources=_Kinds.parse(file.included_resources, f"{where}: includedResources"),
         pipeline=file.pipeline,
     )
-
-
-def _rules(config_map: ConfigMap) -> dict[str, Rules]:
-    found = {
-        kind: parse(text, Rules, f"ConfigMap {config_map.key}, {kind}")
-        for kind, text in config_map.data.items()
-    }
-    if "monovertex" in found:
-        found["monovertex"] = risk.corrected_for_mono_vertex(found["monovertex"])
-    return found
 
 
 def _preference(text: str, where: str) -> Preference | None:

@@ -6,11 +6,11 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Resource, seconds
 from trimtab.model.text import some
 from trimtab.numaflow.labels import FINALIZER
-from trimtab.numaflow.status import not_ready
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Change, Plan, set_finalizer
 from trimtab.planning.reasons import Reason
+from trimtab.planning.status import encode, not_ready
 
 TIMEOUT_SECONDS = 600
 
@@ -37,4 +37,4 @@ def finalize(
         why = f"it waited {TIMEOUT_SECONDS // 60} minutes for {some(awaited)} to go"
         return Plan([on_timeout, [set_finalizer(kind, subject, FINALIZER, False, why, "Finalizer")]])
     cause = Cause(Reason.DELETING, f"It waits for {some(awaited)} to go.")
-    return Plan([meanwhile], not_ready(observed, cause), wake_at=deadline)
+    return Plan([meanwhile], encode(subject, not_ready(observed, cause, spec_seen=False)), wake_at=deadline)

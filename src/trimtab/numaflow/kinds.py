@@ -6,10 +6,10 @@ from functools import partial
 from trimtab.model.meta import Resource, View
 from trimtab.numaflow import labels
 from trimtab.numaflow.api import crds, others
+from trimtab.numaflow.config import Settings
 from trimtab.numaflow.controller import installation, rollout
 from trimtab.numaflow.rollout import planner, riders
 from trimtab.numaflow.rollout.workloads import isb_service, monovertex, pipeline
-from trimtab.numaflow.settings import Settings
 from trimtab.planning.kind import Kind, NestedWatch, SecondaryWatch, Watch
 
 INSTALL_NUMAFLOW = "Install Numaflow's CRDs."

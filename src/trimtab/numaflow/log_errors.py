@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 from trimtab.health.logs import COMMON, Clue, LogReader, Recogniser
 from trimtab.model.text import some
@@ -13,17 +14,10 @@ _USE_MATCHING_SDK = (
     "SDKs up to 0.8 (Rust: 0.1) go with Numaflow up to 1.3, and later ones with 1.4 and later."
 )
 _SERVE = "Check that each sidecar starts the server for its role, and read its log."
+_sdk_mismatch = partial(Recogniser, advice=_USE_MATCHING_SDK, reason=Reason.SDK_MISMATCH)
 _RECOGNISERS = (
-    Recogniser(
-        r"Handshake request not received|expected handshake",
-        advice=_USE_MATCHING_SDK,
-        reason=Reason.SDK_MISMATCH,
-    ),
-    Recogniser(
-        rf"(?:SDK|numaflow) version {_VERSION} must be upgraded to at least {_VERSION}",
-        advice=_USE_MATCHING_SDK,
-        reason=Reason.SDK_MISMATCH,
-    ),
+    _sdk_mismatch(r"Handshake request not received|expected handshake"),
+    _sdk_mismatch(rf"(?:SDK|numaflow) version {_VERSION} must be upgraded to at least {_VERSION}"),
     Recogniser(
         r"UDF_EXECUTION_ERROR\([a-z-]{1,30}\)", advice="Read the log of that sidecar: its code failed."
     ),
@@ -47,7 +41,7 @@ _FIELD_LIMIT = 400
 @dataclass(frozen=True, slots=True)
 class _Reader(LogReader):
     def __call__(self, log: str) -> Clue | None:
-        clue = LogReader.__call__(self, "\n".join(map(_with_its_end, log.rstrip().split("\n"))))
+        clue = LogReader.__call__(self, "\n".join(map(_in_overlapping_pieces, log.rstrip().split("\n"))))
         if clue is None or clue.reason != Reason.SDK_MISMATCH:
             return clue
         found = sorted({f"{language.lower()} {version}" for language, version in _SERVER_INFO.findall(log)})
@@ -55,13 +49,10 @@ class _Reader(LogReader):
         return clue._replace(remark=f"The sidecars' SDK and Numaflow do not match.{versions}")
 
 
-def _with_its_end(line: str) -> str:
+def _in_overlapping_pieces(line: str) -> str:
     starts = range(0, min(len(line), 10 * _FIELD_LIMIT), _FIELD_LIMIT - 120)
-    return (
-        "\n".join(line[start : start + _FIELD_LIMIT] for start in starts)
-        if len(line) > _FIELD_LIMIT
-        else line
-    )
+    pieces = (line[start : start + _FIELD_LIMIT] for start in starts)
+    return "\n".join(pieces) if len(line) > _FIELD_LIMIT else line
 
 
 READER = _Reader(_RECOGNISERS)

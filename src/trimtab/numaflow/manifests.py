@@ -1,6 +1,6 @@
 """Whole manifests that come from outside: riders, and the objects of a controller definition.
 
-We make them with the operator's rights, so each is held to its namespace and to the permitted kinds.
+We make them with the operator's rights, so each is confined to its namespace and to the permitted kinds.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""What the planners would make of a new object, worked out without a cluster."""
+"""What the planners would create for a new object, worked out without a cluster."""
 
 import msgspec
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum, StrEnum
 from itertools import zip_longest
 
+from msgspec.structs import replace
+
 from trimtab.model.meta import Json, Part
 
 
@@ -132,10 +134,7 @@ SHIPPED: Mapping[str, Rules] = {
 
 def corrected_for_mono_vertex(rules: Rules) -> Rules:
     """Corrects Numaplane's list, which looks for the source under `vertices` and omits some sidecars."""
-    listed = [
-        Rule(each.path.replace("spec.vertices.", "spec."), each.include_subfields)
-        for each in rules.progressive
-    ]
+    listed = [replace(each, path=each.path.replace("spec.vertices.", "spec.")) for each in rules.progressive]
     if any(each.path == "spec.sink.udsink.container.image" for each in listed):
         listed += _containers("spec", _OTHER_SIDECARS)
-    return Rules(rules.recreate, rules.data_loss, tuple(listed))
+    return replace(rules, progressive=tuple(listed))

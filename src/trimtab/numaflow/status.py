@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import structs
 
-from trimtab.model.meta import Json, as_datetime
+from trimtab.model.meta import as_datetime
 from trimtab.model.text import clean
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow.api.crds import RolloutStatus
@@ -103,19 +103,8 @@ def invalid(error: InvalidSpec) -> Cause:
 
 def report_missing_api(observed: Observed) -> Plan | None:
     """Ends the pass if a Numaflow or Numaplane API cannot be listed, since it would only look empty."""
-    for resource in (*observed.children, *observed.secondary):
-        if resource in observed.unavailable and resource.group.endswith("numaproj.io"):
-            summary, advice = observed.unavailable[resource], "Install or grant that API."
-            return Plan(status=not_ready(observed, Cause(Reason.API_UNAVAILABLE, summary, advice)))
+    for api in (*observed.children, *observed.secondary):
+        if api in observed.unavailable and api.group.endswith("numaproj.io"):
+            cause = Cause(Reason.API_UNAVAILABLE, observed.unavailable[api], "Install or grant that API.")
+            return Context(observed=observed).plan(status=status.not_ready(observed, cause, spec_seen=False))
     return None
-
-
-def not_ready(observed: Observed, cause: Cause) -> Json:
-    """The stored status with only Ready changed, for a pass that has not looked at the spec.
-
-    `observedGeneration` must not advance, or Argo CD and `adoption` would take that spec to be applied.
-    """
-    stored, new = status.read(observed.subject, Status), status.not_ready(observed, cause)
-    others = (each for each in stored.conditions if each.type != READY)
-    encoded = status.encode(observed.subject, structs.replace(new, conditions=(new.conditions[0], *others)))
-    return observed.subject.stored_status() | {name: encoded[name] for name in ("conditions", "causes")}

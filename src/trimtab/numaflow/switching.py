@@ -1,4 +1,4 @@
-"""What stands between a rollout and its return to Numaplane."""
+"""What must be true of a rollout before it is handed back to Numaplane."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from trimtab.numaflow.api.crds import RolloutStatus
 from trimtab.numaflow.api.others import PIPELINE
 from trimtab.numaflow.labels import State, state_of
 from trimtab.numaflow.pausing import DRAIN_BACKOFF
-from trimtab.numaflow.rollout.definition import DEFINITION
+from trimtab.numaflow.rollout.child import DEFINITION
 from trimtab.numaflow.status import DRAINED
 from trimtab.planning.dependents import RECEIPT
 from trimtab.planning.observed import Observed

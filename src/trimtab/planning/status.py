@@ -139,20 +139,25 @@ def not_ready(
 ) -> Status:
     """The stored status with only Ready changed, for a pass that cannot work out the rest.
 
-    Without `spec_seen`, `observedGeneration` stays too, so that nobody takes the new spec for applied.
+    Without `spec_seen`, no other `observedGeneration` advances, or Argo CD would take the spec for applied.
     """
     stored = read(observed.subject, type)
-    status = build(
-        observed, stored, [Condition.because(READY, False, cause), *stored.conditions_except(READY)]
-    )
-    return status if spec_seen else replace(status, observed_generation=stored.observed_generation)
+    ready = Condition.because(READY, False, cause)
+    if spec_seen:
+        return build(observed, stored, [ready, *stored.conditions_except(READY)])
+    new, others = build(observed, stored, [ready]), [each for each in stored.conditions if each.type != READY]
+    causes = stored.causes | {READY: new.causes[READY]}
+    return replace(stored, conditions=(new.conditions[0], *others), causes=causes)
 
 
 def encode(subject: Custom, status: Status) -> Json:
     """The JSON to store. Stored fields that the status's type does not declare are kept."""
     declared = status.__struct_encode_fields__
     others = {name: value for name, value in subject.stored_status().items() if name not in declared}
-    return {**others, **_json(status)}
+    encoded = {**others, **_json(status)}
+    if not status.observed_generation:  # Generations start at 1, so no spec has been seen yet.
+        del encoded["observedGeneration"]
+    return encoded
 
 
 def write(

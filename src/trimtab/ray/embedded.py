@@ -1,6 +1,6 @@
 """A RayCluster that is written inside another kind's spec: how to create it, and how to read its state.
 
-This is the public face of `ray.cluster` for jobs and services.
+Jobs and services reach `ray.cluster` through this module.
 """
 
 from collections.abc import Iterator
@@ -28,10 +28,9 @@ from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.cluster import access, takeover
 from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN_TIMEOUT, PROTECT_HEAD
 from trimtab.ray.cluster.features import services
-from trimtab.ray.cluster.features.serving import serve_port
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
-from trimtab.ray.dashboard import nodes, serve
+from trimtab.ray.dashboard import serve
 from trimtab.ray.dashboard.client import Dashboard
 from trimtab.ray.settings import Settings
 
@@ -190,13 +189,6 @@ class ClusterView:
             return None
         return access.dashboard_of(self.parsed, self.head)
 
-    def proxy_health(self, every: float) -> HttpGet | None:
-        """The read that checks Serve's proxy on the head."""
-        if self.parsed is None or self.dashboard is None:
-            return None
-        head, port = PodId.of(self.dashboard.head), serve_port(self.parsed.head)
-        return HttpGet(head, port, nodes.SERVE_HEALTH_PATH, every=every)
-
     def ongoing_requests(self, every: float) -> Iterator[HttpGet]:
         """For each running pod, the read that counts the Serve requests in flight on it."""
         if self.parsed is None:
@@ -207,10 +199,6 @@ class ClusterView:
             if pod.status.pod_ip and not (pod.terminating or pod.ended):
                 port = ports.get(labels.group(pod), METRICS_PORT)
                 yield HttpGet(PodId.of(pod), port, path, serve.ongoing_requests, token, every=every)
-
-    @property
-    def drain_timeout(self) -> float:
-        return DRAIN_TIMEOUT.read(self.view)
 
 
 def is_live_head(head: Pod) -> bool:

@@ -39,8 +39,7 @@ def _children(kind: str, subject: Custom, settings: Settings) -> Iterator[Json]:
     elif kind == "RayJob":
         begun = msgspec.json.encode({"rayClusterName": cluster_name, "jobId": cluster_name})
         job = Job.read(structs.replace(subject, status=Raw(begun)), settings)
-        if problems := job_validation.problems(job):
-            raise InvalidSpec(problems)
+        job_validation.check(job)
         yield from [] if job.selected_cluster else [starting.cluster_manifest(job)]
     elif kind == "RayCronJob":
         yield job_manifest(CronJob.read(subject, settings), 0)

@@ -10,7 +10,7 @@ from trimtab.model.meta import Json
 from trimtab.model.pod import POD
 from trimtab.model.text import some
 from trimtab.model.validation import InvalidSpec
-from trimtab.planning.dependents import HASH
+from trimtab.planning.dependents import HASH, find
 from trimtab.planning.observed import Observed
 from trimtab.planning.status import read
 from trimtab.ray import labels
@@ -23,8 +23,8 @@ from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.job.spec import Phase, phase_of
+from trimtab.ray.service.context import STATE
 from trimtab.ray.service.roles import Roles
-from trimtab.ray.service.state import STATE
 from trimtab.ray.settings import Settings
 
 OUR_RECORDS = (STATE.key, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, HASH)
@@ -102,9 +102,7 @@ def _of_service(observed: Observed) -> Iterator[str]:
     wanted = msgspec.json.decode(subject.spec).get("rayClusterConfig", {})
     if roles.active.cluster and roles.pending.cluster:
         yield f"RayCluster {roles.pending.cluster} is on trial. Let the upgrade finish, or take it back."
-    for cluster in observed.owned(RAY_CLUSTER):
-        if cluster.name != roles.active.cluster:
-            continue
+    if cluster := find(observed, RAY_CLUSTER, roles.active.cluster):
         live = msgspec.json.decode(cluster.spec)
         fix = "KubeRay would undo that. Write it into spec.rayClusterConfig"
         token = live.get("authOptions", {}).get("secretName")

@@ -10,7 +10,7 @@ from tests.simulation.rollouts.test_strategies import PAUSED, was_paused
 from tests.support.rollouts import controller_rollout, hpa, isb_service, mono_vertex, pipeline
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.annotations import EARLIER_PODS
-from trimtab.numaflow.rollout.definition import DEFINITION
+from trimtab.numaflow.rollout.child import DEFINITION
 
 
 def partitioned(image, partitions, name="out"):

@@ -15,9 +15,9 @@ from tests.simulation.rollouts.stories import story
 from tests.simulation.rollouts.world import HOME, play
 from tests.support.rollouts import config_map, controller_rollout, hpa, mono_vertex, pipeline
 from trimtab.numaflow import config, labels
-from trimtab.numaflow.rollout.definition import DEFINITION, Definition, RenderedRider
+from trimtab.numaflow.config import Settings
+from trimtab.numaflow.rollout.child import DEFINITION, Definition, RenderedRider
 from trimtab.numaflow.rollout.spec import MAX_BYTES
-from trimtab.numaflow.settings import Settings
 
 BINDING = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "admin"}}
 

@@ -20,8 +20,8 @@ from tests.support.numaflow import HANDSHAKE_LOG, Numaflow
 from trimtab.engine.operator import EngineOptions
 from trimtab.model.meta import moment
 from trimtab.numaflow import labels
+from trimtab.numaflow.config import Settings
 from trimtab.numaflow.kinds import numaflow_kinds
-from trimtab.numaflow.settings import Settings
 
 NAMESPACE, HOME = "team", "trimtab-system"
 TICK_SECONDS, START_SECONDS, CRASH_SECONDS = 2, 3, 10

@@ -8,9 +8,9 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Meta, OwnerReference, as_datetime
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.others import Content
+from trimtab.numaflow.config import Settings
 from trimtab.numaflow.kinds import WORKLOADS
 from trimtab.numaflow.rollout.planner import plan
-from trimtab.numaflow.settings import Settings
 from trimtab.planning.observed import Observed
 from trimtab.planning.reasons import Reason
 

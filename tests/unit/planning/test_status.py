@@ -95,3 +95,11 @@ def test_not_ready_changes_ready_alone(spec_seen, generation):
         ("Other", "True"),
     ]
     assert fields["conditions"][1]["lastTransitionTime"] == other["lastTransitionTime"]
+
+
+def test_a_spec_that_was_not_seen_advances_no_generation_but_that_of_ready():
+    other = {"type": "Other", "status": "True", "reason": "X", "observedGeneration": 4}
+    observed = Observed(stored_as({"conditions": [other]}, 5), 100)
+    fields = status.encode(observed.subject, status.not_ready(observed, CAUSE, spec_seen=False))
+    assert "observedGeneration" not in fields
+    assert [each["observedGeneration"] for each in fields["conditions"]] == [5, 4]

@@ -1,12 +1,16 @@
 """The five kinds: their statuses and their CRDs."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal
+
+import msgspec
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
 from trimtab.numaflow.api import specs
+from trimtab.numaflow.api.inner import Count
 from trimtab.planning.status import Status
 
 _API = "numaplane.numaproj.io/v1alpha1"
@@ -51,6 +55,35 @@ class ParentStatus(RolloutStatus, frozen=True):
 
     def awaited(self) -> object:
         return RolloutStatus.awaited(self), self.progressive_status
+
+
+class _ScaleValues(Part, frozen=True):
+    original_scale_min_max: str = ""
+    initial: Count = 0
+
+
+class _Record(Part, frozen=True):
+    """The record of a trial, or of the promoted child."""
+
+    basic_assessment_start_time: datetime | None = None
+    basic_assessment_end_time: datetime | None = None
+    trial_window_start_time: datetime | None = None
+    failure_reasons: tuple[str, ...] = ()
+    analysis: Json = {}
+    scale_values: dict[str, _ScaleValues] = {}
+
+
+def legible(progress: Json) -> Json:
+    """Drops the records of `progressiveStatus` that cannot be read. Our CRDs leave that field schemaless.
+
+    A trial whose record is dropped starts its window again.
+    """
+    kept = {}
+    for name, entry in progress.items():
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(entry, dict[str, Count] if name == "historicalPodCount" else _Record)
+            kept[name] = entry
+    return kept
 
 
 class MonoVertexRolloutStatus(ParentStatus, frozen=True):

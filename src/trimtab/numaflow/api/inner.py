@@ -1,4 +1,4 @@
-"""A typed look at the specs that rollouts pass on to Numaflow. Children are built from the raw spec.
+"""Typed views of the specs that rollouts pass on to Numaflow. Children are built from the raw spec.
 
 Under Numaflow's schemaless CRDs, one wrongly typed value stops its controller from listing that kind at
 all. So the fields that we read, and those that people often mistype, are checked before anything is sent.

@@ -86,9 +86,9 @@ PIPELINE = Resource(_NUMAFLOW, "Pipeline", "pipelines", Content)
 VERTEX = Resource(_NUMAFLOW, "Vertex", "vertices", Content)
 ISB_SERVICE = Resource(_NUMAFLOW, "InterStepBufferService", "interstepbufferservices", Content)
 STATEFUL_SET = Resource("apps/v1", "StatefulSet", "statefulsets", Content)
-MONO_VERTEX_POD, VERTEX_POD, ISB_POD = (
-    replace(POD, role=role) for role in ("monovertex", "vertex", "isbsvc")
-)
+MONO_VERTEX_POD = replace(POD, role="monovertex")
+VERTEX_POD = replace(POD, role="vertex")
+ISB_POD = replace(POD, role="isbsvc")
 
 ANALYSIS_RUN = Resource(_ARGO, "AnalysisRun", "analysisruns", Content)
 ANALYSIS_TEMPLATE = Resource(_ARGO, "AnalysisTemplate", "analysistemplates", Custom)

@@ -14,7 +14,7 @@ from trimtab.numaflow import config, finalizer, labels, manifests, status
 from trimtab.numaflow.api.crds import CONTROLLER, RolloutStatus
 from trimtab.numaflow.api.others import DEPLOYMENT, HOME_CONFIG, TENANT_CONFIG, has_rolled, status_of
 from trimtab.numaflow.api.specs import ControllerSpec
-from trimtab.numaflow.settings import Settings
+from trimtab.numaflow.config import Settings
 from trimtab.numaflow.status import Health, NumaflowContext
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, find, missing_api

@@ -93,7 +93,5 @@ def _finalize(observed: Observed, child: Custom | None) -> Plan:
     awaited = [f"{kind.kind} {each.name}" for kind in kinds for each in observed.secondary_objects(kind)]
     changes, event = {"metadata": {"ownerReferences": None}}, ("Warning", "LeftRunning")
     why = "it is left running for the rollouts that still need it"
-    orphan = (
-        [Patch(resource=CONTROLLER, target=child, changes=changes, why=why, event=event)] if child else []
-    )
-    return finalizer.finalize(observed, CONTROLLER_ROLLOUT, sorted(awaited), on_timeout=orphan)
+    keep = [Patch(resource=CONTROLLER, target=child, changes=changes, why=why, event=event)] if child else []
+    return finalizer.finalize(observed, CONTROLLER_ROLLOUT, sorted(awaited), on_timeout=keep)

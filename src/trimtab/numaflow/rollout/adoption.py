@@ -8,13 +8,11 @@ import msgspec
 from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, convert, without_nulls
 from trimtab.numaflow import labels, status
-from trimtab.numaflow.annotations import EARLIER_PODS
 from trimtab.numaflow.api.inner import ISB_FIELD, SCALE_BOUNDS
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import DEFINITION, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import DEFINITION, Definition
 from trimtab.numaflow.rollout.spec import RolloutSpec
 from trimtab.planning.status import READY
 
@@ -34,15 +32,6 @@ def definition_of(ctx: RolloutContext, child: Content, state: State) -> Definiti
     except InvalidSpec as error:
         ctx.fault = status.invalid(error)
         return None
-
-
-def earlier_pods(ctx: RolloutContext, child: Child) -> dict[str, int]:
-    """The numbers of pods before this child's trial: as noted on it, else as Numaplane put them in status."""
-    if noted := child.read(EARLIER_PODS):
-        return noted
-    values = ctx.progress.get(ctx.workload.promoted_key, {}).get("scaleValues", {})
-    historical: dict[str, int] = ctx.progress.get("historicalPodCount", {})
-    return historical | {name: each.get("initial", 0) for name, each in values.items()}
 
 
 def _infer(ctx: RolloutContext, rollout_spec: RolloutSpec, child: Content, state: State) -> Definition:

@@ -1,19 +1,85 @@
-"""One child as a pass wants it. Each step of the pass adjusts that, and one write makes it so."""
+"""One child: its definition, and how a pass wants it. Each step adjusts that, and one write applies it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import msgspec
+
 from trimtab.model.meta import Json, Meta, Resource, View
+from trimtab.model.validation import without_nulls
 from trimtab.numaflow import labels
-from trimtab.numaflow.annotations import RECYCLABLE_SINCE
+from trimtab.numaflow.annotations import CHILDREN, RECYCLABLE_SINCE
+from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import Retirement, State, TrialResult
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.planning.annotations import Annotation
 from trimtab.planning.plan import Delete
 
 T = TypeVar("T")
+
+
+class RenderedRider(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A rider of one child, with its placeholders filled in."""
+
+    manifest: Json
+    progressive: bool = False
+    position: int = 0
+    """In the rollout's list, for error messages."""
+
+    @property
+    def identity(self) -> tuple[object, object]:
+        metadata = self.manifest.get("metadata")
+        return self.manifest.get("kind"), metadata.get("name") if isinstance(metadata, dict) else None
+
+    @property
+    def path(self) -> str:
+        return f"spec.riders[{self.position}].definition"
+
+
+class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a child was made from, which it keeps in an annotation.
+
+    The version in service can then be scaled, restored and compared long after the rollout's spec has moved
+    on, whatever defaults Numaflow has added to it.
+    """
+
+    spec: Json
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    riders: tuple[RenderedRider, ...] = ()
+
+    @property
+    def isb(self) -> str:
+        return str(self.spec.get(ISB_FIELD, ""))
+
+    @property
+    def instance(self) -> str | None:
+        """Which of Numaflow's controllers runs the child."""
+        return self.annotations.get(labels.INSTANCE)
+
+    @property
+    def buffers(self) -> set[tuple[str, int]]:
+        """A Pipeline's buffers, by vertex and partition. Numaflow deletes those that a new spec lacks."""
+        readers = (each for each in self.spec.get("vertices", ()) if "source" not in each)
+        return {(each["name"], n) for each in readers for n in range(min(each.get("partitions") or 1, 1000))}
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self, order="sorted").decode()
+
+    def with_spec(self, **fields: object) -> "Definition":
+        """A copy with these fields in its spec. A None removes its field."""
+        return msgspec.structs.replace(self, spec=without_nulls(self.spec | fields))
+
+
+DEFINITION: Annotation[Definition | None] = Annotation(
+    "trimtab/definition",
+    msgspec.json.Decoder(Definition).decode,
+    None,
+    CHILDREN,
+    "The spec, labels, annotations and riders that the child was made from.",
+    Definition.encode,
+)
 
 
 @dataclass
@@ -79,7 +145,5 @@ class Child:
         self.retire(reason, now, "a newer trial replaces it")
 
     def delete(self, why: str, event: tuple[str, str] | None = None) -> None:
-        resource = self.resource
-        self.deletion = Delete(
-            resource=resource, target=self.live, noun=resource.kind, event=event, why=why, blocking=False
-        )
+        api, live = self.resource, self.live
+        self.deletion = Delete(resource=api, target=live, noun=api.kind, event=event, why=why, blocking=False)

@@ -5,17 +5,15 @@ from functools import cached_property
 
 from trimtab.model.meta import Json, Meta, View
 from trimtab.model.pod import Pod
-from trimtab.numaflow.api.crds import ParentStatus
+from trimtab.numaflow.annotations import EARLIER_PODS
+from trimtab.numaflow.api.crds import ParentStatus, legible
 from trimtab.numaflow.api.others import Content
-from trimtab.numaflow.api.progress import legible
 from trimtab.numaflow.api.specs import PipelineStrategy
-from trimtab.numaflow.config import Config
+from trimtab.numaflow.config import Config, Settings
 from trimtab.numaflow.labels import State, state_of
-from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.definition import Definition
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.spec import RolloutSpec
 from trimtab.numaflow.rollout.workload import Workload
-from trimtab.numaflow.settings import Settings
 from trimtab.numaflow.status import NumaflowContext
 from trimtab.planning.plan import Change
 
@@ -61,6 +59,14 @@ class RolloutContext(NumaflowContext[ParentStatus]):
         """The child's pods, with those that are Terminating."""
         pods = self.observed.related(self.workload.pods)
         return [pod for pod in pods if pod.metadata.labels[self.workload.pod_label] == child.name]
+
+    def earlier_pods(self, child: Child) -> dict[str, int]:
+        """The numbers of pods before this child's trial, from its annotation or Numaplane's status."""
+        if noted := child.read(EARLIER_PODS):
+            return noted
+        values = self.progress.get(self.workload.promoted_key, {}).get("scaleValues", {})
+        historical: dict[str, int] = self.progress.get("historicalPodCount", {})
+        return historical | {name: each.get("initial", 0) for name, each in values.items()}
 
     def as_child(self, live: Content, state: State, definition: Definition) -> Child:
         workload = self.workload

@@ -9,16 +9,15 @@ from functools import partial
 
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import config, finalizer, labels, status
+from trimtab.numaflow.config import Settings
 from trimtab.numaflow.labels import Retirement, State, state_of
 from trimtab.numaflow.risk import Risk, Strategy, strategy_for
-from trimtab.numaflow.rollout import adoption, crashes, health, riders
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout import adoption, health, riders
+from trimtab.numaflow.rollout.child import DEFINITION, Child
 from trimtab.numaflow.rollout.context import RolloutContext, age_rank
-from trimtab.numaflow.rollout.definition import DEFINITION
 from trimtab.numaflow.rollout.spec import read_rollout_spec, read_strategy
 from trimtab.numaflow.rollout.strategies import progressive, records
 from trimtab.numaflow.rollout.workload import Workload
-from trimtab.numaflow.settings import Settings
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, create, revert
 from trimtab.planning.observed import Observed
@@ -92,7 +91,7 @@ def _advance(ctx: RolloutContext) -> None:
         ctx.pending = ctx.pending or status.NOTHING_RUNS
         records.close(ctx, None)
         return
-    ctx.health = health.of(ctx, promoted, crashes.examine(ctx, promoted, READY).cause)
+    ctx.health = health.of(ctx, promoted, health.diagnose_pods(ctx, promoted, READY).cause)
     waits_to_drain = False
     if not (trial and progressive.advance(ctx, trial, promoted)):
         progressive.restore_scale(ctx, promoted)

@@ -9,10 +9,9 @@ from trimtab.model.meta import Resource
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import labels, manifests
 from trimtab.numaflow.api.others import HPA, Content
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.config import Settings
+from trimtab.numaflow.rollout.child import Child, RenderedRider
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import RenderedRider
-from trimtab.numaflow.settings import Settings
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.plan import Change, Delete
 

@@ -10,7 +10,7 @@ from trimtab.model.meta import Json
 from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert, without_nulls
 from trimtab.numaflow.api.specs import ChildTemplate, PipelineRider, PipelineStrategy
 from trimtab.numaflow.manifests import fill
-from trimtab.numaflow.rollout.definition import Definition, RenderedRider
+from trimtab.numaflow.rollout.child import Definition, RenderedRider
 from trimtab.numaflow.rollout.workload import Workload
 
 MAX_BYTES = 192 * 1024

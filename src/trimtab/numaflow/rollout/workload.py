@@ -16,8 +16,7 @@ from trimtab.numaflow.api.crds import ParentStatus
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.pausing import is_paused
 from trimtab.numaflow.risk import Risk, Rules, risk_of
-from trimtab.numaflow.rollout.child import Child
-from trimtab.numaflow.rollout.definition import Definition
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.reasons import Reason

@@ -1,4 +1,4 @@
-"""From what is observed of one RayCronJob to the job that is due.
+"""Plans one pass over a RayCronJob: starts the job that is due, and deletes old ones.
 
 A job's name follows from its tick, so the API server refuses a second one. `lastScheduleTime` is written only
 when that job is seen, and no job is cleared away before then. So a crash neither loses a tick nor repeats it.
@@ -38,6 +38,7 @@ TICK = Annotation(
     "The time for which a RayCronJob created this job.",
     timestamp,
 )
+_delete_job = partial(Delete, resource=RAY_JOB, noun="RayJob")
 
 
 @dataclass
@@ -62,11 +63,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         cause = embedded.invalid_spec(error, "Correct it; until then no job is started.")
         warning = embedded.invalid_spec(error, "", Reason.INVALID_RAY_CRON_JOB_SPEC)
         return Context(observed=observed).plan([], _status(observed, cause), warning=warning)
-    return _plan(CronJobContext(cron, sorted(observed.owned(RAY_JOB), key=TICK.read), observed=observed))
-
-
-def _plan(ctx: CronJobContext) -> Plan:
-    cron, stored = ctx.cron, read(ctx.subject, RayCronJobStatus)
+    ctx = CronJobContext(cron, sorted(observed.owned(RAY_JOB), key=TICK.read), observed=observed)
+    stored = read(ctx.subject, RayCronJobStatus)
     last = seconds(stored.last_schedule_time) or ctx.subject.created_at
     # Of the ticks that were missed, only the latest runs.
     tick = None if cron.suspended else schedule.latest(cron.schedule, last, ctx.now)
@@ -116,7 +114,7 @@ def _start(ctx: CronJobContext, last: float, tick: int) -> tuple[list[Stage], Ca
         return [], _fault_of_newest(active) or waits
     why = f"the run for {timestamp(tick)} replaces it"
     going = (job for job in active if not job.terminating)
-    deletions = [Delete(resource=RAY_JOB, target=job, noun="RayJob", why=why) for job in going]
+    deletions = [_delete_job(target=job, why=why) for job in going]
     return [confirm, deletions] if deletions else [], waits
 
 
@@ -127,9 +125,7 @@ def _old_history(ctx: CronJobContext) -> Iterator[Delete]:
             alike = [job for job in ctx.jobs if phase_of(job) in phases and not job.terminating]
             for job in alike[: max(len(alike) - kept, 0)]:
                 why = f"the history keeps {kept} such jobs"
-                yield Delete(
-                    resource=RAY_JOB, target=job, noun="RayJob", why=why, retry_key="history", blocking=False
-                )
+                yield _delete_job(target=job, why=why, retry_key="history", blocking=False)
 
 
 def job_manifest(cron: CronJob, tick: int) -> Json:

@@ -99,7 +99,7 @@ def _first(low: int, high: int, test: Callable[[int], bool]) -> int:
 
 @lru_cache(maxsize=1024)
 def parse(text: str, zone_name: str, created_at: float) -> Schedule:
-    """Raises InvalidSpec."""
+    """Parses `spec.schedule` in this time zone. Raises InvalidSpec."""
     try:
         zone = ZoneInfo(zone_name)
     except (ValueError, LookupError, OSError):

@@ -73,7 +73,7 @@ class CronJob:
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "CronJob":
-        """Raises InvalidSpec."""
+        """Decodes and validates the spec and the annotations. Raises InvalidSpec."""
         written = without_nulls(msgspec.json.decode(subject.spec))
         spec, template = convert(written, RayCronJobSpec, "spec"), written["jobTemplate"]
         problems = embedded.name_problems(subject, MAX_NAME) or _job_problems(subject, template, settings)

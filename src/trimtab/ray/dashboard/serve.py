@@ -54,14 +54,13 @@ class ServeReport(Struct, frozen=True):
 
 def report(body: bytes) -> ServeReport:
     found = msgspec.json.decode(body, type=ServeReport)
-    applications = {
-        name or "default": Application(
-            clean(each.status, 40),
-            gist(each.message),
-            {key: _shortened(deployment) for key, deployment in each.deployments.items()},
-        )
-        for name, each in found.applications.items()
-    }
+    applications = {}
+    for name, app in found.applications.items():
+        deployments = {
+            key: DeploymentStatus(clean(each.status, 40), gist(each.message))
+            for key, each in app.deployments.items()
+        }
+        applications[name or "default"] = Application(clean(app.status, 40), gist(app.message), deployments)
     return ServeReport(applications, found.target_capacity)
 
 
@@ -88,10 +87,6 @@ def ongoing_requests(body: bytes) -> int:
 def _both_ends(text: str) -> str:
     text, half = clean(text, len(text)), _MESSAGE_LIMIT // 2
     return text if len(text) <= _MESSAGE_LIMIT else f"{text[: half - 1]}…{text[-half:]}"
-
-
-def _shortened(deployment: DeploymentStatus) -> DeploymentStatus:
-    return DeploymentStatus(clean(deployment.status, 40), gist(deployment.message))
 
 
 def _limited(by_name: dict[str, T]) -> dict[str, T]:

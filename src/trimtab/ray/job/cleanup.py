@@ -9,11 +9,10 @@ from msgspec import structs
 
 from trimtab.model.meta import seconds
 from trimtab.model.validation import Problem
-from trimtab.planning.plan import Change, Delete, Patch
+from trimtab.planning.plan import Change, Delete
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB, DeletionCondition, DeletionStrategy, Policy
-from trimtab.ray.embedded import ClusterView
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job
 
@@ -29,9 +28,8 @@ class Rule(NamedTuple):
 
     def applies_to(self, job: Job) -> bool:
         wanted, status = self.condition, job.status
-        return wanted.job_status in (None, status.job_status) and (
-            wanted.job_deployment_status in (None, status.job_deployment_status)
-        )
+        in_that_phase = wanted.job_deployment_status in (None, status.job_deployment_status)
+        return in_that_phase and wanted.job_status in (None, status.job_status)
 
 
 def rules_of(job: Job) -> list[Rule]:
@@ -71,14 +69,10 @@ def due(ctx: JobContext) -> Iterator[Change]:
     elif rule.policy == "DeleteCluster":
         yield Delete(resource=RAY_CLUSTER, target=cluster.view, noun="RayCluster", why=why)
     elif rule.policy == "DeleteWorkers":
-        yield from _suspend_workers(cluster, why)
-
-
-def _suspend_workers(cluster: ClusterView, why: str) -> Iterator[Patch]:
-    groups = msgspec.json.decode(cluster.view.spec).get("workerGroupSpecs") or []
-    if not all(group.get("suspend") for group in groups):
-        changes = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}
-        yield embedded.patch(cluster.view, changes, why)
+        groups = msgspec.json.decode(cluster.view.spec).get("workerGroupSpecs") or []
+        if not all(group.get("suspend") for group in groups):
+            changes = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}
+            yield embedded.patch(cluster.view, changes, why)
 
 
 def problems(job: Job) -> Iterator[Problem]:

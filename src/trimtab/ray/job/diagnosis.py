@@ -36,7 +36,9 @@ def diagnose(ctx: JobContext) -> Cause | None:
             reason = Reason.RETRYING if ctx.job.phase is Phase.RETRYING else Reason.SUSPENDING
             return failure or Cause(reason, "The last attempt's cluster and submitter are being removed.")
         case Phase.SUSPENDED:
-            return _suspended(ctx)
+            if queue := ctx.subject.metadata.labels.get(_QUEUE_LABEL):
+                return Cause(Reason.QUEUED, f"The job waits for Kueue to admit it from queue {queue}.")
+            return Cause(Reason.SUSPENDED, "The job is suspended.", "Set spec.suspend to false.")
     return failure or Cause(Reason.INITIALIZING, "An attempt is about to begin.")
 
 
@@ -88,14 +90,8 @@ def _why_no_pod(ctx: JobContext, job: View, had_pods: bool) -> Cause | None:
     refusal = clean(result.value[-1].message, 600) if result and result.value else ""
     if had_pods and not refusal:  # It waits a while before it replaces a failed pod.
         return None
-    # Each try has a new name, which would make the same refusal look like news.
+    # Each try has a new name, which would make the same refusal look like a new one.
     refusal = re.sub(r'^Error creating: pods "[^"]*" is', "its pod is", refusal).rstrip(".")
     summary = f"Job {job.name} has no pod{f': {refusal}' if refusal else ''}."
     reason = Reason.QUOTA_EXCEEDED if "exceeded quota" in refusal else Reason.SUBMITTER_REFUSED
     return Cause(reason, summary, "Make room for the submitter, or correct spec.submitterPodTemplate.")
-
-
-def _suspended(ctx: JobContext) -> Cause:
-    if queue := ctx.subject.metadata.labels.get(_QUEUE_LABEL):
-        return Cause(Reason.QUEUED, f"The job waits for Kueue to admit it from queue {queue}.")
-    return Cause(Reason.SUSPENDED, "The job is suspended.", "Set spec.suspend to false.")

@@ -1,4 +1,4 @@
-"""From what is observed of one RayJob to what should be done about it.
+"""Plans one pass over a RayJob.
 
 Status is the record of intent. A pass either writes one transition, or does the work of the stored phase.
 """
@@ -47,7 +47,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
 
 def _plan(ctx: JobContext) -> Plan:
     if ctx.job.phase is Phase.NEW:
-        _validate(ctx.job)
+        validation.check(ctx.job)
     ctx.poll_ray()
     try:
         stages = _transition(ctx) or _work(ctx)
@@ -56,12 +56,6 @@ def _plan(ctx: JobContext) -> Plan:
     if ctx.job.phase in FINISHED:
         return ctx.plan(stages, status.finished(ctx))
     return ctx.plan(stages, status.current(ctx, diagnosis.diagnose(ctx)))
-
-
-def _validate(job: Job) -> None:
-    """Raises InvalidSpec. It runs only before a cluster is made, so that later edits hold up no attempt."""
-    if problems := validation.problems(job):
-        raise InvalidSpec(problems)
 
 
 def _transition(ctx: JobContext) -> list[Stage]:
@@ -87,7 +81,7 @@ def _work(ctx: JobContext) -> list[Stage]:
     match ctx.job.phase:
         case Phase.INITIALIZING:
             if ctx.cluster is None:
-                _validate(ctx.job)
+                validation.check(ctx.job)
             return [*leftovers, *starting.create_cluster(ctx)]
         case Phase.WAITING | Phase.RUNNING:
             submission = [ctx.submission] if ctx.submission else []

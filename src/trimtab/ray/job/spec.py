@@ -69,7 +69,7 @@ class Job:
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Job":
-        """Raises InvalidSpec if the spec has the wrong shape. `validation` checks the rest."""
+        """Decodes the job. Raises InvalidSpec if the spec has the wrong shape. `validation` checks more."""
         return cls(subject, settings, *_parse(bytes(subject.spec)), read(subject, RayJobStatus))
 
     @property

@@ -13,7 +13,7 @@ from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
-from trimtab.ray.job import gang, submitter
+from trimtab.ray.job import submitter
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job, Phase
 from trimtab.ray.job.submitter import SUBMITTER_JOB
@@ -24,7 +24,7 @@ def cluster_manifest(job: Job) -> Json:
     body = embedded.manifest(RAY_JOB, job.subject, job.status.ray_cluster_name, spec)
     cluster, metadata = embedded.preview(body, job.settings), body["metadata"]
     metadata["labels"][labels.SUBMISSION_MODE] = job.spec.submission_mode
-    metadata["annotations"] |= gang.cluster_annotations(job, cluster)
+    metadata["annotations"] |= submitter.cluster_annotations(job, cluster)
     if job.spec.submission_mode == "SidecarMode":
         metadata["annotations"][NO_HEAD_RESTART.key] = "true"
         submitter.add_sidecar(job, cluster, spec["headGroupSpec"]["template"]["spec"])
@@ -37,7 +37,7 @@ def create_cluster(ctx: JobContext) -> list[Stage]:
     if job.selected_cluster or ctx.cluster is not None:
         return [converge_dependents(ctx)]
     body = cluster_manifest(job)
-    groups = list(gang.pod_groups(job, embedded.preview(body, job.settings)))
+    groups = list(submitter.pod_groups(job, embedded.preview(body, job.settings)))
     ctx.blocked_by = next(filter(None, map(ctx.require, groups)), None)
     if ctx.blocked_by:
         return []
@@ -50,8 +50,8 @@ def converge_dependents(ctx: JobContext) -> Stage:
     job, cluster = ctx.job, ctx.cluster.parsed if ctx.cluster else None
     if cluster is None or job.selected_cluster:
         return []
-    wanted = [embedded.stable_head_service(RAY_JOB, job.subject, cluster), *gang.pod_groups(job, cluster)]
-    return list(dependents.converge(ctx.observed, RAY_JOB, wanted))
+    service = embedded.stable_head_service(RAY_JOB, job.subject, cluster)
+    return list(dependents.converge(ctx.observed, RAY_JOB, [service, *submitter.pod_groups(job, cluster)]))
 
 
 def submit(ctx: JobContext) -> list[Stage]:
@@ -60,15 +60,11 @@ def submit(ctx: JobContext) -> list[Stage]:
         return []
     if ctx.record is None:
         return [[ctx.job.store_record(record)]] if (record := ctx.new_record()) else []
-    if ctx.needs_submitting or _may_reattach(ctx):
+    # Only our program may follow a job that is running. A user's own command might submit it again.
+    is_unfollowed = ctx.report is not None and not ctx.has_ended_in_ray and ctx.submitter is None
+    if ctx.needs_submitting or (is_unfollowed and submitter.would_be_ours(ctx.job)):
         return [*_replace_lost_submitter(ctx), list(_start_submitter(ctx, ctx.record.session))]
     return _replace_lost_submitter(ctx)
-
-
-def _may_reattach(ctx: JobContext) -> bool:
-    """Whether a new submitter may follow the running job. A user's own command might submit it again."""
-    goes_on = ctx.report is not None and not ctx.has_ended_in_ray
-    return goes_on and ctx.submitter is None and submitter.would_be_ours(ctx.job)
 
 
 def _start_submitter(ctx: JobContext, session: str) -> Iterator[Change]:
@@ -76,7 +72,7 @@ def _start_submitter(ctx: JobContext, session: str) -> Iterator[Change]:
     if cluster is None or cluster.parsed is None or cluster.head is None:
         return
     if mode == "K8sJobMode" and ctx.submitter is None:
-        template = gang.submitter_template(job, cluster.parsed)
+        template = submitter.submitter_template(job, cluster.parsed)
         wanted = submitter.submitter_job(job, cluster.parsed, template, session)
         for change in dependents.converge(ctx.observed, RAY_JOB, [wanted]):
             yield replace(change, noun="RayJobSubmitter")

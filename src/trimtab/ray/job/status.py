@@ -55,7 +55,11 @@ def after(ctx: JobContext, transition: Transition, cause: Cause) -> RayJobStatus
         case Phase.NEW | Phase.SUSPENDED:  # Every other field is about the attempt that is over.
             status = RayJobStatus(**{name: getattr(status, name) for name in _KEPT_BETWEEN_ATTEMPTS})
         case Phase.INITIALIZING:
-            status = replace(status, start_time=now, **_new_names(ctx))
+            seed = f"{ctx.observed.seed:x}"
+            name = job.selected_cluster or f"{job.name}-{name_suffix(seed, 'cluster')}"
+            status = replace(status, start_time=now, ray_cluster_name=name)
+            if job.spec.submission_mode != "InteractiveMode":
+                status = replace(status, job_id=job.spec.job_id or f"{job.name}-{name_suffix(seed, 'job')}")
         case Phase.WAITING | Phase.RUNNING:
             if cluster := ctx.cluster and ctx.cluster.parsed:
                 status = replace(status, dashboard_url=f"{cluster.head_host}:{cluster.dashboard_port}")
@@ -90,11 +94,3 @@ def _refreshed(ctx: JobContext) -> RayJobStatus:
         since = as_datetime(outage.since) if outage and not outage.is_ours else None
         status = replace(status, job_status_check_failure_start_time=since)
     return status
-
-
-def _new_names(ctx: JobContext) -> dict[str, str]:
-    job, seed = ctx.job, f"{ctx.observed.seed:x}"
-    names = {"ray_cluster_name": job.selected_cluster or f"{job.name}-{name_suffix(seed, 'cluster')}"}
-    if job.spec.submission_mode != "InteractiveMode":
-        names["job_id"] = job.spec.job_id or f"{job.name}-{name_suffix(seed, 'job')}"
-    return names

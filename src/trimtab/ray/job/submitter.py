@@ -1,6 +1,6 @@
-"""The submitter: a Job of its own, or a container beside the head. How to build it, and to read its state."""
+"""The submitter: a Job of its own, or a container beside the head. How to build, schedule and read it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -10,18 +10,22 @@ import msgspec
 from trimtab.model import batch
 from trimtab.model.meta import Json, seconds
 from trimtab.model.pod import POD, Pod
+from trimtab.model.template import Template
+from trimtab.model.validation import convert
 from trimtab.planning import dependents
 from trimtab.planning.annotations import text_state
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray import embedded
+from trimtab.ray.api.cluster import GroupSpec
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.annotations import HEAD_GENERATION
-from trimtab.ray.cluster.draft import add_env, shell_for
-from trimtab.ray.cluster.features import auth
-from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.draft import PodDraft, add_env, shell_for
+from trimtab.ray.cluster.features import auth, gang
+from trimtab.ray.cluster.spec import Cluster, Group
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.job.spec import ATTEMPT, Job
+from trimtab.ray.settings import BatchScheduler
 
 SUBMITTER_JOB = replace(batch.JOB, role="submitter")
 SUBMITTER_POD = replace(POD, role="submitter")
@@ -149,3 +153,37 @@ def _run_our_program(container: Json, job: Job) -> None:
 
 def _literal(text: str) -> str:
     return text.replace("$", "$$")
+
+
+# What a batch scheduler must know of a job beyond its cluster: that a submitter will join the gang.
+
+
+def pod_groups(job: Job, cluster: Cluster) -> Iterator[Dependent]:
+    if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
+        submitters = [_as_group(job, cluster)] if joins_gang(job) else []
+        yield gang.volcano_pod_group(cluster, gang.minimum(cluster, submitters))
+
+
+def cluster_annotations(job: Job, cluster: Cluster) -> dict[str, str]:
+    wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and gang.is_gang(cluster)
+    if not wanted or not joins_gang(job) or gang.TASK_GROUPS in job.subject.metadata.annotations:
+        return {}
+    return {gang.TASK_GROUPS: gang.task_groups(cluster, _as_group(job, cluster))}
+
+
+def submitter_template(job: Job, cluster: Cluster) -> Json:
+    """The submitter's pod template, assigned to the scheduler that placed the cluster."""
+    pod = PodDraft(cluster, _as_group(job, cluster))
+    if joins_gang(job):
+        gang.shape(pod)
+    return {"metadata": pod.metadata, "spec": pod.spec}
+
+
+def joins_gang(job: Job) -> bool:
+    """Whether the submitter is a pod of its own, which is scheduled with the job's own cluster."""
+    return job.spec.submission_mode == "K8sJobMode" and not job.selected_cluster
+
+
+def _as_group(job: Job, cluster: Cluster) -> Group:
+    template, path = pod_template(job, cluster), "spec.submitterPodTemplate"
+    return Group("submittergroup", path, GroupSpec(template=template), convert(template, Template, path), "")

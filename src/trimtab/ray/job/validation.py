@@ -6,16 +6,26 @@ from trimtab.model.template import Template
 from trimtab.model.validation import InvalidSpec, Problem, check_quantities, convert
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.job import RAY_JOB
-from trimtab.ray.job import cleanup, gang, submitter
+from trimtab.ray.job import cleanup, submitter
 from trimtab.ray.job.spec import Job
+from trimtab.ray.settings import BatchScheduler
 
 _NOT_WITH_A_SELECTOR = "cannot be set together with spec.clusterSelector"
+
+
+def check(job: Job) -> None:
+    """Raises InvalidSpec for any problem. It runs only before a cluster is made, so edits stop no attempt."""
+    if found := problems(job):
+        raise InvalidSpec(found)
 
 
 def problems(job: Job) -> list[Problem]:
     found = [*embedded.name_problems(job.subject), *_number_problems(job), *cleanup.problems(job)]
     try:
-        found += (*_cluster_problems(job), *_mode_problems(job), *gang.problems(job))
+        found += (
+            *_cluster_problems(job),
+            *_mode_problems(job),
+        )
         found += _request_problems(job)
     except InvalidSpec as error:
         found += error.problems
@@ -84,6 +94,9 @@ def _mode_problems(job: Job) -> Iterator[Problem]:
             where = f"{path}.spec.containers[{index}].resources"
             yield from check_quantities(container.resources.limits, f"{where}.limits")
             yield from check_quantities(container.resources.requests, f"{where}.requests")
+    if job.settings.batch_scheduler is BatchScheduler.KAI and submitter.joins_gang(job):
+        why = "KAI cannot place a submitter that starts after its gang"
+        yield Problem("spec.submissionMode", f"{why}; choose a mode other than K8sJobMode")
 
 
 def _request_problems(job: Job) -> Iterator[Problem]:

@@ -86,9 +86,10 @@ def adopt(service: Service, cluster: Custom, *, made_from_this_spec: bool) -> Pa
     spec = service.cluster_spec if made_from_this_spec else own  # A webhook may have changed its own.
     why = "it is stamped, so that later edits of the spec are noticed"
     stamps = _stamps(replace(service, cluster_spec=spec))
-    groups = zip(own.get(_GROUPS, []), spec.get(_GROUPS, []), strict=False)
-    if any(_sizes_in_effect(service, has) != _sizes_in_effect(service, wants) for has, wants in groups):
-        stamps[SIZES_HASH] += _IGNORED
+    for has, wants in zip(own.get(_GROUPS, []), spec.get(_GROUPS, []), strict=False):
+        if _sizes(service, _SIZE_DEFAULTS | has) != _sizes(service, _SIZE_DEFAULTS | wants):
+            stamps[SIZES_HASH] += _IGNORED
+            break
     return embedded.patch(cluster, {"metadata": {"annotations": stamps}}, why)
 
 
@@ -169,10 +170,6 @@ def _sizes(service: Service, group: Json) -> Json:
     autoscaled = service.spec.ray_cluster_config.enable_in_tree_autoscaling
     names = ("minReplicas", "maxReplicas", *(() if autoscaled else ("replicas", "suspend")))
     return {name: group.get(name) for name in names}
-
-
-def _sizes_in_effect(service: Service, group: Json) -> Json:
-    return _sizes(service, _SIZE_DEFAULTS | group)
 
 
 def _is_scaled_alike(service: Service, cluster: Custom) -> bool:

@@ -3,17 +3,44 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from trimtab.health.trial import TrialFailure
+from msgspec import Struct
+
+from trimtab.health.trial import Stopwatch, TrialFailure
+from trimtab.model.core import Custom
 from trimtab.planning import dependents
+from trimtab.planning.annotations import json_state
 from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RayServiceStatus
 from trimtab.ray.service.clusters import matches
 from trimtab.ray.service.roles import Role, Roles
-from trimtab.ray.service.serve_cluster import ServeCluster
+from trimtab.ray.service.serve_cluster import Delivery, ServeCluster
 from trimtab.ray.service.spec import Config, Service, read_config
-from trimtab.ray.service.state import Delivery, ServiceState
+
+
+class ServiceState(Struct, frozen=True, omit_defaults=True):
+    """What a RayService must store and its status has no field for. It is kept in one annotation."""
+
+    owner: str = ""
+    """The service's UID, so that a copy of the manifest starts afresh."""
+    deliveries: dict[str, Delivery] = {}
+    stopwatch: Stopwatch | None = None
+    failure: TrialFailure | None = None
+
+    @classmethod
+    def stored(cls, subject: Custom) -> "ServiceState":
+        state = STATE.read(subject)
+        return state if state.owner == subject.uid else cls(subject.uid)
+
+
+STATE = json_state(
+    "trimtab/service-state",
+    ServiceState,
+    ServiceState(),
+    "RayService",
+    "The Serve config that each cluster accepted last, and the timer or the failure of an upgrade.",
+)
 
 
 @dataclass

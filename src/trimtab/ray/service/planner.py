@@ -1,6 +1,6 @@
-"""From what is observed of one RayService to what should be done about it.
+"""Plans one pass over a RayService.
 
-Status new_state the roles. A pass either changes them, or has clusters, configs and routes follow them.
+Status records the clusters' roles. A pass either changes them, or makes clusters, configs and routes follow.
 """
 
 from collections.abc import Sequence
@@ -22,15 +22,13 @@ from trimtab.planning.status import READY, UP_TO_DATE, read, write
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
-from trimtab.ray.service import clusters, gateway, retirement, services, shutdown, status, upgrade
+from trimtab.ray.service import clusters, retirement, routing, shutdown, status, upgrade
 from trimtab.ray.service.clusters import TOKEN
-from trimtab.ray.service.context import ServiceContext
-from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.context import STATE, ServiceContext, ServiceState
 from trimtab.ray.service.roles import Roles
+from trimtab.ray.service.routing import ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.serve_cluster import ServeCluster
-from trimtab.ray.service.services import ENDPOINT_SLICE
 from trimtab.ray.service.spec import Service, excludes_head
-from trimtab.ray.service.state import STATE, ServiceState
 from trimtab.ray.settings import Settings
 
 
@@ -66,7 +64,7 @@ def _plan(ctx: ServiceContext) -> Plan:
         stages: list[Stage] = [move.rechecks, record]
     else:
         stages = _follow_roles(ctx, new_state)
-    for each in gateway.wanted(ctx):
+    for each in routing.gateway_and_route(ctx):
         ctx.require(each)
     wanted = status.current(ctx, ctx.roles)
     return ctx.plan([upkeep, *stages], ctx.stored if _is_stored_status_newer(ctx, wanted) else wanted)
@@ -142,7 +140,7 @@ def _follow_roles(ctx: ServiceContext, new_state: Stage) -> list[Stage]:
 
 def _route(ctx: ServiceContext) -> list[Change]:
     """Updates Services and routes. A patch needs the version seen, so a late one cannot undo a move."""
-    changes = [] if upgrade.is_switch_held(ctx) else list(services.converge(ctx))
+    changes = [] if upgrade.is_switch_held(ctx) else list(routing.converge(ctx))
     return [replace(each, if_unchanged=True) if isinstance(each, Patch) else each for each in changes]
 
 

@@ -8,9 +8,10 @@ from trimtab.planning.annotations import Annotation
 from trimtab.planning.plan import Change, Delete, Recheck, annotate
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT
 from trimtab.ray.dashboard import serve
 from trimtab.ray.embedded import ClusterView
-from trimtab.ray.service import gateway
+from trimtab.ray.service import routing
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.upgrade import SETTLING_SECONDS
 
@@ -23,7 +24,7 @@ DELETE_AFTER = Annotation(
     timestamp,
 )
 POLL_SECONDS = serve.METRICS_LAG_SECONDS + 2
-"""Older Ray forgets a gauge once it is read, so a quicker second look would find none."""
+"""Older Ray forgets a gauge once it is read, so a second read any sooner would find none."""
 
 
 def retire(ctx: ServiceContext) -> Iterator[Change]:
@@ -45,15 +46,15 @@ def retire(ctx: ServiceContext) -> Iterator[Change]:
 def recheck_routes(ctx: ServiceContext) -> list[Recheck]:
     """Confirms the Services and routes. In a stale view, a cluster with traffic may seem to have none."""
     services = [Recheck(SERVICE, each.key, each) for each in ctx.observed.owned(SERVICE)]
-    routes = ctx.observed.owned(gateway.HTTP_ROUTE)
-    return services + [Recheck(gateway.HTTP_ROUTE, each.key, each) for each in routes]
+    routes = ctx.observed.owned(routing.HTTP_ROUTE)
+    return services + [Recheck(routing.HTTP_ROUTE, each.key, each) for each in routes]
 
 
 def _is_routed_to(ctx: ServiceContext, cluster: ClusterView) -> bool:
     if ctx.active is None and not cluster.endpoints:
         return False
     selected = (each.spec.selector.get(labels.CLUSTER) for each in ctx.observed.owned(SERVICE))
-    return cluster.name in selected or gateway.backend_of(cluster.name) in gateway.weights(ctx.observed)
+    return cluster.name in selected or routing.backend_of(cluster.name) in routing.weights(ctx.observed)
 
 
 def _has_served(ctx: ServiceContext, cluster: ClusterView) -> bool:
@@ -65,7 +66,7 @@ def _has_served(ctx: ServiceContext, cluster: ClusterView) -> bool:
 
 def _is_drained(ctx: ServiceContext, cluster: ClusterView, since: float) -> bool:
     """Whether Serve counts no request in flight. A pod that has twice failed to say is not waited for."""
-    if ctx.wait_until(since + cluster.drain_timeout):
+    if ctx.wait_until(since + DRAIN_TIMEOUT.read(cluster.view)):
         return True
     results = [ctx.poll(request) for request in cluster.ongoing_requests(POLL_SECONDS)]
     return all(each and (each.value == 0 or each.has_failed_for(POLL_SECONDS)) for each in results)

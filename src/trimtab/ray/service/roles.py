@@ -1,4 +1,4 @@
-"""Which cluster serves, which is on trial, and each one's share. Status records this; all else follows."""
+"""Which cluster serves, which is on trial, and each one's share of capacity and traffic. Status has it."""
 
 from dataclasses import dataclass, replace
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from trimtab.model.digest import fingerprint
 from trimtab.model.pod import POD
@@ -12,22 +12,35 @@ from trimtab.planning.cause import Cause
 from trimtab.planning.context import Context
 from trimtab.planning.plan import Patch
 from trimtab.planning.reasons import Reason
-from trimtab.planning.requests import HttpSend, Outcome, Result
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Result
 from trimtab.ray import embedded, labels
+from trimtab.ray.cluster.features.serving import serve_port
 from trimtab.ray.dashboard import serve
 from trimtab.ray.dashboard.client import Dashboard
+from trimtab.ray.dashboard.nodes import SERVE_HEALTH_PATH
 from trimtab.ray.dashboard.serve import ServeReport
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service.spec import CONFIG_ADVICE, CONFIG_FIELD, Config
-from trimtab.ray.service.state import MAX_CONFIG_BYTES, Delivery
 
 POLL_SECONDS, CALM_POLL_SECONDS = 1, 5
 PROXY_POLL_SECONDS = 2
 RESEND_SECONDS = 10
 UNREACHABLE_SECONDS = 30
+MAX_CONFIG_BYTES = 40 * 1024
+"""All annotations together may take 256 KiB, and kubectl keeps a copy of the spec in one."""
 
 _FAULTS = {"DEPLOY_FAILED": Reason.DEPLOY_FAILED, "UNHEALTHY": Reason.APPLICATION_UNHEALTHY}
 _CONFIG_MISTAKES = (Reason.SERVE_CONFIG_REFUSED, Reason.DEPLOY_FAILED)
+
+
+class Delivery(Struct, frozen=True, omit_defaults=True):
+    """The Serve config that one cluster accepted last."""
+
+    digest: str = ""
+    """Of the config and its capacity. It is cleared before another is sent, which may arrive unnoticed."""
+    at: float = 0
+    config: str = ""
+    """For a head that restarts after the spec has moved on to another cluster. Empty if too large."""
 
 
 @dataclass
@@ -48,8 +61,9 @@ class ServeCluster(ClusterView):
             settled = self.delivered.digest and ctx.now > self.delivered.at + 60
             every = CALM_POLL_SECONDS if last and (settled or not last.ok) else POLL_SECONDS
             self.status_result = ctx.poll(self._ready_dashboard.applications(every))
-        if not head_excluded and (request := self.proxy_health(PROXY_POLL_SECONDS)):
-            self.proxy_result = ctx.poll(request)
+        if self.parsed and self.dashboard and not head_excluded:
+            head, port = PodId.of(self.dashboard.head), serve_port(self.parsed.head)
+            self.proxy_result = ctx.poll(HttpGet(head, port, SERVE_HEALTH_PATH, every=PROXY_POLL_SECONDS))
 
     @property
     def _ready_dashboard(self) -> Dashboard | None:
@@ -71,7 +85,7 @@ class ServeCluster(ClusterView):
 
     @cached_property
     def config(self) -> Config | None:
-        """What it should run. None means that it is left as it is."""
+        """The Serve config that it should run. None means that it is left as it is."""
         if self.follows_spec and self.spec_config is not None:
             return self.spec_config
         if self._last_config is not None or self.report is None:

@@ -13,7 +13,7 @@ from trimtab.planning.status import READY, UP_TO_DATE, Condition, build, write
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
 from trimtab.ray.service.context import ServiceContext
-from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.routing import GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.spec import INITIALIZING_TIMEOUT
 from trimtab.ray.service.status import ROLLING_BACK, SUSPENDED, SUSPENDING, UPGRADING, with_cause
 

@@ -47,7 +47,7 @@ class Service:
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Service":
-        """Raises InvalidSpec. A mistake in the Serve config is not one: the rest is still looked after."""
+        """Decodes and validates the spec, apart from the Serve config. Raises InvalidSpec."""
         service = cls(subject, settings, *_parse(bytes(subject.spec)))
         if found := [*embedded.name_problems(subject), *_problems(service)]:
             raise InvalidSpec(found)
@@ -141,7 +141,7 @@ class Config:
 
     @classmethod
     def from_json(cls, text: str) -> "Config":
-        """Raises ValueError."""
+        """Decodes a config. Raises ValueError."""
         try:
             outline = msgspec.json.decode(text, type=_Outline)
         except (msgspec.DecodeError, RecursionError) as error:

@@ -13,7 +13,7 @@ from trimtab.planning.status import READY, UP_TO_DATE, Condition, build, read
 from trimtab.ray.api.cluster import RayClusterStatus
 from trimtab.ray.api.service import ClusterServiceStatus, RayServiceStatus
 from trimtab.ray.cluster import takeover
-from trimtab.ray.service import clusters, gateway, services, upgrade
+from trimtab.ray.service import clusters, routing, upgrade
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
@@ -26,9 +26,15 @@ _HAS_SERVED = (Reason.NON_ZERO_SERVE_ENDPOINTS, Reason.ZERO_SERVE_ENDPOINTS)
 
 def current(ctx: ServiceContext, roles: Roles) -> RayServiceStatus:
     """The status with these roles: the stored ones, or those that a move is about to store."""
-    endpoints, cause = services.count_endpoints(ctx), first_cause(ctx, roles)
+    endpoints, cause = routing.count_endpoints(ctx), first_cause(ctx, roles)
     ready = _ready(ctx.stored, roles, endpoints, cause)
-    conditions = [ready, _up_to_date(cause), _upgrading(roles, ready, cause), *_rollback(ctx, roles)]
+    up_to_date = Condition(UP_TO_DATE, True, Reason.UP_TO_DATE, "Every application runs as the spec says.")
+    if cause:
+        up_to_date = Condition.because(UP_TO_DATE, False, cause)
+    conditions = [ready, up_to_date, _upgrading(roles, ready, cause)]
+    if ctx.is_rolling_back and roles.pending.cluster:
+        message = f"The cluster on trial {'has failed' if ctx.failure else 'no longer matches the spec'}."
+        conditions.append(Condition(ROLLING_BACK, True, Reason.DESIRED_CLUSTER_SPEC_CHANGED, message))
     if ctx.stored.condition(SUSPENDED):
         conditions.append(Condition(SUSPENDED, False, Reason.RAY_SERVICE_RESUMED, "spec.suspend is false."))
     status = RayServiceStatus(
@@ -37,7 +43,7 @@ def current(ctx: ServiceContext, roles: Roles) -> RayServiceStatus:
         active_service_status=_entry(ctx, roles.active),
         pending_service_status=_entry(ctx, roles.pending),
     )
-    status = build(ctx.observed, status, [*conditions, *_left_undone(ctx)])
+    status = build(ctx.observed, status, [*conditions, *_take_over_condition(ctx)])
     if ready.reason is not Reason.INITIALIZING or ctx.stored.reason_of(READY) == Reason.INITIALIZING:
         return status
     # The initializing timeout counts from Ready's transition time, so each fresh start needs a new one.
@@ -55,8 +61,8 @@ def first_cause(ctx: ServiceContext, roles: Roles) -> Cause | None:
 def with_cause(observed: Observed, cause: Cause) -> RayServiceStatus:
     """The stored status, but not ready. For when there is no spec to derive the rest from."""
     stored = read(observed.subject, RayServiceStatus)
-    others = stored.conditions_except(READY, UP_TO_DATE)
-    conditions = [Condition.because(READY, False, cause), _up_to_date(cause), *others]
+    conditions = [Condition.because(type, False, cause) for type in (READY, UP_TO_DATE)]
+    conditions += stored.conditions_except(READY, UP_TO_DATE)
     return build(observed, structs.replace(stored, service_status=""), conditions)
 
 
@@ -79,8 +85,8 @@ def _causes(ctx: ServiceContext, roles: Roles) -> Iterator[Cause]:
 
 
 def _causes_in_service(ctx: ServiceContext, active: ServeCluster) -> Iterator[Cause]:
-    routing = gateway.why_not_routed(ctx) if ctx.service.incremental else None
-    yield from filter(None, [active.why_not_serving, routing, active.fault])
+    not_routed = routing.why_not_routed(ctx) if ctx.service.incremental else None
+    yield from filter(None, [active.why_not_serving, not_routed, active.fault])
     if not ctx.is_current(active):
         summary = f"spec.rayClusterConfig has changed since RayCluster {active.name} was made."
         if ctx.service.strategy == "None":
@@ -88,14 +94,14 @@ def _causes_in_service(ctx: ServiceContext, active: ServeCluster) -> Iterator[Ca
             yield Cause(Reason.UPGRADE_DISABLED, summary, advice, field="spec.upgradeStrategy.type")
         else:
             yield Cause(Reason.UPGRADING, summary)
-    if not services.all_select(ctx, active.name):
+    if not routing.all_select(ctx, active.name):
         yield Cause(Reason.ROUTING, f"The Services are being turned to RayCluster {active.name}.")
-    elif not services.count_endpoints(ctx):
+    elif not routing.count_endpoints(ctx):
         yield Cause(Reason.NO_ENDPOINTS, f"No pod of RayCluster {active.name} takes requests.")
 
 
-def _left_undone(ctx: ServiceContext) -> Iterator[Condition]:
-    found = list(takeover.differences(ctx.observed, services.stable(ctx)))
+def _take_over_condition(ctx: ServiceContext) -> Iterator[Condition]:
+    found = list(takeover.differences(ctx.observed, routing.stable_services(ctx)))
     if ctx.active and clusters.has_ignored_sizes(ctx.service, ctx.active.view):
         found.append(f"KubeRay has not given RayCluster {ctx.active.name} the spec's sizes of its groups.")
     if found:
@@ -113,12 +119,6 @@ def _ready(stored: RayServiceStatus, roles: Roles, endpoints: int, cause: Cause 
     return Condition.because(READY, False, replace(cause, reason=reason, transient=not has_served))
 
 
-def _up_to_date(cause: Cause | None) -> Condition:
-    if cause is None:
-        return Condition(UP_TO_DATE, True, Reason.UP_TO_DATE, "Every application runs as the spec says.")
-    return Condition.because(UP_TO_DATE, False, cause)
-
-
 def _upgrading(roles: Roles, ready: Condition, cause: Cause | None) -> Condition:
     if len(roles.clusters) == 2:
         message = cause.message if cause else ""
@@ -128,12 +128,6 @@ def _upgrading(roles: Roles, ready: Condition, cause: Cause | None) -> Condition
     if ready.reason == Reason.INITIALIZING:
         return Condition(UPGRADING, False, Reason.INITIALIZING, "No cluster has served yet.")
     return Condition(UPGRADING, None, Reason.NO_ACTIVE_CLUSTER, "The cluster that served is gone.")
-
-
-def _rollback(ctx: ServiceContext, roles: Roles) -> Iterator[Condition]:
-    if ctx.is_rolling_back and roles.pending.cluster:
-        message = f"The cluster on trial {'has failed' if ctx.failure else 'no longer matches the spec'}."
-        yield Condition(ROLLING_BACK, True, Reason.DESIRED_CLUSTER_SPEC_CHANGED, message)
 
 
 def _entry(ctx: ServiceContext, role: Role) -> ClusterServiceStatus:

@@ -17,11 +17,10 @@ from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.embedded import ClusterView
-from trimtab.ray.service import gateway, roles
-from trimtab.ray.service.context import ServiceContext
+from trimtab.ray.service import roles, routing
+from trimtab.ray.service.context import ServiceContext, ServiceState
 from trimtab.ray.service.roles import Role, Roles
 from trimtab.ray.service.serve_cluster import ServeCluster
-from trimtab.ray.service.state import ServiceState
 
 SETTLING_SECONDS = 2
 """For a change of a Service or a route to reach every proxy."""
@@ -52,7 +51,7 @@ def blocker(ctx: ServiceContext, cluster: ServeCluster) -> Cause | None:
     if not cluster.endpoints and cluster.capacity != 0:
         summary = f"RayCluster {cluster.name} runs every application, but no pod of it takes requests yet."
         return cluster.fault or Cause(Reason.NO_ENDPOINTS, summary)
-    return gateway.why_not_routed(ctx) if ctx.service.incremental and ctx.active else None
+    return routing.why_not_routed(ctx) if ctx.service.incremental and ctx.active else None
 
 
 def is_switch_held(ctx: ServiceContext) -> bool:
@@ -130,9 +129,10 @@ def _shift_traffic(ctx: ServiceContext) -> Move | None:
     if blocker(ctx, target) is not None:
         # It may lack the room for what it was given while the other took no requests.
         limited = roles.within_surge(gaining, losing, options)
-        if limited == gaining or not source.endpoints or not _has_settled(ctx, gaining):
+        if limited == gaining or not source.endpoints or routing.why_not_routed(ctx):
             return None
-        return _new_shares(ctx, limited, losing)
+        has_settled = ctx.wait_until((gaining.moved_at or 0) + SETTLING_SECONDS)
+        return _new_shares(ctx, limited, losing) if has_settled else None
     if not source.endpoints:  # The other cluster takes no requests, so move everything at once.
         options = structs.replace(options, step_size_percent=100, max_surge_percent=100, interval_seconds=0)
     elif not (source.is_delivered or ctx.is_rolling_back):
@@ -142,11 +142,6 @@ def _shift_traffic(ctx: ServiceContext) -> Move | None:
     if not ctx.wait_until((gaining.moved_at or 0) + pause):
         return None
     return _new_shares(ctx, *roles.next_step(gaining, losing, options, ctx.now))
-
-
-def _has_settled(ctx: ServiceContext, role: Role) -> bool:
-    """Whether the role's share of the traffic has reached every proxy."""
-    return gateway.why_not_routed(ctx) is None and ctx.wait_until((role.moved_at or 0) + SETTLING_SECONDS)
 
 
 def _new_shares(ctx: ServiceContext, gaining: Role, losing: Role) -> Move:

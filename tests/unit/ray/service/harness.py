@@ -22,10 +22,9 @@ from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
 from trimtab.ray.dashboard.nodes import SERVE_HEALTH_PATH
 from trimtab.ray.dashboard.serve import METRICS_PATH
 from trimtab.ray.service.clusters import TOKEN
-from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.planner import plan
 from trimtab.ray.service.roles import Roles
-from trimtab.ray.service.services import ENDPOINT_SLICE
+from trimtab.ray.service.routing import ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE
 from trimtab.ray.settings import Settings
 
 

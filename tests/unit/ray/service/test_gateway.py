@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.conditions import holds
 from tests.unit.ray.service.harness import head_with, incremental, serving
-from trimtab.ray.service.gateway import GATEWAY, HTTP_ROUTE
+from trimtab.ray.service.routing import GATEWAY, HTTP_ROUTE
 
 
 def split(harness, *clusters):

@@ -7,7 +7,7 @@ from tests.unit.ray.service.harness import head_with, serving
 from trimtab.planning.plan import Create
 from trimtab.planning.requests import Outcome
 from trimtab.ray.labels import SERVE
-from trimtab.ray.service.services import ENDPOINT_SLICE
+from trimtab.ray.service.routing import ENDPOINT_SLICE
 
 HTTP = {"name": "serve", "port": 8000}
 OWN_PORT = {"name": "serve", "port": 80, "targetPort": 8000}

@@ -41,8 +41,9 @@ def assess(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> 
     """Starts the trial's AnalysisRun, if it needs one, or reads its result, and notes that in its record."""
     if not ctx.strategy.analysis.templates:
         return Assessment(True)
-    name, run, timeout = _name(ctx, trial), _run_of(ctx, trial), ctx.config.analysis_timeout
+    name, timeout = f"{ctx.workload.config_key}-{trial.name}", ctx.config.analysis_timeout
     began_at = moment(record.get("basicAssessmentEndTime")) or ctx.now
+    run = _run_of(ctx, trial)
     phase = status_of(run).phase if run else ""
     if run and phase == "Successful" and run.spec.get("terminate"):
         phase = "Inconclusive"  # Argo calls a run that was cut short Successful.
@@ -55,7 +56,7 @@ def assess(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> 
         detail = clean(status_of(run).message, 400).rstrip(".") or "no reason is given"
         summary = f"AnalysisRun {name} ended as {phase}: {detail}."
         return Assessment(False, Cause(_FAILURES[phase], summary, "Read its measurements."))
-    obstacle = None if run else _start(ctx, trial, promoted)
+    obstacle = None if run else _start(ctx, name, trial, promoted)
     if ctx.wait_until(began_at + timeout):
         summary = f"AnalysisRun {name} gave no result within {timeout} s."
         advice = "Check Argo Rollouts, or raise progressive.analysisRunTimeout."
@@ -72,16 +73,12 @@ def terminate(ctx: RolloutContext, trial: Child) -> None:
         ctx.other_changes.append(patch)
 
 
-def _name(ctx: RolloutContext, trial: Child) -> str:
-    return f"{ctx.workload.config_key}-{trial.name}"
-
-
 def _run_of(ctx: RolloutContext, trial: Child) -> Content | None:
     runs = ctx.observed.related(ANALYSIS_RUN)
     return next((each for each in runs if each.is_owned_by(trial.live) and isinstance(each.spec, dict)), None)
 
 
-def _start(ctx: RolloutContext, trial: Child, promoted: Child) -> Cause | None:
+def _start(ctx: RolloutContext, run_name: str, trial: Child, promoted: Child) -> Cause | None:
     analysis, word = ctx.strategy.analysis, ctx.workload.placeholder
     needed = (ANALYSIS_RUN, *sorted(set(map(_resource, analysis.templates)), key=str))
     if missing := [each for each in needed if each in ctx.observed.unavailable]:
@@ -100,7 +97,7 @@ def _start(ctx: RolloutContext, trial: Child, promoted: Child) -> Cause | None:
         advice = "Correct the rollout or the template."
         return Cause(Reason.INVALID_ANALYSIS, f"{error}.", advice, field=error.problems[0].field)
     why, parent = f"{trial.title} is healthy", {labels.PARENT: ctx.subject.name}
-    wanted = Dependent(ANALYSIS_RUN, _name(ctx, trial), {"spec": spec}, why, parent, reverts_edits=True)
+    wanted = Dependent(ANALYSIS_RUN, run_name, {"spec": spec}, why, parent, reverts_edits=True)
     ctx.other_changes.append(create(wanted, trial.resource, trial.live))
     return None
 

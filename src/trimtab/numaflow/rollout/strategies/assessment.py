@@ -3,7 +3,7 @@
 from trimtab.model.meta import Json, moment, timestamp
 from trimtab.numaflow import labels
 from trimtab.numaflow.config import Schedule
-from trimtab.numaflow.rollout import crashes, health
+from trimtab.numaflow.rollout import health
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.strategies import analysis
@@ -35,7 +35,7 @@ def schedule_of(ctx: RolloutContext, trial: Child, record: Json) -> tuple[Schedu
 
 def examine(ctx: RolloutContext, trial: Child, record: Json) -> tuple[Cause | None, Cause | None]:
     """Records the trial's health. Returns why it is unhealthy, and its crash loop if it has one."""
-    pods = crashes.examine(ctx, trial, UP_TO_DATE)
+    pods = health.diagnose_pods(ctx, trial, UP_TO_DATE)
     unhealthy = health.of(ctx, trial, pods.cause).cause
     if unhealthy and record.get("failureReasons") != [unhealthy.summary]:
         record |= {"failureReasons": [unhealthy.summary], "childStatus": trial.live.status}

@@ -7,9 +7,8 @@ from trimtab.numaflow.api.crds import CONTROLLER_ROLLOUT, ISB_ROLLOUT
 from trimtab.numaflow.api.others import is_reconciled, status_of
 from trimtab.numaflow.pausing import DRAIN_BACKOFF, DrainBackoff, is_paused
 from trimtab.numaflow.risk import Risk, Strategy
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.planning.cause import Cause
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition

@@ -7,10 +7,8 @@ from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import CHILDREN, EARLIER_PODS
 from trimtab.numaflow.labels import Retirement, State, TrialResult
 from trimtab.numaflow.risk import Strategy
-from trimtab.numaflow.rollout.adoption import earlier_pods
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.spec import RolloutSpec
 from trimtab.numaflow.rollout.strategies import analysis, assessment, records
 from trimtab.numaflow.rollout.workload import Assessment, is_switched_off
@@ -28,7 +26,7 @@ VERDICT: Annotation[TrialFailure | None] = json_state(
 def begin(ctx: RolloutContext, spec: RolloutSpec, promoted: Child, predecessor: Child | None = None) -> None:
     """Creates a trial. `predecessor` is an earlier trial that it replaces."""
     trial = ctx.create_child(spec, State.TRIAL, f"the change is tried beside {promoted.name}")
-    still_halved = earlier_pods(ctx, predecessor) if predecessor and not predecessor.failed else {}
+    still_halved = ctx.earlier_pods(predecessor) if predecessor and not predecessor.failed else {}
     trial.write(EARLIER_PODS, still_halved or _pods_in_service(ctx, promoted) or None)
     _share_pods(ctx, trial, promoted if still_halved else None)
     if predecessor and predecessor.failed:
@@ -138,7 +136,7 @@ def _pods_in_service(ctx: RolloutContext, promoted: Child) -> dict[str, int]:
 
 def _share_pods(ctx: RolloutContext, trial: Child, promoted: Child | None) -> None:
     """Pins the trial to its half, and the promoted child if it is given, which never loses its last pod."""
-    earlier = earlier_pods(ctx, trial)
+    earlier = ctx.earlier_pods(trial)
     if promoted:
         halved = {name: n for name, n in ctx.workload.pods_by_vertex(promoted, earlier).items() if n}
         promoted.pods = {name: max(n // 2, 1) for name, n in halved.items()}

@@ -6,10 +6,8 @@ import msgspec
 
 from trimtab.model.meta import Json
 from trimtab.numaflow.api.inner import SCALE_BOUNDS
-from trimtab.numaflow.rollout import adoption
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.planning.reasons import Reason
 from trimtab.planning.status import Condition
 
@@ -26,7 +24,7 @@ def of_trial(ctx: RolloutContext, trial: Child) -> Json:
 
 def save(ctx: RolloutContext, record: Json, trial: Child, promoted: Child) -> None:
     """Reports the trial's record, and how the promoted child is scaled for it."""
-    workload, earlier_pods = ctx.workload, adoption.earlier_pods(ctx, trial)
+    workload, earlier_pods = ctx.workload, ctx.earlier_pods(trial)
     record |= {"initializationComplete": True, "riders": list(riders_of(trial.definition))}
     progress: Json = {workload.trial_key: record, workload.promoted_key: {"name": promoted.name}}
     if workload.shares_pods:

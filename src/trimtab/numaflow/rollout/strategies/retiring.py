@@ -2,16 +2,14 @@
 
 import math
 
-from trimtab.model.meta import Json, seconds
+from trimtab.model.meta import seconds
 from trimtab.model.text import some
 from trimtab.numaflow import annotations, labels, pausing
 from trimtab.numaflow.annotations import DRAINING_AS, DRAINS_COMPLETED, DRAINS_STARTED, FAILING_SINCE
 from trimtab.numaflow.api.others import is_reconciled, status_of
 from trimtab.numaflow.labels import Retirement, State, state_of
-from trimtab.numaflow.rollout import adoption
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.status import DRAINED
 from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
@@ -107,10 +105,14 @@ def _drain(ctx: RolloutContext, pipeline: Child, spec_of: str, definition: Defin
     """Runs it without its sources and only then pauses it, since Numaflow starts no pod during a pause."""
     live, chosen = pipeline.live, ctx.strategy.recycle_strategy.scale_factor
     factor = chosen if chosen and 1 <= chosen <= 100 else ctx.config.pipeline.recycle_scale_factor
-    earlier = adoption.earlier_pods(ctx, pipeline)
+    earlier = ctx.earlier_pods(pipeline)
     grace = math.ceil(definition.spec.get("lifecycle", {}).get("pauseGracePeriodSeconds", 30) * 100 / factor)
     pipeline.definition = definition
-    pipeline.pods = {name: _pods(each, earlier.get(name), factor) for name, each in pipeline.vertices.items()}
+    pipeline.stop_pods()
+    for name, vertex in pipeline.vertices.items():
+        if "source" not in vertex:
+            share = math.ceil(earlier.get(name, 0) * factor / 100)
+            pipeline.pods[name] = max(share or vertex.get("scale", {}).get("min", 1), 1)
     pipeline.lifecycle = {"desiredPhase": "Running", "pauseGracePeriodSeconds": grace}
     if pipeline.annotation(DRAINING_AS) != spec_of:
         pipeline.annotations |= {DRAINING_AS: spec_of, FAILING_SINCE.key: None}
@@ -127,18 +129,10 @@ def _drain(ctx: RolloutContext, pipeline: Child, spec_of: str, definition: Defin
         pipeline.lifecycle["desiredPhase"], pipeline.why = "Paused", "it is retired, and drains"
 
 
-def _pods(vertex: Json, earlier: int | None, factor: int) -> int:
-    if "source" in vertex:
-        return 0
-    return max(math.ceil(earlier * factor / 100) if earlier else vertex.get("scale", {}).get("min", 1), 1)
-
-
 def _sources_are_gone(ctx: RolloutContext, pipeline: Child) -> bool:
     """Whether the whole grace period can now go to draining. A pod that is overdue to end counts as gone."""
-    sources = (pod for pod in ctx.pods_of(pipeline) if pipeline.pods.get(ctx.workload.vertex_of(pod)) == 0)
-    return all(
-        pod.terminating and ctx.wait_until(seconds(pod.metadata.deletion_timestamp)) for pod in sources
-    )
+    pods = (pod for pod in ctx.pods_of(pipeline) if pipeline.pods.get(ctx.workload.vertex_of(pod)) == 0)
+    return all(pod.terminating and ctx.wait_until(seconds(pod.metadata.deletion_timestamp)) for pod in pods)
 
 
 def _condition(retired: list[Child]) -> Condition:

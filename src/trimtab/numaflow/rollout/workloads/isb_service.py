@@ -12,9 +12,8 @@ from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State, TrialResult, state_of
 from trimtab.numaflow.risk import Risk, Strategy
 from trimtab.numaflow.rollout import riders
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.strategies import assessment, retiring
 from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, Assessment, HealthReasons, Workload
 from trimtab.planning.cause import Cause

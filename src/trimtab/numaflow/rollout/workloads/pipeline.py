@@ -14,9 +14,8 @@ from trimtab.numaflow.api.others import Content, status_of
 from trimtab.numaflow.labels import Retirement, State, state_of
 from trimtab.numaflow.risk import Risk, Rules
 from trimtab.numaflow.rollout import health
-from trimtab.numaflow.rollout.child import Child
+from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext, age_rank
-from trimtab.numaflow.rollout.definition import Definition
 from trimtab.numaflow.rollout.strategies import assessment, pause_and_drain, records, retiring
 from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, HealthReasons, Workload
 from trimtab.planning.cause import Cause
@@ -78,11 +77,11 @@ class Pipeline(Workload[RolloutContext]):
         speed = pause_and_drain.resume_speed(ctx, promoted)
         if speed and labels.RESUME_STRATEGY not in promoted.definition.annotations:
             promoted.annotations[labels.RESUME_STRATEGY] = speed
-        now = pause_and_drain.report_pause(ctx, promoted, Reason.PIPELINE_PAUSING, Reason.PIPELINE_PAUSED)
+        pause = pause_and_drain.report_pause(ctx, promoted, Reason.PIPELINE_PAUSING, Reason.PIPELINE_PAUSED)
         times = read(ctx.subject, crds.PipelineRolloutStatus).pause_status
-        if now.holds != ctx.stored.holds(now.type):
-            times = pausing.with_transition(times, bool(now.holds), ctx.now)
-        if now.reason is Reason.PIPELINE_PAUSED and ctx.stored.reason_of(now.type) != now.reason:
+        if pause.holds != ctx.stored.holds(pause.type):
+            times = pausing.with_transition(times, bool(pause.holds), ctx.now)
+        if pause.reason is Reason.PIPELINE_PAUSED and ctx.stored.reason_of(pause.type) != pause.reason:
             times = replace(times, last_pause_phase_change_time=as_datetime(ctx.now))
         ctx.report(pause_status=times)
 
