@@ -1,4 +1,4 @@
-"""Everything that is wrong with one manifest, and what the operator would make of it."""
+"""Finds everything that is wrong with one manifest, and the objects that the operator would make of it."""
 
 import re
 from collections.abc import Iterator
@@ -9,16 +9,10 @@ import msgspec
 
 from trimtab.check import schema, traps
 from trimtab.check.reading import Manifest
+from trimtab.model import validation
 from trimtab.model.core import Custom, CustomMeta
 from trimtab.model.meta import Json
-from trimtab.model.validation import (
-    DNS_1123_LABEL,
-    InvalidSpec,
-    Problem,
-    check_labels,
-    convert,
-    without_nulls,
-)
+from trimtab.model.validation import InvalidSpec, Problem
 from trimtab.numaflow import offline as numaflow
 from trimtab.ray import offline as ray
 from trimtab.ray.settings import Settings
@@ -47,22 +41,20 @@ class Reviewer:
         if kind not in self._crds:
             if group not in self._groups:
                 return Review(is_ours=False)
-            return Review(
-                errors=[Problem("kind", f"{group} has no kind {kind!r}{schema.suggestion(kind, self._crds)}")]
-            )
-        served = {each["name"]: each["schema"]["openAPIV3Schema"] for each in self._crds[kind]["versions"]}
-        if group != self._crds[kind]["group"] or version not in served:
-            return Review(
-                errors=[Problem("apiVersion", f"must be {self._crds[kind]['group']}/{next(iter(served))}")]
-            )
-        body = without_nulls(body | {"status": None})
+            hint = schema.suggestion(kind, self._crds)
+            return Review(errors=[Problem("kind", f"{group} has no kind {kind!r}{hint}")])
+        crd = self._crds[kind]
+        served = {each["name"]: each["schema"]["openAPIV3Schema"] for each in crd["versions"]}
+        if group != crd["group"] or version not in served:
+            return Review(errors=[Problem("apiVersion", f"must be {crd['group']}/{next(iter(served))}")])
+        body = validation.without_nulls(body | {"status": None})
         review.errors += (Problem(each, "is given twice") for each in manifest.repeated)
         review.warnings += traps.quote_start_params(body.get("spec", {}))
         body = _with_whole_numbers(body)
         for problem in schema.problems(body, served[version]):
             (review.warnings if isinstance(problem, schema.UnknownField) else review.errors).append(problem)
         if not any(each.field.startswith("metadata") for each in review.errors):
-            review.errors += _of_metadata(body.get("metadata", {}))
+            review.errors += _check_metadata(body.get("metadata", {}))
         if not review.errors:
             self._run_planner(kind, body, review)
         return review
@@ -73,12 +65,12 @@ class Reviewer:
         metadata["name"] = _name_in(given)
         metadata["namespace"] = given.get("namespace") or "default"
         try:
-            meta = convert(metadata, CustomMeta, "metadata")
+            meta = validation.convert(metadata, CustomMeta, "metadata")
             subject = Custom(meta, msgspec.Raw(msgspec.json.encode(body.get("spec", {}), order="sorted")))
-            is_ray = kind.startswith("Ray")
-            review.objects = (
-                ray.objects(kind, subject, self._settings) if is_ray else numaflow.objects(kind, subject)
-            )
+            if kind.startswith("Ray"):
+                review.objects = ray.objects(kind, subject, self._settings)
+            else:
+                review.objects = numaflow.objects(kind, subject)
         except InvalidSpec as error:
             review.errors += error.problems
         else:
@@ -99,13 +91,13 @@ def _name_in(metadata: Json) -> str:
     return metadata.get("name") or (f"{prefix[:58]}xxxxx" if prefix else "")
 
 
-def _of_metadata(metadata: Json) -> Iterator[Problem]:
+def _check_metadata(metadata: Json) -> Iterator[Problem]:
     """Checks metadata by the API server's rules, which the planners take for granted."""
     if not (name := _name_in(metadata)):
         yield Problem("metadata.name", "is required")
     elif not _NAME.fullmatch(name):
         field = "metadata.name" if metadata.get("name") else "metadata.generateName"
         yield Problem(field, "must be up to 253 lower-case letters and digits, with dashes or dots between")
-    if (namespace := metadata.get("namespace")) and not DNS_1123_LABEL.fullmatch(namespace):
+    if (namespace := metadata.get("namespace")) and not validation.DNS_1123_LABEL.fullmatch(namespace):
         yield Problem("metadata.namespace", f"{namespace!r} is not a namespace's name")
-    yield from check_labels(metadata.get("labels", {}), "metadata.labels")
+    yield from validation.check_labels(metadata.get("labels", {}), "metadata.labels")

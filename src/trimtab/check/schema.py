@@ -1,4 +1,4 @@
-"""What the API server would refuse: unknown fields and wrong types, by the CRD and Kubernetes' types."""
+"""Finds the unknown fields and wrong types that the API server would refuse."""
 
 import difflib
 import re
@@ -38,13 +38,15 @@ class UnknownField(Problem):
 
 def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
     """Checks a value against a schema. First drop the nulls from its mappings, as the API server does."""
-    if model := schema.get("model") or _model_at(path, schema):
+    model = schema.get("model")
+    if not model and (schema.get("x-kubernetes-preserve-unknown-fields") or path == "metadata"):
+        model = _KUBERNETES_TYPES.get(path.rpartition(".")[2])  # The CRD does not describe these fields.
+    if model:
         schema = _schema_of(model)
     implied = "object" if "additionalProperties" in schema else ""
     accepted, words = _TYPES.get(schema.get("type", implied), ((type(value),), ""))
-    if type(value) not in accepted and not (
-        accepted == (int,) and isinstance(value, float) and value.is_integer()
-    ):
+    is_whole = accepted == (int,) and isinstance(value, float) and value.is_integer()
+    if type(value) not in accepted and not is_whole:
         yield Problem(path, f"must be {words if isinstance(value, int | float) else words.partition(';')[0]}")
     elif value not in schema.get("enum", [value]):
         yield Problem(path, f"{value!r} is not one of {', '.join(filter(None, schema['enum']))}")
@@ -56,37 +58,30 @@ def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
         for position, item in enumerate(value):
             yield from problems(item, schema.get("items", {}), f"{path}[{position}]")
     elif isinstance(value, dict):
-        yield from _of_mapping(value, schema, path)
+        yield from _check_mapping(value, schema, path)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """The ending "; did you mean X?" for a message, or "" if no known word is close."""
     by_lower_case = {each.lower(): each for each in known}
     close = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1, cutoff=0.75)
     return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
 
 
-def _of_mapping(value: Json, schema: Json, path: str) -> Iterator[Problem]:
+def _check_mapping(value: Json, schema: Json, path: str) -> Iterator[Problem]:
     known, prefix = schema.get("properties"), f"{path}." if path else ""
     for name, item in value.items():
-        if known is None or name in known:
-            yield from problems(
-                item, known[name] if known else schema.get("additionalProperties", {}), prefix + name
-            )
+        if known is None:
+            yield from problems(item, schema.get("additionalProperties", {}), prefix + name)
+        elif name in known:
+            yield from problems(item, known[name], prefix + name)
         else:
             hint = suggestion(name, known)
-            yield (UnknownField if schema.get("open") and not hint else Problem)(
-                prefix + name, f"is not a known field{hint}"
-            )
-    yield from (
-        Problem(prefix + name, "is required")
-        for name in schema.get("required", ())
-        if value.get(name) is None
-    )
-
-
-def _model_at(path: str, schema: Json) -> str:
-    is_opaque = schema.get("x-kubernetes-preserve-unknown-fields") or path == "metadata"
-    return _KUBERNETES_TYPES.get(path.rpartition(".")[2], "") if is_opaque else ""
+            problem = UnknownField if schema.get("open") and not hint else Problem
+            yield problem(prefix + name, f"is not a known field{hint}")
+    for name in schema.get("required", ()):
+        if value.get(name) is None:
+            yield Problem(prefix + name, "is required")
 
 
 @cache

@@ -14,10 +14,8 @@ def quote_start_params(spec: Json) -> Iterator[Problem]:
     for path, mapping in mappings(spec, "spec"):
         for flag, value in mapping.items() if path.endswith(".rayStartParams") else ():
             if isinstance(value, int | float):
-                mapping[flag] = str(value).lower()
-                yield Problem(
-                    f"{path}.{flag}", f'the API server takes only text here; write "{mapping[flag]}"'
-                )
+                text = mapping[flag] = str(value).lower()
+                yield Problem(f"{path}.{flag}", f'the API server takes only text here; write "{text}"')
 
 
 def in_valid_spec(spec: Json) -> Iterator[Problem]:
@@ -26,15 +24,13 @@ def in_valid_spec(spec: Json) -> Iterator[Problem]:
         if isinstance(image := mapping.get("image"), str) and has_moving_tag(image):
             yield Problem(f"{path}.image", f"the tag of {image} can move, so pods may differ; pin a version")
         if path.count(".") <= 2 and isinstance(mapping.get("headGroupSpec"), dict):
-            yield from _of_cluster(mapping, path)
+            yield from _check_cluster(mapping, path)
 
 
-def _of_cluster(cluster: Json, path: str) -> Iterator[Problem]:
-    workers = enumerate(cluster.get("workerGroupSpecs", ()))
-    groups = {"headGroupSpec": cluster["headGroupSpec"]} | {
-        f"workerGroupSpecs[{n}]": each for n, each in workers
-    }
-    of_head = None
+def _check_cluster(cluster: Json, path: str) -> Iterator[Problem]:
+    groups = {"headGroupSpec": cluster["headGroupSpec"]}
+    groups |= {f"workerGroupSpecs[{n}]": each for n, each in enumerate(cluster.get("workerGroupSpecs", ()))}
+    head_version = None
     for name, group in groups.items():
         field = f"{path}.{name}.template.spec.containers[0]"
         containers = group["template"].get("spec", {}).get("containers") or [{}]
@@ -42,7 +38,7 @@ def _of_cluster(cluster: Json, path: str) -> Iterator[Problem]:
         if first is None and any(others):
             yield Problem(field, "Ray is started in the first container, and this one looks like a sidecar")
         if name == "headGroupSpec":
-            of_head = first
-        elif first and of_head and first != of_head:
-            versions = (".".join(map(str, each)) for each in (first, of_head))
+            head_version = first
+        elif first and head_version and first != head_version:
+            versions = (".".join(map(str, each)) for each in (first, head_version))
             yield Problem(f"{field}.image", "has Ray {}, and cannot join a head with {}".format(*versions))

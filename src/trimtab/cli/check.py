@@ -37,10 +37,8 @@ def command(
             reviews.append(Review(is_ours=False, warnings=[Problem("", "has no objects")]))
         for manifest in manifests:
             reviews.append(review := reviewer.review(manifest))
-            found = [
-                *(("error", each) for each in review.errors),
-                *(("warning", each) for each in review.warnings),
-            ]
+            found = [("error", each) for each in review.errors]
+            found += [("warning", each) for each in review.warnings]
             for severity, (field, message) in sorted(found, key=lambda each: manifest.line_of(each[1].field)):
                 what = f"{field}: {message}" if field else message
                 typer.echo(clean(f"{name}:{manifest.line_of(field)}: {severity}: {what}"), err=render)

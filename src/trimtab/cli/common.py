@@ -7,22 +7,23 @@ from typing import Annotated, NoReturn, TypeVar
 
 import typer
 import yaml
+from typer import Option
 
 from trimtab.client import Client, ClientError, Family, connect
 from trimtab.model.text import clean
 
 Kubeconfig = Annotated[
-    str | None,
-    typer.Option(help="The kubeconfig file. The default is $KUBECONFIG, else the pod's own account."),
+    str | None, Option(help="The kubeconfig file. The default is $KUBECONFIG, else the pod's own account.")
 ]
-Context = Annotated[str | None, typer.Option(help="The kubeconfig context. The default is the current one.")]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="The default is the context's.")]
-Workloads = Annotated[str, typer.Option(help=f"The families of kinds, with commas: {', '.join(Family)}.")]
+Context = Annotated[str | None, Option(help="The kubeconfig context. The default is the current one.")]
+Namespace = Annotated[str | None, Option("--namespace", "-n", help="The default is the context's.")]
+Workloads = Annotated[str, Option(help=f"The families of kinds, with commas: {', '.join(Family)}.")]
 
 T = TypeVar("T")
 
 
 def families(text: str) -> list[Family]:
+    """Parses the value of --workloads."""
     names = {name.strip().lower() for name in text.split(",")} - {""}
     if not names or not names <= set(Family):
         raise typer.BadParameter(f"{text!r} is not a list of {', '.join(Family)}", param_hint="--workloads")

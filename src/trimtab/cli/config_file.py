@@ -45,6 +45,7 @@ class ConfigFile(PodDefaults, frozen=True):
 
     @property
     def flags(self) -> Json:
+        """The values that the file gives to flags of `run`, by the name of the parameter."""
         fields = (each for each in msgspec.structs.fields(self) if each.default is None)
         given = {each.name: getattr(self, each.name) for each in fields}
         # To KubeRay, "" and 0 mean the default. A negative qps means no limit, which is our default.
@@ -76,6 +77,7 @@ def _parse(path: Path) -> tuple[ConfigFile, Json]:
 
 
 def set_defaults(context: typer.Context, path: Path | None) -> Path | None:
+    """Makes the file's values the flags' defaults, so that a flag that is given wins."""
     if path is not None:
         context.default_map = _parse(path)[0].flags
     return path

@@ -51,9 +51,8 @@ def render(report: Explanation) -> Iterator[str]:
             yield from _section(f"{title}: {other.reason}", [other.summary])
     for warning in report.warnings:
         if warning.summary != cause.summary:
-            yield from _section(
-                f"Warning: {warning.reason}", [*filter(None, (warning.summary, warning.next_step))]
-            )
+            lines = [line for line in (warning.summary, warning.next_step) if line]
+            yield from _section(f"Warning: {warning.reason}", lines)
     for evidence in report.evidence:
         yield from _section(evidence.source, evidence.lines)
     yield from _section("Notes", report.notes)

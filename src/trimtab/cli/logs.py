@@ -31,9 +31,8 @@ def configure(
         structlog.processors.format_exc_info,
         *([_copy_to(file, _renderer(file_encoder, colours=False))] if file else []),
     ]
-    render = _renderer(
-        encoder or (Encoder.CONSOLE if sys.stderr.isatty() else Encoder.JSON), sys.stderr.isatty()
-    )
+    is_terminal = sys.stderr.isatty()
+    render = _renderer(encoder or (Encoder.CONSOLE if is_terminal else Encoder.JSON), colours=is_terminal)
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(level.value),

@@ -12,6 +12,8 @@ from trimtab.client.catalogue import BY_FAMILY
 from trimtab.install import access, workload
 from trimtab.install.family import Family
 
+_DEFAULT_IMAGE = f"trimtab:{version('trimtab')}"
+
 
 def crds_command(workloads: Workloads = Family.RAY.value) -> None:
     """Print the CRDs. Install them with: trimtab crds | kubectl apply -f -"""
@@ -25,9 +27,7 @@ def command(
     cluster_reads: Annotated[
         bool, Option(help="Let it read Nodes, other operators' Leases and ClusterAnalysisTemplates.")
     ] = True,
-    image: Annotated[
-        str, Option(help="An image built from the Dockerfile.")
-    ] = f"trimtab:{version('trimtab')}",
+    image: Annotated[str, Option(help="An image built from the Dockerfile.")] = _DEFAULT_IMAGE,
     replicas: Annotated[int, Option(min=1, help="One leads, and the others stand by.")] = 2,
     flag: Annotated[list[str] | None, Option(help="A flag for `trimtab run`. Repeatable.")] = None,
     crds: Annotated[bool, Option(help="Include the CRDs.")] = True,
@@ -41,19 +41,17 @@ def command(
     chosen, watched = families(workloads), goflags.namespaces(watch_namespace, "--watch-namespace")
     if goflags.namespaces(namespace, "--namespace") != [namespace]:
         raise typer.BadParameter("it takes one namespace", param_hint="--namespace")
-    flags = [
-        f"--workloads={','.join(chosen)}",
-        *([f"--watch-namespace={','.join(watched)}"] if watched else []),
-        *(["--use-kubernetes-proxy"] if use_kubernetes_proxy else []),
-    ]
+    flags = [f"--workloads={','.join(chosen)}"]
+    if watched:
+        flags.append(f"--watch-namespace={','.join(watched)}")
+    if use_kubernetes_proxy:
+        flags.append("--use-kubernetes-proxy")
     if create_namespace is None:  # Another namespace may be KubeRay's, and uninstalling would delete it.
         create_namespace = namespace == access.DEFAULT_NAMESPACE
-    home = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
-    print_documents(
-        [
-            *(entry.crd() for family in chosen for entry in BY_FAMILY[family] if crds),
-            *([home] if create_namespace else []),
-            *access.objects(chosen, namespace, watched, cluster_reads, use_kubernetes_proxy),
-            *(workload.objects(namespace, image, replicas, [*flags, *(flag or ())]) if deployment else ()),
-        ]
-    )
+    objects = [entry.crd() for family in chosen for entry in BY_FAMILY[family]] if crds else []
+    if create_namespace:
+        objects.append({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+    objects += access.objects(chosen, namespace, watched, cluster_reads, use_kubernetes_proxy)
+    if deployment:
+        objects += workload.objects(namespace, image, replicas, [*flags, *(flag or ())])
+    print_documents(objects)

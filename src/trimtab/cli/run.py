@@ -31,6 +31,10 @@ _IGNORED_VARIABLES = (
     "ENABLE_DETERMINISTIC_HEAD_POD_NAME",
     "RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV",
 )
+_ExtraKinds = Annotated[
+    list[str] | None,
+    Option(metavar="APIVERSION/KIND/PLURAL", help="One more kind for riders and definitions. Repeatable."),
+]
 
 log = structlog.get_logger()
 
@@ -71,12 +75,7 @@ def command(
     tenant_controller_definitions: Annotated[
         bool, Option(help="Trust controller definitions in users' namespaces, which lends them our rights.")
     ] = False,
-    numaflow_kind: Annotated[
-        list[str] | None,
-        Option(
-            metavar="APIVERSION/KIND/PLURAL", help="One more kind for riders and definitions. Repeatable."
-        ),
-    ] = None,
+    numaflow_kind: _ExtraKinds = None,
     dry_run: Annotated[bool, Option(help="List what would be done, and exit. Takes no Lease.")] = False,
     config: Annotated[
         Path | None, Option(is_eager=True, callback=config_file.set_defaults, help="KubeRay's config file.")
@@ -144,7 +143,7 @@ def command(
     launch = LaunchOptions(
         kubeconfig, context, engine, settings, probes, metrics, chosen, rollouts, use_kubernetes_proxy
     )
-    gc.freeze()  # Everything imported lives for ever, and the garbage collector can skip it.
+    gc.freeze()  # Everything imported lives for ever, so the garbage collector can skip it.
     gc.set_threshold(20_000)  # A pass makes thousands of objects, and almost no cycles.
     try:
         uvloop.run(preview(launch, typer.echo) if dry_run else serve(launch))
@@ -156,10 +155,9 @@ def _level(zap_level: str, development: bool) -> logs.Level | None:
     """Translates KubeRay's zap flags. Zap counts verbosity upwards from 0, which is info."""
     if zap_level.isdecimal():
         return logs.Level.DEBUG if zap_level.strip("0") else logs.Level.INFO
-    named = next(
-        (each for each in logs.Level if each == zap_level.lower()), logs.Level.ERROR if zap_level else None
-    )
-    return named or (logs.Level.DEBUG if development else None)
+    if zap_level:
+        return next((each for each in logs.Level if each == zap_level.lower()), logs.Level.ERROR)
+    return logs.Level.DEBUG if development else None
 
 
 def _warn_of_ignored(**ignored: object) -> None:
@@ -183,11 +181,10 @@ def _batch_scheduler(name: str, volcano: bool) -> BatchScheduler | None:
         raise typer.BadParameter("it excludes --enable-batch-scheduler", param_hint="--batch-scheduler")
     if not name:
         return BatchScheduler.VOLCANO if volcano else None
-    try:
-        return BatchScheduler(name)
-    except ValueError:
+    if name not in list(BatchScheduler):
         message = f"{name!r} is not one of {', '.join(BatchScheduler)}"
-        raise typer.BadParameter(message, param_hint="--batch-scheduler") from None
+        raise typer.BadParameter(message, param_hint="--batch-scheduler")
+    return BatchScheduler(name)
 
 
 def _extra_kind(text: str) -> Resource[Content]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 import typer
+from typer import Option
 
 from trimtab.cli import logs
 from trimtab.cli.common import Context, Kubeconfig, Namespace, with_client
@@ -28,11 +29,9 @@ HEADINGS = Row(*(field.upper() for field in Row._fields))
 
 
 def command(
-    all_namespaces: Annotated[
-        bool, typer.Option("--all-namespaces", "-A", help="Look in every one.")
-    ] = False,
+    all_namespaces: Annotated[bool, Option("--all-namespaces", "-A", help="Look in every one.")] = False,
     namespace: Namespace = None,
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Then print a row for each change.")] = False,
+    watch: Annotated[bool, Option("--watch", "-w", help="Then print a row for each change.")] = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -43,12 +42,9 @@ def command(
 
 
 def row_of(summary: Summary, now: float) -> Row:
-    name, ready = (
-        f"{summary.kind.lower()}/{summary.name}",
-        "Unknown" if summary.ready is None else summary.ready,
-    )
-    age = _age(now - summary.created_at)
-    return Row(summary.namespace, name, str(ready), summary.progress, age, summary.message)
+    name, age = f"{summary.kind.lower()}/{summary.name}", _age(now - summary.created_at)
+    ready = "Unknown" if summary.ready is None else str(summary.ready)
+    return Row(summary.namespace, name, ready, summary.progress, age, summary.message)
 
 
 class Table:

@@ -1,17 +1,18 @@
 """Connects with the caller's credentials, and offers each thing that a user can do as one method."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from trimtab.client import explain, fleet, handback
 from trimtab.client.catalogue import kind_named
-from trimtab.client.errors import ClientError, as_client_errors
+from trimtab.client.errors import ClientError
 from trimtab.client.inspector import Inspector
 from trimtab.install.family import Family
 from trimtab.kube.api import Api
 from trimtab.kube.credentials import Credentials
+from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.transport import HttpTransport
 from trimtab.model.meta import Key
 
@@ -26,7 +27,7 @@ class Client:
 
     async def list_fleet(self, namespace: str | None = None) -> fleet.Fleet:
         """Lists the objects of every kind, with one list request for each. The namespace "" means all."""
-        with as_client_errors():
+        with _as_client_errors():
             return await fleet.list_fleet(self.api, self.namespace if namespace is None else namespace)
 
     async def watch_fleet(self, listed: fleet.Fleet, on_change: Callable[[fleet.Summary], None]) -> None:
@@ -40,11 +41,10 @@ class Client:
         if (found := kind_named(kind)) is None:
             raise ClientError(f"Trimtab manages no kind named {kind!r}", 404)
         key = Key(namespace or self.namespace, name)
-        with as_client_errors():
+        with _as_client_errors():
             if not name or (subject := await self.api.get(found.resource, key)) is None:
-                raise ClientError(
-                    f"there is no {found.resource.kind} {name} in namespace {key.namespace}", 404
-                )
+                message = f"there is no {found.resource.kind} {name} in namespace {key.namespace}"
+                raise ClientError(message, 404)
             return await explain.explain(Inspector(self.api, found, subject, time.time()), log_lines)
 
     async def hand_back(
@@ -59,7 +59,7 @@ class Client:
 
         It writes nothing in a dry run, or if there is an obstacle. `on_change` is called before each write.
         """
-        with as_client_errors():
+        with _as_client_errors():
             return await handback.hand_back(self.api, families, namespace, dry_run, on_change)
 
 
@@ -67,7 +67,15 @@ class Client:
 async def connect(kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Client]:
     """Opens a client. The kubeconfig defaults to $KUBECONFIG, then the pod's account, then ~/.kube/config."""
     credentials = Credentials(kubeconfig, context)
-    with as_client_errors():
+    with _as_client_errors():
         access = await credentials.get()
     async with aclosing(HttpTransport(credentials)) as transport:
         yield Client(Api(transport), access.namespace)
+
+
+@contextmanager
+def _as_client_errors() -> Iterator[None]:
+    try:
+        yield
+    except KubeError as error:
+        raise ClientError(str(error), error.code if isinstance(error, ApiError) else 0) from error

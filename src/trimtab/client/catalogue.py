@@ -65,9 +65,8 @@ def catalogue(settings: Settings) -> list[Entry]:
 
 
 def numaflow_catalogue(settings: numaflow.Settings) -> list[Entry]:
-    return [
-        Entry(kind, _rollout_phase, partial(crds.crd, kind.resource)) for kind in numaflow_kinds(settings)
-    ]
+    kinds = numaflow_kinds(settings)
+    return [Entry(kind, _rollout_phase, partial(crds.crd, kind.resource)) for kind in kinds]
 
 
 BY_FAMILY = {Family.RAY: catalogue(Settings()), Family.NUMAFLOW: numaflow_catalogue(numaflow.Settings())}

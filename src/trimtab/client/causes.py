@@ -18,7 +18,7 @@ _WARNINGS = {
 
 
 class Printable(Struct, frozen=True, rename="camel"):
-    """Every string in one of these has been cleaned, so it is safe to print."""
+    """A result for the user. Its strings have no control characters, so they are safe to print."""
 
 
 class CauseInfo(Printable, frozen=True):
@@ -60,7 +60,7 @@ def is_current(subject: Custom) -> bool:
 
 
 def _implied_readiness(job: RayJobStatus) -> CauseInfo | None:
-    """KubeRay's CRD keeps no conditions for a RayJob, so its phase and message must do."""
+    """Infers readiness from a RayJob's phase and message, since KubeRay's CRD keeps no conditions."""
     if not (phase := job.job_deployment_status):
         return None
     reachable = job.job_status_check_failure_start_time is None

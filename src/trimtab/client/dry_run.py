@@ -1,6 +1,6 @@
 """Describes what the operator would do first, without writing anything."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from trimtab.client import causes
 from trimtab.client.explain import with_planned_status
@@ -41,14 +41,12 @@ async def report(operator: Operator, api: Api) -> list[str]:
             lines += _about_crd(kind, await api.get(CRD, Key("", str(kind.resource))))
         except KubeError as error:
             lines.append(f"Note: cannot tell what installed the CRD {kind.resource}: {error}")
-    deletions = 0
     for kind, subject, plan in plans:
-        deletions += sum(isinstance(action, Delete) for action in plan.actions)
-        if details := [
-            *_describe(subject, plan),
-            *(f"differs: {each}" for each in switching.differences(kind.resource.kind, subject)),
-        ]:
+        details = _describe(subject, plan)
+        details += [f"differs: {each}" for each in switching.differences(kind.resource.kind, subject)]
+        if details:
             lines += (f"{kind.resource.kind} {subject.key}", *(f"  {each}" for each in details))
+    deletions = sum(isinstance(action, Delete) for _, _, plan in plans for action in plan.actions)
     return [*lines, f"Looked at {len(plans)} objects, and would delete {deletions}. Nothing was written."]
 
 
@@ -63,7 +61,7 @@ def _about_crd(kind: Kind, crd: View | None) -> Iterator[str]:
             return
 
 
-def _describe(subject: Custom, plan: Plan) -> Sequence[str]:
+def _describe(subject: Custom, plan: Plan) -> list[str]:
     alike: dict[tuple[str, str, str], list[str]] = {}
     for action in (each for each in plan.actions if isinstance(each, Change)):
         what = _VERBS[type(action)], action.resource.kind, action.why or "to keep its own records"

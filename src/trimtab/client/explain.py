@@ -1,8 +1,6 @@
 """Explains one object: its cause, its children and the evidence. These types are the JSON of `explain`."""
 
-import re
 from collections.abc import Sequence
-from typing import TypeGuard
 
 import msgspec
 
@@ -65,7 +63,7 @@ async def explain(inspector: Inspector, log_lines: int) -> Explanation:
     is_implied = read(subject, Status).condition(READY) is None
     if is_implied and in_status and seen_now and seen_now.summary == in_status.summary:
         in_status = seen_now
-    if current and _is_fault(in_status) and _operator_knows_more(inspector, plan, seen_now):
+    if current and in_status and _operator_knows_more(inspector, plan, in_status, seen_now):
         cause = in_status
     else:
         cause = seen_now or in_status or _NO_STATUS
@@ -99,36 +97,30 @@ def with_planned_status(subject: Custom, plan: Plan) -> Custom:
     return msgspec.structs.replace(subject, status=msgspec.Raw(msgspec.json.encode(plan.status or {})))
 
 
-def _is_fault(cause: CauseInfo | None) -> TypeGuard[CauseInfo]:
-    return cause is not None and not cause.ready and cause.reason != Reason.PODS_STARTING
-
-
-def _operator_knows_more(inspector: Inspector, plan: Plan, seen_now: CauseInfo | None) -> bool:
-    """Whether the operator may know of a fault that the caller's own reads cannot show."""
+def _operator_knows_more(inspector: Inspector, plan: Plan, stored: CauseInfo, seen: CauseInfo | None) -> bool:
+    """Whether the operator has stored a fault that the caller's own reads may be unable to show."""
+    if stored.ready or stored.reason == Reason.PODS_STARTING:
+        return False
     writes_may_be_refused = any(plan.stages)
-    pods_show_no_fault = seen_now is not None and seen_now.reason == Reason.PODS_STARTING
+    pods_show_no_fault = seen is not None and seen.reason == Reason.PODS_STARTING
     return bool(inspector.unreadable) or writes_may_be_refused or pods_show_no_fault
 
 
-def _owner_uids(observed: Observed) -> set[str]:
-    """The UIDs of the subject, its children and its grandchildren, whose pods are its pods too."""
+def _owned_uids(observed: Observed) -> set[str]:
+    """The UIDs of what the subject owns, directly or not. A RayJob owns its cluster's pods, for example."""
     views = [view for views in observed.children.values() for view in views]
-    owners = {observed.subject.uid}
-    for _ in ("children", "grandchildren"):
-        owners |= {each.uid for each in views if each.controller and each.controller.uid in owners}
-    return owners
+    owned: set[str] = set()
+    for _ in ("children", "grandchildren", "great-grandchildren"):
+        owners = {observed.subject.uid, *owned}
+        owned = {each.uid for each in views if each.controller and each.controller.uid in owners}
+    return owned
 
 
 def _children(observed: Observed) -> list[Child]:
-    owners = _owner_uids(observed)
-    found = [
-        _child(resource.kind, view, view.controller is not None and view.controller.uid in owners)
-        for resource, views in observed.children.items()
-        for view in views
-    ]
-    return sorted(
-        found, key=lambda child: (child.kind != POD.kind, child.kind, bool(child.ready), child.name)
-    )
+    """Lists the children, with the pods first, and those that are not ready first among them."""
+    owned, by_type = _owned_uids(observed), observed.children.items()
+    found = [_child(resource.kind, each, each.uid in owned) for resource, views in by_type for each in views]
+    return sorted(found, key=lambda each: (each.kind != POD.kind, each.kind, bool(each.ready), each.name))
 
 
 def _child(kind: str, view: View, owned: bool) -> Child:
@@ -151,26 +143,21 @@ def _pod_state(pod: Pod) -> str:
 async def _evidence(
     inspector: Inspector, observed: Observed, problems: Sequence[CauseInfo], log_lines: int
 ) -> list[Evidence]:
-    names, owners = {name for each in problems for name in _names_in(each)}, _owner_uids(observed)
+    names = {name for each in problems for name in (each.pod, each.container)}
+    owned = _owned_uids(observed)
     found = []
     for pod in (view for views in observed.children.values() for view in views if isinstance(view, Pod)):
-        if pod.name in names and not pod.ready and pod.controller and pod.controller.uid in owners:
+        if pod.name in names and not pod.ready and pod.uid in owned:
             found += await _about_pod(inspector, pod, names, log_lines)
     subject = inspector.subject
     found.append(_events(f"Warnings about {subject.name}", await inspector.warnings(subject.uid)))
     return [each for each in found if each.lines]
 
 
-def _names_in(cause: CauseInfo) -> Sequence[str]:
-    """The pod and container that a cause is about. In a status without `causes`, only its words tell."""
-    return (cause.pod, cause.container) if cause.pod else re.findall(r"[\w.-]*\w", cause.summary)
-
-
 async def _about_pod(inspector: Inspector, pod: Pod, names: set[str], log_lines: int) -> list[Evidence]:
     statuses = pod.status.init_container_statuses + pod.status.container_statuses
-    facts = [
-        f"{each.type}: {each.message}" for each in pod.status.conditions if each.message and not statuses
-    ]
+    conditions = () if statuses else pod.status.conditions  # They matter only until there are containers.
+    facts = [f"{each.type}: {each.message}" for each in conditions if each.message]
     facts += filter(None, [pod.status.message, *map(_container_line, statuses)])
     found = [
         Evidence(f"Status of pod {pod.name}", [clean(fact) for fact in facts]),

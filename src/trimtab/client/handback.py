@@ -1,4 +1,4 @@
-"""Makes objects fit for KubeRay or Numaplane again, and finds what is in the way."""
+"""Prepares objects for a return to KubeRay or Numaplane, and finds what blocks that."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -74,9 +74,8 @@ async def _apply(writer: Writer, step: _Step, planned: Patch | Delete) -> None:
         with suppress(Stale):
             await writer.write(latest, RetryState(latest.uid), change)
             return
-    raise ClientError(
-        f"{planned.resource.kind} {planned.key} keeps changing: stop whatever writes to it", 409
-    )
+    message = f"{planned.resource.kind} {planned.key} keeps changing: stop whatever writes to it"
+    raise ClientError(message, 409)
 
 
 async def _held_leases(api: Api, family: Family, namespace: str) -> list[str]:

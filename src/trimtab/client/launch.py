@@ -2,23 +2,24 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, aclosing, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import structlog
 
 from trimtab.client import dry_run
-from trimtab.client.api import Client, connect
+from trimtab.client.api import connect
 from trimtab.client.catalogue import catalogue, numaflow_catalogue
 from trimtab.client.errors import ClientError
 from trimtab.engine import endpoints
 from trimtab.engine.metrics import Metrics
 from trimtab.engine.operator import EngineOptions, Operator
-from trimtab.engine.polling.dialer import Dialer, HttpDialer
+from trimtab.engine.polling.dialer import HttpDialer
 from trimtab.engine.polling.proxy_dialer import ProxyDialer
 from trimtab.install.family import Family
+from trimtab.kube.api import Api
 from trimtab.kube.credentials import Credentials
 from trimtab.model.meta import Key
 from trimtab.model.text import clean
@@ -42,23 +43,26 @@ class LaunchOptions:
     use_kubernetes_proxy: bool = False
 
 
+@asynccontextmanager
+async def _operators(launch: LaunchOptions) -> AsyncIterator[tuple[list[Operator], Api]]:
+    """Connects, and makes an operator for each family, so that neither waits for the other's Lease."""
+    async with connect(launch.kubeconfig, launch.context) as client, aclosing(_dialer(launch)) as dialer:
+        rollouts = replace(launch.numaflow, home=launch.numaflow.home or client.namespace)
+        operators, metrics = [], Metrics()
+        for family in launch.families:
+            options = launch.engine
+            if lease := options.lease:
+                options = replace(options, lease=Key(lease.namespace or client.namespace, family.lease))
+            entries = catalogue(launch.settings) if family is Family.RAY else numaflow_catalogue(rollouts)
+            kinds = [entry.kind for entry in entries]
+            operators.append(Operator(kinds, client.api.transport, dialer, options, metrics=metrics))
+        yield operators, client.api
+
+
 def _dialer(launch: LaunchOptions) -> HttpDialer | ProxyDialer:
     if launch.use_kubernetes_proxy:
         return ProxyDialer(Credentials(launch.kubeconfig, launch.context), PROXIED_TOKEN_HEADER)
     return HttpDialer()
-
-
-def _operators(launch: LaunchOptions, client: Client, dialer: Dialer) -> Iterator[Operator]:
-    """Makes an operator for each family, so that neither waits for the other's Lease or rights."""
-    metrics, rollouts = Metrics(), replace(launch.numaflow, home=launch.numaflow.home or client.namespace)
-    for family in launch.families:
-        options = launch.engine
-        if options.lease:
-            options = replace(options, lease=Key(options.lease.namespace or client.namespace, family.lease))
-        entries = catalogue(launch.settings) if family is Family.RAY else numaflow_catalogue(rollouts)
-        yield Operator(
-            [entry.kind for entry in entries], client.api.transport, dialer, options, metrics=metrics
-        )
 
 
 async def _run_all(operators: Sequence[Operator]) -> None:
@@ -69,10 +73,8 @@ async def _run_all(operators: Sequence[Operator]) -> None:
 
 async def serve(launch: LaunchOptions) -> None:
     """Runs the operator until SIGTERM or SIGINT."""
-    async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(connect(launch.kubeconfig, launch.context))
-        dialer = await stack.enter_async_context(aclosing(_dialer(launch)))
-        first, *others = operators = list(_operators(launch, client, dialer))
+    async with _operators(launch) as (operators, _), AsyncExitStack() as stack:
+        first, *others = operators
         try:
             await stack.enter_async_context(endpoints.serve(first, launch.probes, launch.metrics, *others))
         except OSError as error:
@@ -89,10 +91,7 @@ async def serve(launch: LaunchOptions) -> None:
 
 async def preview(launch: LaunchOptions, on_line: Callable[[str], None]) -> None:
     """Makes a dry run, and passes on each line of its report."""
-    async with (
-        connect(launch.kubeconfig, launch.context) as client,
-        aclosing(_dialer(launch)) as dialer,
-    ):
-        for operator in _operators(launch, client, dialer):
-            for line in await dry_run.report(operator, client.api):
+    async with _operators(launch) as (operators, api):
+        for operator in operators:
+            for line in await dry_run.report(operator, api):
                 on_line(("  " if line.startswith(" ") else "") + clean(line))

@@ -79,5 +79,5 @@ def describe(error: KubeError) -> str:
 
 
 def _unfiltered(kind: Kind) -> Kind:
-    """A RayJob's planner needs only the head pod, but a person wants to see the workers too."""
+    """Drops the filter on a nested cluster's pods. A planner needs only the head, but a person wants all."""
     return replace(kind, nested=replace(kind.nested, matters=lambda _: True)) if kind.nested else kind

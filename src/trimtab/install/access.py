@@ -36,6 +36,7 @@ def objects(
 
 
 def _own_rules(family: Family) -> list[Json]:
+    """The rights that the operator needs in its own namespace."""
     leases = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"]}
     rules = [
         leases | {"verbs": ["create"]},

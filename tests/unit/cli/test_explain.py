@@ -98,6 +98,15 @@ def test_a_container_that_runs_again_shows_both_logs() -> None:
     assert sources[-2:] == ["Previous log of c-head/ray", "Log of c-head/ray"]
 
 
+def test_a_name_in_the_words_of_a_cause_does_not_choose_the_evidence() -> None:
+    other = pod(container(running(2)), name="c-other", meta=HEAD | {"labels": {labels.CLUSTER: "c"}})
+    report = explain(
+        Server([CRASHING, other], forbidden=("log",)), stored(False, "QuotaExceeded", "See c-other.")
+    )
+    assert report.cause.summary == "See c-other."
+    assert [evidence.source for evidence in report.evidence] == ["Status of pod c-head"]
+
+
 def test_untrusted_text_stays_text() -> None:
     hostile = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e[bold red]x[/]\rNext step"
     head = pod(looping(exited(1, hostile, hostile)), name="c-head", meta=HEAD)
