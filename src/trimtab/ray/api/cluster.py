@@ -33,6 +33,11 @@ _TCP_IN_PODS = defaulting(
 )
 _TCP_IN_SERVICES = defaulting("TCP", "spec.ports[].protocol")
 
+ManagedBy = Annotated[
+    Literal["ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"] | None,
+    doc("The controller in charge. Trimtab leaves MultiKueue's objects alone.", **immutable("managedBy")),
+]
+
 
 class GroupSpec(Part, frozen=True, kw_only=True):
     template: Annotated[Json, doc("A pod template. Its first container runs Ray.", **_TCP_IN_PODS)]
@@ -87,15 +92,8 @@ class RayClusterSpec(Part, frozen=True):
     worker_group_specs: Annotated[tuple[WorkerGroupSpec, ...], doc("The groups of workers.")] = ()
     ray_version: Annotated[str, doc("The version of Ray in the images.")] = ""
     suspend: Annotated[bool | None, doc("true removes every pod. Only an explicit false resumes.")] = None
-    managed_by: Annotated[
-        Literal["ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"] | None,
-        doc(
-            "The controller in charge. Trimtab leaves MultiKueue's clusters alone.", **immutable("managedBy")
-        ),
-    ] = None
-    enable_in_tree_autoscaling: Annotated[bool, doc("Run Ray's autoscaler, which then owns replicas.")] = (
-        False
-    )
+    managed_by: ManagedBy = None
+    enable_in_tree_autoscaling: Annotated[bool, doc("Run Ray's autoscaler, which owns replicas.")] = False
     head_service_annotations: Annotated[dict[str, str], doc("Annotations for the head's Service.")] = {}
     autoscaler_options: AutoscalerOptions | None = None
     upgrade_strategy: UpgradeStrategy | None = None

@@ -7,19 +7,15 @@ from msgspec import field
 
 from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
-from trimtab.model.schema import Column, definition, doc, immutable
+from trimtab.model.schema import Column, definition, doc
 from trimtab.planning.status import Status
-from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
+from trimtab.ray.api.cluster import ManagedBy, RayClusterSpec, RayClusterStatus
 
 RAY_JOB = Resource("ray.io/v1", "RayJob", "rayjobs", Custom)
 RAY_CRON_JOB = Resource("ray.io/v1", "RayCronJob", "raycronjobs", Custom)
 
 Mode = Literal["K8sJobMode", "HTTPMode", "InteractiveMode", "SidecarMode"]
 Policy = Literal["DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf"]
-ManagedBy = Annotated[
-    Literal["ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue"] | None,
-    doc("The controller in charge. Trimtab leaves MultiKueue's objects alone.", **immutable("managedBy")),
-]
 
 
 class DeletionPolicy(Part, frozen=True):
@@ -82,9 +78,7 @@ class RayJobSpec(Part, frozen=True):
     shutdown_after_job_finishes: Annotated[bool, doc("Delete the cluster at the end.")] = False
     ttl_seconds_after_finished: Annotated[int, doc("How long after the end to do that.", default=0)] = 0
     deletion_strategy: DeletionStrategy | None = None
-    suspend: Annotated[bool, doc("Give up the cluster. A resumed job starts afresh, at no retry's cost.")] = (
-        False
-    )
+    suspend: Annotated[bool, doc("Give up the cluster. Resuming starts afresh, and uses no retry.")] = False
     managed_by: ManagedBy = None
 
 
@@ -99,7 +93,7 @@ class RayJobStatus(Status, frozen=True):
     """The job as it is."""
 
     job_deployment_status: Annotated[str, doc("Where it is in its lifecycle.")] = ""
-    job_status: Annotated[str, doc("Ray's word: PENDING, RUNNING, STOPPED, SUCCEEDED or FAILED.")] = ""
+    job_status: Annotated[str, doc("As Ray reports it: PENDING, RUNNING, STOPPED, SUCCEEDED or FAILED.")] = ""
     reason: Annotated[str, doc("Why it failed, in one word, for programs.")] = ""
     message: Annotated[str, doc("What it is waiting for, or why it failed.")] = ""
     job_id: Annotated[str, doc("This attempt's submission id.")] = ""

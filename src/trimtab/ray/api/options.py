@@ -68,9 +68,7 @@ class EmbeddedStorage(Part, frozen=True):
     )
     size: Annotated[int | str | None, doc("The size of the claim to make. The default is 1Gi.")] = None
     storage_class_name: Annotated[str | None, doc("The storage class of the claim to make.")] = None
-    access_modes: Annotated[
-        tuple[str, ...], doc("The claim's access modes. The default is ReadWriteOnce.")
-    ] = ()
+    access_modes: Annotated[tuple[str, ...], doc("Its access modes. The default is ReadWriteOnce.")] = ()
     sub_path: Annotated[str, doc("A folder of the volume to use instead of its root.")] = ""
     deletion_policy: Annotated[
         Literal["DeleteWithCluster", "Retain"], doc("Whether the claim goes with the cluster, as by default.")

@@ -7,8 +7,7 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
 from trimtab.planning.status import READY, Status
-from trimtab.ray.api.cluster import RayClusterSpec, RayClusterStatus
-from trimtab.ray.api.job import ManagedBy
+from trimtab.ray.api.cluster import ManagedBy, RayClusterSpec, RayClusterStatus
 
 RAY_SERVICE = Resource("ray.io/v1", "RayService", "rayservices", Custom)
 
@@ -49,17 +48,17 @@ class RayServiceSpec(Part, frozen=True):
 
 
 class DeploymentStatus(Part, frozen=True):
-    """Ray's word on one deployment."""
+    """One deployment, as Ray reports it."""
 
     status: Annotated[str, doc("Such as HEALTHY.")] = ""
-    message: Annotated[str, doc("Why not.")] = ""
+    message: Annotated[str, doc("Ray's explanation of that status.")] = ""
 
 
 class ApplicationStatus(Part, frozen=True):
-    """Ray's word on one application."""
+    """One application, as Ray reports it."""
 
     status: Annotated[str, doc("Such as RUNNING.")] = ""
-    message: Annotated[str, doc("Why not.")] = ""
+    message: Annotated[str, doc("Ray's explanation of that status.")] = ""
     serve_deployment_statuses: Annotated[dict[str, DeploymentStatus], doc("By name.")] = {}
 
 
@@ -69,9 +68,7 @@ class ClusterServiceStatus(Part, frozen=True):
     ray_cluster_name: Annotated[str, doc("The cluster's name.")] = ""
     ray_cluster_status: RayClusterStatus = RayClusterStatus()
     application_statuses: Annotated[dict[str, ApplicationStatus], doc("By name.")] = {}
-    target_capacity: Annotated[int | None, doc("Its share of the replicas, if upgrades are incremental.")] = (
-        None
-    )
+    target_capacity: Annotated[int | None, doc("Its share of replicas in an incremental upgrade.")] = None
     traffic_routed_percent: Annotated[int | None, doc("Its share of the traffic, likewise.")] = None
     last_traffic_migrated_time: Annotated[datetime | None, doc("When that last changed.")] = None
 

@@ -125,9 +125,5 @@ class DrainRecord(Part, frozen=True):
 
 
 DRAIN: Annotation[DrainRecord | None] = json_state(
-    "trimtab/drain",
-    DrainRecord,
-    None,
-    "Worker pods",
-    "Why Ray is draining this worker, and until when.",
+    "trimtab/drain", DrainRecord, None, "Worker pods", "Why Ray is draining this worker, and until when."
 )

@@ -14,7 +14,7 @@ from trimtab.planning.requests import HttpSend
 from trimtab.planning.status import Condition
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
-from trimtab.ray.cluster.spec import Cluster, WorkerGroup
+from trimtab.ray.cluster.spec import Cluster, Group, WorkerGroup
 
 MAX_PODS_PER_PASS = 128
 """A longer pass would leave its own cluster's status and head waiting."""
@@ -50,6 +50,10 @@ class Inventory:
     def is_alive(self, pod: Pod) -> bool:
         return not (pod.terminating or pod.ended or self.is_lost(pod))
 
+    def any_suspect(self, pods: Iterable[Pod]) -> bool:
+        """Whether any of them is on a node that is silent or gone."""
+        return any(pod.uid in self.verdicts for pod in pods)
+
 
 @dataclass(kw_only=True)
 class ClusterContext(Context):
@@ -60,7 +64,7 @@ class ClusterContext(Context):
 
     # The stages, in the order in which they run. One that fails cancels those after it.
     drain_jobs: list[HttpSend] = field(default_factory=list)
-    """From `workers.drain`. They run beside `intent` and wait for nothing: they are on record already."""
+    """From `workers.drain`. They run beside `intent`, since their drains are on the pods' record already."""
     intent: list[Action] = field(default_factory=list)
     """From the features and a suspension: what must be stored on the cluster before we act."""
     rechecks: list[Recheck] = field(default_factory=list)
@@ -112,6 +116,15 @@ class ClusterContext(Context):
         """Stops the plan if the RayCluster has changed since our cache saw it."""
         return Recheck(RAY_CLUSTER, self.subject.key, self.subject)
 
+    @property
+    def grouped_workers(self) -> list[tuple[Pod, WorkerGroup]]:
+        """Each worker whose group is in the spec, with that group."""
+        pods = self.inventory.workers
+        return [(pod, group) for group in self.cluster.workers for pod in pods.get(group.name, ())]
+
+    def is_leaving(self, pod: Pod) -> bool:
+        return pod.terminating or pod.uid in self.removed
+
     def report(self, type: str, cause: Cause, holds: bool = True) -> None:
         """Adds a condition to the status."""
         self.conditions.append(Condition.because(type, holds, cause))
@@ -142,7 +155,7 @@ class ClusterContext(Context):
         self.removals.append(delete)
 
 
-def create_key(group: WorkerGroup) -> str:
+def create_key(group: Group) -> str:
     return f"create/workers/{group.name}"
 
 

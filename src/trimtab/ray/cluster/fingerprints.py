@@ -52,37 +52,26 @@ def of_head(spec: Json, switches: Iterable[str]) -> str:
 def of_workers(spec: Json, group: Json, switches: Iterable[str]) -> str:
     head = spec["headGroupSpec"]
     autoscaler = spec.get("autoscalerOptions", {}) if spec.get("enableInTreeAutoscaling") else {}
-    own = {
-        "head": {
-            "name": head.get("headService", {}).get("metadata", {}).get("name", ""),
-            **_pick(head.get("rayStartParams", {}), ("port",)),
-        },
-        "neverRestarts": autoscaler.get("version") == "v2",
-    }
+    name = head.get("headService", {}).get("metadata", {}).get("name", "")
+    address = {"name": name, **_pick(head.get("rayStartParams", {}), ("port",))}
+    own = {"head": address, "neverRestarts": autoscaler.get("version") == "v2"}
     return _digest(_pick(group, (*_OF_A_GROUP, "numOfHosts")) | _shared(spec, switches) | own)
 
 
 def of_cluster(spec: Json) -> str:
     """What `Recreate` watches: everything but what the autoscaler and Kueue edit."""
-    groups = [
-        _pick(
-            group, (*_OF_A_GROUP, *_OF_A_SERVICE, "groupName", "numOfHosts", "idleTimeoutSeconds", "priority")
-        )
-        for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ()))
-    ]
+    fields = (*_OF_A_GROUP, *_OF_A_SERVICE, "groupName", "numOfHosts", "idleTimeoutSeconds", "priority")
+    groups = [_pick(group, fields) for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ()))]
     for group in groups:
-        pod = {
-            name: value for name, value in group["template"]["spec"].items() if name not in _EDITED_BY_KUEUE
-        }
-        group["template"] = group["template"] | {"spec": pod}
+        pod = group["template"]["spec"]
+        kept = {name: value for name, value in pod.items() if name not in _EDITED_BY_KUEUE}
+        group["template"] = group["template"] | {"spec": kept}
     return _digest(_pick(spec, _OF_THE_WHOLE) | {"groups": groups})
 
 
 def _shared(spec: Json, switches: Iterable[str]) -> Json:
-    return _pick(spec, _OF_EVERY_POD) | {
-        "faultTolerant": "gcsFaultToleranceOptions" in spec,
-        "switches": sorted(switches),
-    }
+    derived = {"faultTolerant": "gcsFaultToleranceOptions" in spec, "switches": sorted(switches)}
+    return _pick(spec, _OF_EVERY_POD) | derived
 
 
 def _pick(fields: Json, names: Iterable[str]) -> Json:

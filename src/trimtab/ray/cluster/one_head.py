@@ -12,7 +12,7 @@ from trimtab.model.pod import POD, Pod
 from trimtab.model.text import some
 from trimtab.planning.annotations import SEAL_AT_END, Annotation
 from trimtab.planning.cause import Cause
-from trimtab.planning.plan import CountRepair, Create, Recheck, annotate
+from trimtab.planning.plan import CountRepair, Recheck, annotate
 from trimtab.planning.reasons import Reason
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import PROVISIONED, RAY_CLUSTER
@@ -124,14 +124,8 @@ def make_head(ctx: ClusterContext) -> None:
         ctx.causes.append(Cause(Reason.HEAD_RESTART_DISABLED, summary, "Remove the annotation to get one."))
         return
     manifest = fence.name_predecessors(ctx, build.shared_manifest(cluster, cluster.head, lineage.generation))
-    create = Create(
-        resource=POD,
-        body=build.named(manifest, lineage.head_name),
-        noun="HeadPod",
-        retry_key="create/head",
-        fingerprint=cluster.head.fingerprint,
-        why=f"it succeeds {lineage.previous}" if lineage.previous else "the cluster has no head",
-    )
+    why = f"it succeeds {lineage.previous}" if lineage.previous else "the cluster has no head"
+    create = build.create(cluster.head, build.named(manifest, lineage.head_name), why)
     # A stale view of the cluster would give the name of an earlier head, which is free again.
     ctx.new_head += [[ctx.cluster_recheck], [create]]
 

@@ -111,9 +111,8 @@ class Cluster:
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":
         """Parses the spec. Raises InvalidSpec if it has the wrong shape; `validation` checks the rest."""
         switches = tuple(each.key for each in _SWITCHES if each.read(subject))
-        return cls(
-            subject, settings, *_parse(bytes(subject.spec), switches), status.read(subject, RayClusterStatus)
-        )
+        parsed = _parse(bytes(subject.spec), switches)
+        return cls(subject, settings, *parsed, status.read(subject, RayClusterStatus))
 
     @property
     def name(self) -> str:
@@ -179,11 +178,9 @@ def _parse(
     spec = convert(written, RayClusterSpec, "spec")
     if len(spec.worker_group_specs) > MAX_GROUPS:
         raise InvalidSpec([Problem("spec.workerGroupSpecs", f"may have at most {MAX_GROUPS} groups")])
-    path, template = HEAD_PATH, _template(spec.head_group_spec, HEAD_PATH)
-    head = Group(
-        labels.HEAD_GROUP, path, spec.head_group_spec, template, fingerprints.of_head(written, switches)
-    )
-    service = convert(spec.head_group_spec.head_service or {}, ServiceTemplate, f"{path}.headService")
+    template, stamp = _template(spec.head_group_spec, HEAD_PATH), fingerprints.of_head(written, switches)
+    head = Group(labels.HEAD_GROUP, HEAD_PATH, spec.head_group_spec, template, stamp)
+    service = convert(spec.head_group_spec.head_service or {}, ServiceTemplate, f"{HEAD_PATH}.headService")
     workers = []
     for index, group in enumerate(spec.worker_group_specs):
         path = f"spec.workerGroupSpecs[{index}]"

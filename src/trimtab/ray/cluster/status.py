@@ -118,13 +118,11 @@ def _head_ready(pod: Pod | None) -> Condition:
     for each in pod.status.container_statuses:
         state = each.state.waiting or each.state.terminated
         if state and state.reason.isalnum():
-            return Condition(
-                HEAD_READY, False, Reason(state.reason), f"Container {each.name} is not running."
-            )
+            message = f"Container {each.name} is not running."
+            return Condition(HEAD_READY, False, Reason(state.reason), message)
     own = pod.condition("Ready")
-    return Condition(
-        HEAD_READY, False, Reason(own.reason) if own and own.reason.isalnum() else Reason.UNKNOWN
-    )
+    reason = Reason(own.reason) if own and own.reason.isalnum() else Reason.UNKNOWN
+    return Condition(HEAD_READY, False, reason)
 
 
 def _provisioned(provisioned: bool) -> Condition:

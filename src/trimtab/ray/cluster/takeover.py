@@ -23,9 +23,7 @@ CONSENT = Annotation(
     "`true` lets Trimtab make the changes that KubeRay had left undone. By default they wait for an edit.",
 )
 SPEC_AT_TAKE_OVER = text_state(
-    "trimtab/spec-at-take-over",
-    "RayCluster",
-    "A digest of the spec at the take-over from KubeRay.",
+    "trimtab/spec-at-take-over", "RayCluster", "A digest of the spec at the take-over from KubeRay."
 )
 ADVICE = f'To have that done, edit that part of the spec, or annotate this with {CONSENT.key}: "true".'
 

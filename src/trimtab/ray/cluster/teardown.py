@@ -1,6 +1,6 @@
-"""A cluster that is being deleted. The garbage collector removes its pods; we see that it can finish."""
+"""Plans for a cluster that is being deleted: the garbage collector must be able to finish with its pods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from trimtab.health.loss import NodeJudge
 from trimtab.model.meta import timestamp
@@ -54,14 +54,11 @@ def _release(stuck: Sequence[Pod]) -> list[Patch]:
     return retirements or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
 
 
-def _delete(pods: Sequence[Pod]) -> list[Delete]:
+def _delete(pods: Sequence[Pod]) -> Iterator[Delete]:
     """Deletes the heads first. Only they must be gone before Redis is cleaned."""
     living = sorted((pod for pod in pods if not pod.terminating), key=lambda pod: not _is_head(pod))
-    deletions = []
+    why = "the cluster is being deleted"
     for pod in living[:MAX_PODS_PER_PASS]:
-        noun, why = "HeadPod" if _is_head(pod) else "WorkerPod", "the cluster is being deleted"
-        retry_key = f"delete/{noun}"
-        deletions.append(
-            Delete(resource=POD, target=pod, noun=noun, retry_key=retry_key, why=why, blocking=_is_head(pod))
-        )
-    return deletions
+        noun, blocking = ("HeadPod", True) if _is_head(pod) else ("WorkerPod", False)
+        key = f"delete/{noun}"
+        yield Delete(resource=POD, target=pod, noun=noun, retry_key=key, why=why, blocking=blocking)

@@ -59,13 +59,8 @@ def replace_broken_head(ctx: ClusterContext) -> None:
 
 def report(ctx: ClusterContext) -> None:
     """Adds the condition that says whether every pod matches the spec."""
-    cluster, head = ctx.cluster, ctx.head
-    outdated = [
-        pod
-        for group in cluster.workers
-        for pod in ctx.inventory.workers.get(group.name, ())
-        if not pod.terminating and stamps.is_outdated(pod, group)
-    ]
+    cluster, head, workers = ctx.cluster, ctx.head, ctx.grouped_workers
+    outdated = [pod for pod, group in workers if not pod.terminating and stamps.is_outdated(pod, group)]
     old_head = head if head and stamps.is_outdated(head, cluster.head) else None
     if outdated or old_head:
         ctx.report(UP_TO_DATE, _why_outdated(ctx, old_head, outdated), holds=False)
@@ -82,17 +77,15 @@ def _why_outdated(ctx: ClusterContext, head: Pod | None, workers: list[Pod]) -> 
             return Cause(Reason.RECREATING, f"{fact} Every pod is being replaced.")
         advice = "" if _recreates(ctx.cluster) else f", or annotate the cluster with {ROLLING.key}=Rolling"
         return Cause(Reason.PODS_OUTDATED, fact, f"Delete each such pod{advice}.", pod=names[0])
-    if blocker := next(iter(ctx.update_blockers), None):
-        return replace(
-            blocker, reason=Reason.UPDATE_HALTED, summary=f"{blocker.summary} {fact}", transient=False
-        )
+    if ctx.update_blockers:
+        first = ctx.update_blockers[0]
+        return replace(first, reason=Reason.UPDATE_HALTED, summary=f"{first.summary} {fact}", transient=False)
     if workers:
         return Cause(Reason.ROLLING_UPDATE, f"{fact} Workers are being replaced, a few at a time.")
     cost = "its drivers" if ctx.cluster.fault_tolerant else "everything that runs in the cluster"
     summary = f"{fact} A rolling update leaves a running head alone."
-    return Cause(
-        Reason.HEAD_OUTDATED, summary, f"Delete that pod when it suits you, which ends {cost}.", pod=names[0]
-    )
+    advice = f"Delete that pod when it suits you, which ends {cost}."
+    return Cause(Reason.HEAD_OUTDATED, summary, advice, pod=names[0])
 
 
 def _recreates(cluster: Cluster) -> bool:

@@ -34,7 +34,11 @@ def read_valid(subject: Custom, settings: Settings) -> Cluster:
 
 
 def _problems(cluster: Cluster) -> Iterator[Problem]:
-    yield from _metadata_problems(cluster)
+    if len(cluster.name) > names.MAX_CLUSTER_NAME:
+        yield Problem("metadata.name", f"must be at most {names.MAX_CLUSTER_NAME} characters long")
+    elif not DNS_1035_LABEL.fullmatch(cluster.name):
+        yield Problem("metadata.name", "must start with a letter and hold only a-z, 0-9 and -")
+    yield from NODE_LOSS_GRACE.problems(cluster.subject)
     for group in cluster.groups:
         yield from _group_problems(group)
     seen = set()
@@ -46,14 +50,6 @@ def _problems(cluster: Cluster) -> Iterator[Problem]:
     for feature in FEATURES:
         yield from feature.problems(cluster)
     yield from updates.problems(cluster)
-
-
-def _metadata_problems(cluster: Cluster) -> Iterator[Problem]:
-    if len(cluster.name) > names.MAX_CLUSTER_NAME:
-        yield Problem("metadata.name", f"must be at most {names.MAX_CLUSTER_NAME} characters long")
-    elif not DNS_1035_LABEL.fullmatch(cluster.name):
-        yield Problem("metadata.name", "must start with a letter and hold only a-z, 0-9 and -")
-    yield from NODE_LOSS_GRACE.problems(cluster.subject)
 
 
 def _group_problems(group: Group) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """The rocksdb backend: Ray keeps its state on a volume of the head."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 
@@ -61,9 +62,12 @@ def connect(pod: PodDraft) -> None:
 
 
 def prepare(ctx: ClusterContext) -> None:
-    causes = [*_too_old(ctx.cluster), *(() if _storage(ctx.cluster).claim_name else _keep_claim(ctx))]
-    if causes:
-        ctx.report(MISMATCH, causes[0])
+    differences = [] if _storage(ctx.cluster).claim_name else list(_keep_claim(ctx))
+    if (ctx.cluster.ray_version or SUPPORTED_SINCE) < SUPPORTED_SINCE:
+        summary = "This Ray has no embedded store, so the cluster's state is lost with its head."
+        ctx.report(MISMATCH, Cause(Reason.RAY_TOO_OLD, summary, "Use Ray 2.57.0 or later, or Redis."))
+    elif differences:
+        ctx.report(MISMATCH, differences[0])
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:
@@ -76,14 +80,13 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
         "redisPassword": options.redis_password,
         "externalStorageNamespace": options.external_storage_namespace,
     }
-    yield from (
-        Problem(f"{OPTIONS_PATH}.{name}", "needs backend: redis") for name in for_redis if for_redis[name]
-    )
+    for name, value in for_redis.items():
+        if value:
+            yield Problem(f"{OPTIONS_PATH}.{name}", "needs backend: redis")
     yield from _storage_problems(_storage(cluster), f"{OPTIONS_PATH}.storage")
     spec, ours = f"{head.path}.template.spec", "is set by the operator for backend: rocksdb"
-    yield from (
-        Problem(f"{spec}.containers[0].env.{name}", ours) for name in _VARIABLES if head.ray.variable(name)
-    )
+    for name in filter(head.ray.variable, _VARIABLES):
+        yield Problem(f"{spec}.containers[0].env.{name}", ours)
     if any(mount.name == _VOLUME or mount.mount_path == _FOLDER for mount in head.ray.volume_mounts):
         yield Problem(f"{spec}.containers[0].volumeMounts", f"{_VOLUME} at {_FOLDER} {ours}")
     if any(volume.name == _VOLUME for volume in head.template.spec.volumes):
@@ -112,12 +115,6 @@ def _claim_name(cluster: Cluster) -> str:
     return _storage(cluster).claim_name or f"{cluster.name}-gcs-pvc"
 
 
-def _too_old(cluster: Cluster) -> Iterator[Cause]:
-    if (cluster.ray_version or SUPPORTED_SINCE) < SUPPORTED_SINCE:
-        summary = "This Ray has no embedded store, so the cluster's state is lost with its head."
-        yield Cause(Reason.RAY_TOO_OLD, summary, "Use Ray 2.57.0 or later, or Redis.")
-
-
 def _keep_claim(ctx: ClusterContext) -> Iterator[Cause]:
     """Creates the claim and keeps its owners right. Yields the ways in which it differs from the spec."""
     cluster, name = ctx.cluster, _claim_name(ctx.cluster)
@@ -131,9 +128,11 @@ def _keep_claim(ctx: ClusterContext) -> Iterator[Cause]:
             ctx.causes.append(cause)
             ctx.pods_must_wait = True
     elif claim is None or (claim.controller and not claim.is_owned_by(cluster.subject)):
+        # It is not a `Dependent`, which would be found by its owner: a retained claim has none.
+        metadata = {"labels": {labels.CLUSTER: cluster.name}, **_ownership(cluster, [])}
+        body = manifest(CLAIM, name, RAY_CLUSTER, ctx.subject, {"metadata": metadata, "spec": _spec(cluster)})
         # If a claim of this name lacks our label or has another owner, this fails, which reports it.
-        why = "it holds the head's state"
-        ctx.dependents.append(Create(resource=CLAIM, body=_body(cluster), noun="PVC", why=why))
+        ctx.dependents.append(Create(resource=CLAIM, body=body, noun="PVC", why="it holds the head's state"))
     else:
         yield from _follow_policy(ctx, claim)
         yield from _differences(cluster, claim)
@@ -149,16 +148,9 @@ def _follow_policy(ctx: ClusterContext, claim: Claim) -> Iterator[Cause]:
         yield Cause(Reason.CLAIM_RETAINED_EARLIER, summary, "Set storage.deletionPolicy to Retain to say so.")
         return
     others = [each for each in claim.metadata.owner_references if each.uid != subject.uid]
-    change = Patch(
-        resource=CLAIM,
-        target=claim,
-        changes={"metadata": _ownership(ctx.cluster, msgspec.to_builtins(others))},
-        if_unchanged=True,
-        noun="PVC",
-        why="deletionPolicy changed",
-        blocking=False,
-    )
-    ctx.dependents.append(change)
+    changes = {"metadata": _ownership(ctx.cluster, msgspec.to_builtins(others))}
+    patch = Patch(resource=CLAIM, target=claim, changes=changes, noun="PVC", why="deletionPolicy changed")
+    ctx.dependents.append(replace(patch, if_unchanged=True, blocking=False))
 
 
 def _differences(cluster: Cluster, claim: Claim) -> Iterator[Cause]:
@@ -189,10 +181,3 @@ def _spec(cluster: Cluster) -> Json:
         "resources": {"requests": {"storage": "1Gi" if storage.size is None else storage.size}},
         **({} if storage.storage_class_name is None else {"storageClassName": storage.storage_class_name}),
     }
-
-
-def _body(cluster: Cluster) -> Json:
-    """Not a `Dependent`, which would be found by its owner: a retained claim has none."""
-    metadata = {"labels": {labels.CLUSTER: cluster.name}, **_ownership(cluster, [])}
-    body = {"metadata": metadata, "spec": _spec(cluster)}
-    return manifest(CLAIM, _claim_name(cluster), RAY_CLUSTER, cluster.subject, body)

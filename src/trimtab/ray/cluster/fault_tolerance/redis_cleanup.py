@@ -84,8 +84,7 @@ def progress(observed: Observed, settings: Settings, heads: Sequence[Pod]) -> Fi
     if "foregroundDeletion" in subject.metadata.finalizers:
         # Until then the garbage collector would delete the Job as soon as it was made.
         return Unfinished("Redis is cleaned once the cluster's other objects are gone.")
-    content = _job(cluster, _lost_heads(observed))
-    wanted = Dependent(JOB, name, content, "it cleans Redis", labels=_labels(cluster))
+    wanted = Dependent(JOB, name, _job(cluster, observed), "it cleans Redis", labels=_labels(cluster))
     changes = [replace(each, noun="RedisCleanupJob") for each in converge(observed, RAY_CLUSTER, [wanted])]
     return Unfinished(refusal.cause.summary if refusal else f"Job {name} is cleaning Redis.", changes)
 
@@ -97,22 +96,19 @@ def _leaves_orphans(observed: Observed) -> bool:
     return "orphan" in observed.subject.metadata.finalizers or any(pod.uid in recorded for pod in free)
 
 
-def _lost_heads(observed: Observed) -> list[str]:
-    """The UIDs of the heads on silent nodes. Any other has stopped, and its address may be in use again."""
-    nodes, records = observed.nodes or {}, RUNNING_HEADS.read(observed.subject)
-    return [each.uid for each in records if each.node in nodes and nodes[each.node].silent]
-
-
 def _labels(cluster: Cluster) -> dict[str, str]:
     # The autoscaler reads the node type and the group of every pod that names its cluster.
     fixed = {labels.CLUSTER: cluster.name, labels.NODE_TYPE: NODE_TYPE, labels.GROUP: labels.HEAD_GROUP}
     return labels.APPLICATION | fixed
 
 
-def _job(cluster: Cluster, lost_heads: Sequence[str]) -> Json:
+def _job(cluster: Cluster, observed: Observed) -> Json:
     """Builds the Job from the user's template alone: our Secrets and accounts may be deleted by now."""
     pod = PodDraft(cluster, cluster.head)
     redis_store.connect(pod)
+    # Only the heads on silent nodes. Any other has stopped, and its address may be in use again.
+    nodes, records = observed.nodes or {}, RUNNING_HEADS.read(observed.subject)
+    lost_heads = [each.uid for each in records if each.node in nodes and nodes[each.node].silent]
     add_env(pod.ray, "TRIMTAB_LOST_HEADS", " ".join(lost_heads))
     add_env(pod.ray, "RAY_redis_db_connect_retries", "120")
     add_env(pod.ray, "RAY_redis_db_connect_wait_milliseconds", "500")

@@ -110,9 +110,9 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             (head.spec.ray_start_params.get("redis-password"), f"{params}.redis-password", "redisPassword"),
             (namespace, f"metadata.annotations.{STORAGE_NAMESPACE}", "externalStorageNamespace"),
         ]
-    yield from (
-        Problem(field, f"use {OPTIONS_PATH}.{ours} instead") for given, field, ours in by_hand if given
-    )
+    for given, field, ours in by_hand:
+        if given:
+            yield Problem(field, f"use {OPTIONS_PATH}.{ours} instead")
     if options is None or options.backend != "redis":
         return
     if options.storage is not None:

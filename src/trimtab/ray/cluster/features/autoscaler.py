@@ -68,7 +68,7 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         yield Dependent(SERVICE_ACCOUNT, name, {}, why, marks)
     yield Dependent(ROLE, name, {"rules": _rules(cluster, observed)}, why, marks, updatable=True)
     if not _has_role(cluster, observed):
-        return  # A binding to somebody else's Role of that name would hand its rights to the tenant.
+        return  # A binding to somebody else's Role of that name would hand its rights to the head.
     binding = {
         "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": _account(cluster), "namespace": cluster.namespace}],
@@ -190,10 +190,6 @@ def _rules(cluster: Cluster, observed: Observed) -> list[Json]:
     return rules
 
 
-FEATURE = Feature(
-    problems=problems,
-    shape=shape,
-    dependents=dependents,
-    prepare=prepare,
-    watches=[watch(SERVICE_ACCOUNT), watch(ROLE), watch(ROLE_BINDING)],
-)
+_WATCHES = [watch(SERVICE_ACCOUNT), watch(ROLE), watch(ROLE_BINDING)]
+
+FEATURE = Feature(problems=problems, shape=shape, dependents=dependents, prepare=prepare, watches=_WATCHES)

@@ -93,9 +93,8 @@ def chain(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
             "ipAddresses": sorted(addresses),
             "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
         }
-        yield _dependent(
-            cluster, CERTIFICATE, leaf_name(cluster, node_type), f"{node_type}-certificate", leaf
-        )
+        name = leaf_name(cluster, node_type)
+        yield _dependent(cluster, CERTIFICATE, name, f"{node_type}-certificate", leaf)
 
 
 def _issuance(cluster: Cluster, issuer: str, secret: str, days: int, renew_before: int) -> Json:
@@ -108,9 +107,7 @@ def _issuance(cluster: Cluster, issuer: str, secret: str, days: int, renew_befor
     }
 
 
-def _dependent(
-    cluster: Cluster, resource: Resource[View], name: str, component: str, spec: Json
-) -> Dependent:
+def _dependent(cluster: Cluster, kind: Resource[View], name: str, component: str, spec: Json) -> Dependent:
     marks = {labels.CLUSTER: cluster.name, "app.kubernetes.io/component": component, **labels.APPLICATION}
     why = "spec.tlsOptions asks for it"
-    return Dependent(resource, name, {"spec": spec}, why, marks, updatable=resource == CERTIFICATE)
+    return Dependent(kind, name, {"spec": spec}, why, marks, updatable=kind == CERTIFICATE)

@@ -1,6 +1,7 @@
 """Exposes the dashboard through an Ingress or, on OpenShift, a Route."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from trimtab.model.meta import Json, Resource, View
 from trimtab.model.validation import Problem
@@ -30,24 +31,18 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         return
     annotations = inherited_annotations(cluster.subject)
     if _uses_route(cluster, observed):
-        resource, name, spec = ROUTE, _route_name(cluster), _route(cluster)
+        room = max(_ROUTE_NAME_AND_NAMESPACE - len(cluster.namespace), 1)
+        resource, name, spec = ROUTE, f"{cluster.name}-head-route"[:room].rstrip("-"), _route(cluster)
     else:
         resource, name, spec = INGRESS, names.short(f"{cluster.name}-head-ingress"), _ingress(cluster)
         # The API server refuses an Ingress that has both the annotation and the field.
         if class_name := annotations.pop(CLASS_ANNOTATION, None):
             spec["ingressClassName"] = class_name
     identifier = names.label_value(f"{cluster.name}-head")
-    yield Dependent(
-        resource,
-        name,
-        {"spec": spec},
-        "enableIngress asks for it",
-        {labels.CLUSTER: cluster.name, labels.IDENTIFIER: identifier, **labels.APPLICATION},
-        annotations,
-        updatable=True,
-        needed_by_pods=False,
-        kept_as_found=not takeover.CONSENT.read(cluster.subject),
-    )
+    marks = {labels.CLUSTER: cluster.name, labels.IDENTIFIER: identifier, **labels.APPLICATION}
+    wanted = Dependent(resource, name, {"spec": spec}, "enableIngress asks for it", marks, annotations)
+    consents = takeover.CONSENT.read(cluster.subject)
+    yield replace(wanted, updatable=True, needed_by_pods=False, kept_as_found=not consents)
 
 
 def report_unused_options(ctx: ClusterContext) -> None:
@@ -93,11 +88,6 @@ def _route(cluster: Cluster) -> Json:
         "port": {"targetPort": _service_port(cluster)},
         "wildcardPolicy": "None",
     }
-
-
-def _route_name(cluster: Cluster) -> str:
-    room = max(_ROUTE_NAME_AND_NAMESPACE - len(cluster.namespace), 1)
-    return f"{cluster.name}-head-route"[:room].rstrip("-")
 
 
 FEATURE = Feature(

@@ -8,7 +8,7 @@ from trimtab.model.validation import DNS_1123_LABEL, Problem
 from trimtab.planning.dependents import Dependent
 from trimtab.planning.observed import Observed
 from trimtab.ray import labels
-from trimtab.ray.api.options import NetworkPolicyOptions, NetworkRules
+from trimtab.ray.api.options import NetworkRules
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
 
@@ -24,16 +24,16 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         return
     # A head that has left its Service is still running, and must stay isolated.
     is_head = {"key": labels.NODE_TYPE, "operator": "In", "values": [labels.HEAD, labels.RETIRED_HEAD]}
-    heads = {
-        "matchLabels": {labels.CLUSTER: cluster.name, labels.NODE_TYPE: None},
-        "matchExpressions": [is_head],
-    }
-    rules = _rules(cluster, options, options.head, list(_from_submitter(cluster)))
+    in_cluster = {labels.CLUSTER: cluster.name, labels.NODE_TYPE: None}
+    heads = {"matchLabels": in_cluster, "matchExpressions": [is_head]}
+    rules = _rules(cluster, options.mode, options.head, list(_from_submitter(cluster)))
     yield _policy(cluster, f"{cluster.name}-head", labels.HEAD_GROUP, {"podSelector": heads, **rules})
     by_group: dict[str, NetworkRules] = {each.group_name: each for each in options.worker_groups}
-    for group in _worker_groups(cluster, observed):
+    # A group that has left the spec keeps its policy for as long as it has pods.
+    running = {labels.group(pod) for pod in observed.owned(POD) if labels.node_type(pod) == labels.WORKER}
+    for group in sorted(filter(DNS_1123_LABEL.fullmatch, running | {each.name for each in cluster.workers})):
         members = {labels.CLUSTER: cluster.name, labels.NODE_TYPE: labels.WORKER, labels.GROUP: group}
-        rules = _rules(cluster, options, by_group.get(group, options.worker))
+        rules = _rules(cluster, options.mode, by_group.get(group, options.worker))
         spec = {"podSelector": {"matchLabels": members}, **rules}
         yield _policy(cluster, f"{cluster.name}-workers-{group}", group, spec)
 
@@ -59,16 +59,8 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(f"{path}.egressRules", f"mode {options.mode} denies no egress")
 
 
-def _worker_groups(cluster: Cluster, observed: Observed) -> list[str]:
-    """A group that has left the spec keeps its policy for as long as it has pods."""
-    running = {labels.group(pod) for pod in observed.owned(POD) if labels.node_type(pod) == labels.WORKER}
-    return sorted(filter(DNS_1123_LABEL.fullmatch, running | {group.name for group in cluster.workers}))
-
-
-def _rules(
-    cluster: Cluster, options: NetworkPolicyOptions, own: NetworkRules | None, admitted: Sequence[Json] = ()
-) -> Json:
-    own, denied = own or NetworkRules(), _DENIED[options.mode]
+def _rules(cluster: Cluster, mode: str, own: NetworkRules | None, admitted: Sequence[Json] = ()) -> Json:
+    own, denied = own or NetworkRules(), _DENIED[mode]
     peers = [{"podSelector": {"matchLabels": {labels.CLUSTER: cluster.name}}}]
     return {
         "policyTypes": list(denied),

@@ -43,6 +43,7 @@ def report_held_edits(ctx: ClusterContext) -> None:
 
 
 def _ignored_edit(cluster: Cluster, observed: Observed, wanted: Dependent) -> str:
+    """How a head Service that KubeRay made differs from the spec, while that change still waits."""
     service = find(observed, SERVICE, wanted.name)
     if service is None or HASH in service.metadata.annotations or not takeover.is_waiting(cluster):
         return ""
@@ -96,14 +97,9 @@ def head_service(cluster: Cluster) -> Dependent:
     }
     if group.head_service is None and service_type == "ClusterIP" and not cluster.settings.head_cluster_ip:
         spec |= {"clusterIP": "None", "publishNotReadyAddresses": True}
-    return Dependent(
-        SERVICE,
-        cluster.head_service_name,
-        {"spec": spec},
-        "workers and clients find the head through it",
-        labels=given.metadata.labels | selector,
-        annotations=given.metadata.annotations | cluster.spec.head_service_annotations,
-    )
+    marks, why = given.metadata.labels | selector, "workers and clients find the head through it"
+    annotations = given.metadata.annotations | cluster.spec.head_service_annotations
+    return Dependent(SERVICE, cluster.head_service_name, {"spec": spec}, why, marks, annotations)
 
 
 def _obstacle(cluster: Cluster, observed: Observed, wanted: Dependent) -> Cause | None:

@@ -5,13 +5,15 @@ from copy import deepcopy
 
 from trimtab.model.meta import Json
 from trimtab.model.pod import POD
+from trimtab.planning.plan import Create
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.annotations import DRAIN, HEAD_GENERATION, TEMPLATE_HASH
+from trimtab.ray.cluster.context import create_key
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.pods import command, probes, stamps
-from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group
+from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group, WorkerGroup
 
 _SUFFIX_LENGTH = 5
 _SET_BY_THE_SERVER = ("creationTimestamp", "resourceVersion", "uid")
@@ -46,13 +48,17 @@ def named(shared: Json, name: str, own_labels: Mapping[str, str] | None = None) 
     return shared | {"metadata": metadata | identity | {"labels": metadata["labels"] | (own_labels or {})}}
 
 
+def create(group: Group, body: Json, why: str) -> Create:
+    """The action that creates one of the group's pods. They back off together."""
+    is_worker = isinstance(group, WorkerGroup)
+    noun, key = ("WorkerPod", create_key(group)) if is_worker else ("HeadPod", "create/head")
+    return Create(resource=POD, body=body, noun=noun, retry_key=key, fingerprint=group.fingerprint, why=why)
+
+
 def _set_labels(pod: PodDraft) -> None:
     cluster, node_type = pod.cluster.name, labels.HEAD if pod.is_head else labels.WORKER
-    defaults = {
-        labels.IS_RAY_NODE: "yes",
-        labels.IDENTIFIER: names.label_value(f"{cluster}-{node_type}"),
-        **labels.APPLICATION,
-    }
+    identifier = names.label_value(f"{cluster}-{node_type}")
+    defaults = {labels.IS_RAY_NODE: "yes", labels.IDENTIFIER: identifier, **labels.APPLICATION}
     fixed = {labels.CLUSTER: cluster, labels.NODE_TYPE: node_type, labels.GROUP: pod.group.name}
     pod.labels |= defaults | pod.labels | pod.group.spec.labels | fixed
     # In a template that was copied from a running pod, these would make all its pods one replica.

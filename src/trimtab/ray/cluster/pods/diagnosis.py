@@ -100,9 +100,8 @@ def _needs_head(symptom: Symptom) -> bool:
     stop = container.state.terminated or container.last_state.terminated
     if symptom.sign is Sign.CRASHED and stop and stop.reason in (Reason.OOM_KILLED, "StartError"):
         return False
-    return (
-        symptom.sign in (Sign.CRASHED, Sign.UNREADY) and container.name == symptom.pod.spec.containers[0].name
-    )
+    fails = symptom.sign in (Sign.CRASHED, Sign.UNREADY)
+    return fails and container.name == symptom.pod.spec.containers[0].name
 
 
 def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
@@ -110,9 +109,7 @@ def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
     patience = INIT_PATIENCE.read(symptom.pod)
     since = max(symptom.fault_at - patience, head_ready_at)
     grace = JOIN_SECONDS if _image(symptom.pod) == _image(head) else JOIN_SECONDS_IF_IMAGES_DIFFER
-    return Symptom(
-        symptom.sign, symptom.pod, symptom.container, since + min(grace, patience), since + patience
-    )
+    return symptom._replace(suspect_at=since + min(grace, patience), fault_at=since + patience)
 
 
 def _skewed(head: Pod | None, workers: Sequence[Pod]) -> Pod | None:

@@ -48,7 +48,11 @@ def add_probes(pod: PodDraft) -> None:
     common = _check(pod) | timing
     pod.ray.setdefault("livenessProbe", common | {"initialDelaySeconds": 30, "failureThreshold": 120})
     if pod.cluster.origin == "RayService" and not pod.is_head:
-        serves = {"initialDelaySeconds": 10, "failureThreshold": 1, **_serving_check(pod)}
+        # A worker is an endpoint of the serve Service exactly while its proxy is healthy.
+        raylet = _wget(pod.group.agent_port, nodes.RAYLET_HEALTH_PATH, timeout=2)
+        proxy = _wget(serve_port(pod.group), nodes.SERVE_HEALTH_PATH, timeout=10)
+        command = ["bash", "-c", f"{raylet} && {proxy}"]
+        serves = {"initialDelaySeconds": 10, "failureThreshold": 1, "exec": {"command": command}}
         pod.ray.setdefault("readinessProbe", timing | serves)
     pod.ray.setdefault("readinessProbe", common | {"initialDelaySeconds": 10, "failureThreshold": 10})
 
@@ -63,13 +67,6 @@ def _check(pod: PodDraft) -> Json:
     if pod.is_head:
         checks.append(_wget(pod.cluster.dashboard_port, nodes.GCS_HEALTH_PATH, timeout=10))
     return {"exec": {"command": ["bash", "-c", " && ".join(checks)]}}
-
-
-def _serving_check(pod: PodDraft) -> Json:
-    """A worker is an endpoint of the serve Service exactly while its proxy is healthy."""
-    raylet = _wget(pod.group.agent_port, nodes.RAYLET_HEALTH_PATH, 2)
-    proxy = _wget(serve_port(pod.group), nodes.SERVE_HEALTH_PATH, timeout=10)
-    return {"exec": {"command": ["bash", "-c", f"{raylet} && {proxy}"]}}
 
 
 def _wget(port: int, path: str, timeout: int) -> str:

@@ -44,11 +44,8 @@ def shape(pod: PodDraft) -> None:
 
 def adopt(ctx: ClusterContext) -> None:
     """Stamps the pods that KubeRay made as matching today's spec, so that only a later edit reaches them."""
-    members = [(ctx.head, ctx.cluster.head)] if ctx.head else []
-    members += (
-        (pod, group) for group in ctx.cluster.workers for pod in ctx.inventory.workers.get(group.name, ())
-    )
-    staying = (each for each in members if not each[0].terminating and each[0].uid not in ctx.removed)
+    head = [(ctx.head, ctx.cluster.head)] if ctx.head else []
+    staying = ((pod, group) for pod, group in [*head, *ctx.grouped_workers] if not ctx.is_leaving(pod))
     lacking = ((pod, stamps) for pod, group in staying if (stamps := _missing_stamps(ctx, pod, group)))
     why = "it is stamped, so that later edits of the spec reach it"
     for pod, stamps in islice(lacking, MAX_PODS_PER_PASS):
@@ -60,10 +57,7 @@ def _missing_stamps(ctx: ClusterContext, pod: Pod, group: Group) -> dict[str, st
     if TEMPLATE_HASH not in present:
         stamps[TEMPLATE_HASH] = UNKNOWN if _has_another_image(pod, group) else group.fingerprint
     if pod is ctx.head and (present.get(HASH_FORM) != OUR_FORM or RECREATE_HASH not in present):
-        workers = ctx.inventory.workers
-        edited = _has_another_image(pod, group) or any(
-            _has_another_image(each, its) for its in ctx.cluster.workers for each in workers.get(its.name, ())
-        )
+        edited = any(_has_another_image(*member) for member in [(pod, group), *ctx.grouped_workers])
         stamps |= {RECREATE_HASH: UNKNOWN if edited else ctx.cluster.fingerprint, HASH_FORM: OUR_FORM}
     return stamps
 

@@ -4,7 +4,6 @@ A drain is first recorded on the pod, and then passed to Ray, which sends the wo
 stops it when it is idle. Ray cannot take a drain back, so a pod that it has drained ends up replaced.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -98,9 +97,7 @@ class Drains:
             return runs_ray(pod)
         return restarts(pod) == record.restarts and not (self._ray and self._ray.poll_has_left(pod, record))
 
-    def _follow(
-        self, ray: DrainRequests, replica: Replica, live: Sequence[Pod], why: str, firm: bool
-    ) -> None:
+    def _follow(self, ray: DrainRequests, replica: Replica, live: list[Pod], why: str, firm: bool) -> None:
         records = [(pod, record) for pod in live if (record := DRAIN.read(pod)) and (record.firm or not firm)]
         if len(records) < len(live):
             self._write_records(replica, live, why, firm)
@@ -110,13 +107,15 @@ class Drains:
             self._ctx.remove_all(replica, f"{why}, and its time to drain is up")
         elif errors := [error for _, record in records if (error := ray.submit(record))]:
             self._skip_drain(replica, why, firm, errors[0])
-            if not firm and any(ray.poll_job_failed(record) for _, record in records):
-                self._withdraw(replica, deadline)
+            job_failed = not firm and any(ray.poll_job_failed(record) for _, record in records)
+            # The records of a failed drain are dropped at its deadline, so that a new one can be tried.
+            if job_failed and self._ctx.wait_until(deadline):
+                self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
         else:
             self._waiting += records
             self._ctx.wake(deadline if firm else None)
 
-    def _write_records(self, replica: Replica, live: Sequence[Pod], why: str, firm: bool) -> None:
+    def _write_records(self, replica: Replica, live: list[Pod], why: str, firm: bool) -> None:
         observed = self._ctx.observed
         if refusal := observed.backoffs.get(RETRY_KEY):
             self._skip_drain(replica, why, firm, f"the drain cannot be recorded ({refusal.cause.reason})")
@@ -131,11 +130,6 @@ class Drains:
                 record = msgspec.structs.replace(record, firm=True, why=why)
             if record != earlier:
                 self._ctx.removals.append(_mark(pod, record))
-
-    def _withdraw(self, replica: Replica, deadline: float) -> None:
-        """Drops a failed drain's record at its deadline, so that a new drain can be tried."""
-        if self._ctx.wait_until(deadline):
-            self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
 
     def _skip_drain(self, replica: Replica, why: str, firm: bool, error: str) -> None:
         if firm:

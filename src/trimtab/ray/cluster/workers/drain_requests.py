@@ -38,10 +38,8 @@ class DrainRequests:
         Ray reports tasks late, so this does not ask about one worker. Ray itself is the judge of that:
         a worker that is idle when it is told to drain leaves at once.
         """
-        results = [
-            self._poll(self._dashboard.has_running_job()),
-            self._poll(self._dashboard.has_live_actor()),
-        ]
+        requests = (self._dashboard.has_running_job(), self._dashboard.has_live_actor())
+        results = [self._poll(request) for request in requests]
         known = [result for result in results if result is not None]
         if any(result.value for result in known):
             return Activity(busy=True)

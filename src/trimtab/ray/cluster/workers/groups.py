@@ -21,7 +21,7 @@ from trimtab.ray.cluster.pods.stamps import generation_of, is_outdated
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.workers import rolling
 from trimtab.ray.cluster.workers.drain import Drains, is_draining
-from trimtab.ray.cluster.workers.node_notices import reason_to_leave
+from trimtab.ray.cluster.workers.node_notices import reason_to_move
 from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, wait_for_indices
 
 
@@ -56,7 +56,7 @@ def _remove_unwanted(ctx: ClusterContext, drains: Drains) -> None:
             elif _is_orphan(ctx, pod):
                 ctx.remove(pod, "its head was replaced, and without fault tolerance it cannot rejoin")
         if group not in groups:
-            _remove_group(ctx, drains, group, [pod for pod in members if not _is_leaving(ctx, pod)])
+            _remove_group(ctx, drains, group, [pod for pod in members if not ctx.is_leaving(pod)])
 
 
 def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list[Pod]) -> None:
@@ -95,9 +95,8 @@ def _scale_down(
     # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
     ray_chooses = ctx.cluster.autoscaled and not ctx.cluster.settings.scale_down_autoscaled
     spare = [each for each in replicas if not (ray_chooses and _is_alive(ctx, each))]
-    surplus = sorted(spare, key=lambda each: _deletion_order(ctx, group, each))[
-        : len(replicas) - group.replicas
-    ]
+    spare.sort(key=lambda each: _deletion_order(ctx, group, each))
+    surplus = spare[: len(replicas) - group.replicas]
     why = f"group {group.name} is scaled to {group.replicas}"
     begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
     for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
@@ -123,12 +122,14 @@ def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: 
     for replica in (each for each in replicas if id(each) not in taken):
         if is_draining(replica):
             drains.resume(replica)
-        elif why := _reason_to_move(ctx, group, replica):
+        elif why := reason_to_move(ctx, group, replica):
             _evacuate(ctx, drains, group, replica, why)
 
 
 def _evacuate(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replica: Replica, why: str) -> None:
     """Moves a replica off its node. It backs off for new pods, which admission may keep sending there."""
+    if ctx.inventory.any_suspect(replica) or not _is_alive(ctx, replica):
+        return  # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
     key = f"evacuations/{group.name}"
     is_new = ctx.now - max(pod.created_at for pod in replica) < dead_pods.SHORT_LIFE_SECONDS
     if is_new and ctx.is_backing_off(key, group.fingerprint):
@@ -140,26 +141,12 @@ def _evacuate(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replica: 
         ctx.removals.append(CountRepair(key, cause, group.fingerprint, free=2))
 
 
-def _reason_to_move(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> str:
-    for pod in replica:
-        node = (ctx.observed.nodes or {}).get(pod.spec.node_name)
-        if node is not None and (why := reason_to_leave(node, group.template.spec)):
-            # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
-            suspect = any(each.uid in ctx.inventory.verdicts for each in replica)
-            return "" if suspect or not _is_alive(ctx, replica) else why
-    return ""
-
-
 def _is_orphan(ctx: ClusterContext, pod: Pod) -> bool:
     """Whether it joined an earlier head. One that was still waiting will join the new head instead."""
     if ctx.cluster.fault_tolerant or (generation_of(pod) or 0) >= ctx.head_generation:
         return False
     running = pod.main_container.state.running if pod.main_container else None
     return running is not None and (ctx.head is None or seconds(running.started_at) < ctx.head.created_at)
-
-
-def _is_leaving(ctx: ClusterContext, pod: Pod) -> bool:
-    return pod.terminating or pod.uid in ctx.removed
 
 
 def _by_replica(members: Sequence[Pod]) -> list[Replica]:
@@ -175,7 +162,7 @@ def _keep_whole_replicas(
     """Returns the replicas that count, and removes what is left of any that has lost a host."""
     whole = []
     for replica in replicas:
-        leaving = any(_is_leaving(ctx, pod) for pod in replica)
+        leaving = any(ctx.is_leaving(pod) for pod in replica)
         if not leaving and (len(replica) == group.hosts or _is_being_made(ctx, group, replica)):
             whole.append(replica)
         else:

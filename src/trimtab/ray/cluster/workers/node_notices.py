@@ -2,6 +2,8 @@
 
 from trimtab.model.core import Node, Taint
 from trimtab.model.template import TemplateSpec, Toleration
+from trimtab.ray.cluster.context import ClusterContext, Replica
+from trimtab.ray.cluster.spec import WorkerGroup
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 _TERMINATION_TAINTS = frozenset(
@@ -17,6 +19,15 @@ _TERMINATION_TAINTS = frozenset(
         "trimtab/drain",
     }
 )
+
+
+def reason_to_move(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> str:
+    """Why one of the replica's pods should leave its node, or nothing."""
+    for pod in replica:
+        node = (ctx.observed.nodes or {}).get(pod.spec.node_name)
+        if node is not None and (why := reason_to_leave(node, group.template.spec)):
+            return why
+    return ""
 
 
 def reason_to_leave(node: Node, template: TemplateSpec) -> str:

@@ -9,13 +9,12 @@ from itertools import count, islice
 
 from trimtab.model.digest import name_suffix
 from trimtab.model.meta import Json, seconds
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.plan import Create
+from trimtab.model.pod import Pod
 from trimtab.ray import labels, names
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
 from trimtab.ray.cluster.pods import build
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.workers.node_notices import reason_to_leave
+from trimtab.ray.cluster.workers.node_notices import reason_to_move
 
 NewPod = tuple[str, dict[str, str]]
 """A pod's name, and the labels that it does not share with its group."""
@@ -66,23 +65,14 @@ def create_pods(
     ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
 ) -> None:
     missing = missing_pods(ctx, group, staying, present)
+    why = f"group {group.name} needs {group.pod_count}"
     shared: Json | None = None
     room = MAX_PODS_PER_PASS - len(ctx.new_workers)
     refused = ctx.observed.backoff(create_key(group), group.fingerprint)
     # A refused group retries with one replica. Every group gets at least one, so that none starves.
     for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
         shared = shared or build.shared_manifest(ctx.cluster, group, ctx.head_generation)
-        ctx.new_workers += (
-            Create(
-                resource=POD,
-                body=build.named(shared, name, own_labels),
-                noun="WorkerPod",
-                retry_key=create_key(group),
-                fingerprint=group.fingerprint,
-                why=f"group {group.name} needs {group.pod_count}",
-            )
-            for name, own_labels in replica
-        )
+        ctx.new_workers += (build.create(group, build.named(shared, *pod), why) for pod in replica)
 
 
 def wait_for_stop(ctx: ClusterContext, pods: Iterable[Pod]) -> bool:
@@ -97,7 +87,7 @@ def wait_for_indices(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence
     """Returns the leaving replicas whose index is not yet free. A replica's hosts find each other by it."""
     if group.hosts == 1 and not ctx.cluster.settings.unique_replica_indices:
         return []
-    return [each for each in replicas if not _node_is_going(ctx, group, each) and wait_for_stop(ctx, each)]
+    return [each for each in replicas if not reason_to_move(ctx, group, each) and wait_for_stop(ctx, each)]
 
 
 def _is_stopping(ctx: ClusterContext, pod: Pod) -> bool:
@@ -106,8 +96,3 @@ def _is_stopping(ctx: ClusterContext, pod: Pod) -> bool:
     if pod.terminating:
         return ctx.now < seconds(pod.metadata.deletion_timestamp)
     return pod.uid in ctx.removed
-
-
-def _node_is_going(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
-    nodes = ((ctx.observed.nodes or {}).get(pod.spec.node_name) for pod in replica)
-    return any(reason_to_leave(node, group.template.spec) for node in nodes if node)

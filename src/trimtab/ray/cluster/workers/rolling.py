@@ -35,7 +35,7 @@ def next_to_replace(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[
         ctx.update_blockers.append(obstacle)
         return []
 
-    old = [each for each in old if not _on_silent_node(ctx, each)]
+    old = [each for each in old if not ctx.inventory.any_suspect(each)]
     # Replacing these costs nothing, and is how a corrected spec gets past the pods that halted the update.
     broken = [each for each in old if not _works(ctx, group, each)]
     working = [each for each in old if _works(ctx, group, each)]
@@ -46,13 +46,9 @@ def next_to_replace(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[
     return [*broken, *working[: max(allowance, 0)]][:MAX_PODS_PER_PASS]
 
 
-def _on_silent_node(ctx: ClusterContext, replica: Replica) -> bool:
-    return any(pod.uid in ctx.inventory.verdicts for pod in replica)
-
-
 def _works(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
     ready = len(replica) == group.hosts and all(pod.ready and not pod.ended for pod in replica)
-    return ready and not is_draining(replica) and not _on_silent_node(ctx, replica)
+    return ready and not is_draining(replica) and not ctx.inventory.any_suspect(replica)
 
 
 def _wait_until_stable(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
@@ -83,9 +79,8 @@ def _skew(head: Pod, group: WorkerGroup) -> Cause | None:
 def _find_failure(ctx: ClusterContext, head: Pod, group: WorkerGroup, new: Sequence[Replica]) -> Cause | None:
     if refusal := ctx.observed.backoff(create_key(group), group.fingerprint):
         return refusal.cause
-    pods = [
-        pod for each in new for pod in each if ctx.inventory.is_alive(pod) and not _on_silent_node(ctx, each)
-    ]
+    reachable = (each for each in new if not ctx.inventory.any_suspect(each))
+    pods = [pod for each in reachable for pod in each if ctx.inventory.is_alive(pod)]
     diagnosis = diagnose(ctx.observed, head, [pod for pod in pods if not pod.ready])
     ctx.include(diagnosis)
     if diagnosis.cause and not diagnosis.cause.transient:
