@@ -6,10 +6,10 @@ from tests.support.manifests import ray_cluster
 from tests.support.stand_ins import CertManager, serving
 from tests.support.waiting import eventually, throughout
 from trimtab.model.core import SERVICE
-from trimtab.ray.cluster.features.certificates import CERTIFICATE, ISSUER
 from trimtab.ray.cluster.features.gang import PLUGINS_POD_GROUP, VOLCANO_POD_GROUP
 from trimtab.ray.cluster.features.ingress import INGRESS, ROUTE
 from trimtab.ray.cluster.features.network_policy import NETWORK_POLICY
+from trimtab.ray.cluster.features.tls import CERTIFICATE, ISSUER
 
 
 def read(kube, resource, name):

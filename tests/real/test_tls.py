@@ -6,7 +6,7 @@ from tests.support.manifests import group, ray_cluster
 from tests.support.programs import pods_that_run_tasks
 from tests.support.stand_ins import CertManager, serving
 from tests.support.waiting import eventually
-from trimtab.ray.cluster.features.certificates import CERTIFICATE, ISSUER
+from trimtab.ray.cluster.features.tls import CERTIFICATE, ISSUER
 
 HEALTH_CHECK = """
 import os, subprocess

@@ -4,7 +4,7 @@ from tests.support.manifests import ray_cluster, template
 from tests.unit.ray.harness import ClusterHarness, actions, condition, created, env
 from trimtab.model.core import SECRET
 from trimtab.planning.plan import Patch
-from trimtab.ray.cluster.features.certificates import CERTIFICATE
+from trimtab.ray.cluster.features.tls import CERTIFICATE
 
 HEAD, WORKERS = "ray-head-cert-demo", "ray-worker-cert-demo"
 

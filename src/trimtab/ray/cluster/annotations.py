@@ -23,7 +23,7 @@ class Share:
     percent: bool = False
 
     def of(self, replicas: int) -> int:
-        """A percentage is rounded down, but only 0% comes to nothing."""
+        """How many of the replicas that is. A percentage is rounded down, but only 0% comes to nothing."""
         return max(replicas * self.amount // 100, min(self.amount, 1)) if self.percent else self.amount
 
 
@@ -111,7 +111,7 @@ Moment = Annotated[float, Meta(ge=0, le=2**35)]
 
 
 class DrainRecord(Part, frozen=True):
-    """Its fields are bounded, because anyone who may edit the pod may have written it."""
+    """A worker's drain. Its fields are bounded, because anyone who may edit the pod may have written it."""
 
     job: Annotated[str, Meta(pattern=r"\Atrimtab-drain-[0-9a-f]{16}\Z")]
     """The submission id of the Ray job that starts the drain. Pods that were marked together share it."""

@@ -91,7 +91,7 @@ def _ready(ctx: ClusterContext) -> Condition:
 
 
 def _earlier_deaths(ctx: ClusterContext) -> Iterator[Cause]:
-    """While a dead pod's replacement starts, that death is still the reason."""
+    """The causes of recent deaths. While a dead pod's replacement starts, that death is still the reason."""
     stored = ctx.cluster.status.condition(READY)
     since = seconds(stored.last_transition_time) if stored else 0
     for group in ctx.cluster.groups:

@@ -92,7 +92,7 @@ def _yields_to_env_from(cluster: Cluster) -> bool:
 
 
 def _mode(cluster: Cluster) -> str | None:
-    """An unknown version gets a token but no mode: new Ray then finds it, and old Ray ignores it."""
+    """The mode to set. An unknown version gets only a token: new Ray finds it, and old Ray ignores it."""
     match auth_options(cluster).mode:
         case "token":
             return "token"

@@ -173,7 +173,7 @@ def _sidecar(pod: PodDraft, options: AutoscalerOptions) -> Json:
 
 
 def _rules(cluster: Cluster, observed: Observed) -> list[Json]:
-    """It may change its own cluster and nothing else. RBAC cannot narrow a list, so it may read any pod."""
+    """The autoscaler's rights: change its own cluster, and read any pod (RBAC cannot narrow a list)."""
     rules: list[Json] = [
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]},
         {

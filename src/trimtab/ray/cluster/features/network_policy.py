@@ -70,7 +70,7 @@ def _rules(cluster: Cluster, mode: str, own: NetworkRules | None, admitted: Sequ
 
 
 def _from_submitter(cluster: Cluster) -> Iterator[Json]:
-    """A RayJob's submitter pod must reach the dashboard."""
+    """The rule that lets a RayJob's submitter pod reach the dashboard."""
     job = cluster.subject.controller
     has_submitter = cluster.subject.metadata.labels.get(labels.SUBMISSION_MODE) == "K8sJobMode"
     if has_submitter and job and job.kind == "RayJob" and job.api_version.startswith("ray.io/"):

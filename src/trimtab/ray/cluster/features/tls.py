@@ -1,11 +1,15 @@
-"""Mutual TLS between Ray's processes: pods get their certificates, and wait until those name them."""
+"""Mutual TLS between Ray's processes: pods get their certificates, and wait until those name them.
+
+Ray's nodes dial each other by address, so each certificate lists its pods' IPs and is issued anew
+whenever they change.
+"""
 
 from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from trimtab.model.core import SECRET
-from trimtab.model.meta import Json
+from trimtab.model.core import SECRET, ReportedCondition
+from trimtab.model.meta import Json, Part, Resource, View
 from trimtab.model.pod import POD, Pod
 from trimtab.model.text import clean, some
 from trimtab.model.validation import Problem
@@ -20,10 +24,12 @@ from trimtab.ray.api.options import AutoscalerOptions
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, fixed_resources, from_field
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.features import certificates, history
-from trimtab.ray.cluster.features.certificates import CERTIFICATE, ISSUER, NODE_TYPES, Certificate
+from trimtab.ray.cluster.features import history
 from trimtab.ray.cluster.spec import Cluster
 
+GROUP = "cert-manager.io"
+LIFETIME_DAYS, RENEW_BEFORE_DAYS = 90, 15
+NODE_TYPES = (labels.HEAD, labels.WORKER)
 VOLUME, FOLDER = "ray-tls", "/etc/ray/tls"
 WAIT_CONTAINER = "wait-for-tls-ip-san"
 ISSUED = text_state(
@@ -31,7 +37,7 @@ ISSUED = text_state(
 )
 PATIENCE_SECONDS = 60
 
-_ISSUED_FOR = f"{certificates.GROUP}/certificate-name"
+_ISSUED_FOR = f"{GROUP}/certificate-name"
 _ENV = {
     "RAY_USE_TLS": "1",
     "RAY_TLS_SERVER_CERT": f"{FOLDER}/tls.crt",
@@ -47,6 +53,40 @@ done
 """
 
 
+class CertificateSpec(Part, frozen=True):
+    secret_name: str = ""
+    ip_addresses: frozenset[str] = frozenset()
+
+
+class CertificateStatus(Part, frozen=True):
+    conditions: tuple[ReportedCondition, ...] = ()
+    revision: int = 0
+
+
+class Certificate(View, frozen=True):
+    spec: CertificateSpec = CertificateSpec()
+    status: CertificateStatus = CertificateStatus()
+
+    @property
+    def readiness(self) -> ReportedCondition:
+        unknown = ReportedCondition("Ready", "Unknown")
+        return next((each for each in self.status.conditions if each.type == "Ready"), unknown)
+
+    @property
+    def current(self) -> bool:
+        """Whether its Secret holds what its present spec asks for."""
+        ready = self.readiness
+        return ready.status == "True" and ready.observed_generation == self.metadata.generation
+
+    @property
+    def ever_issued(self) -> bool:
+        return self.status.revision > 0 or self.readiness.status == "True"
+
+
+ISSUER = Resource(f"{GROUP}/v1", "Issuer", "issuers", View)
+CERTIFICATE = Resource(f"{GROUP}/v1", "Certificate", "certificates", Certificate)
+
+
 def shape(pod: PodDraft) -> None:
     if not _enabled(pod.cluster):
         return
@@ -59,13 +99,38 @@ def shape(pod: PodDraft) -> None:
     if all(container.get("name") != WAIT_CONTAINER for container in inits):
         inits.insert(0, _wait_container(pod))
         containers.append(inits[0])
-    secret = certificates.secret_name(pod.cluster, labels.HEAD if pod.is_head else labels.WORKER)
+    secret = secret_name(pod.cluster, labels.HEAD if pod.is_head else labels.WORKER)
     for container in containers:
         pod.mount(container, VOLUME, FOLDER, {"secret": {"secretName": secret}}, readOnly=True)
 
 
-def dependents(cluster: Cluster, observed: Observed) -> Iterable[Dependent]:
-    return certificates.chain(cluster, observed) if _enabled(cluster) else ()
+def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
+    """The chain of trust in cert-manager: the cluster's authority, and a certificate for each node type."""
+    if not _enabled(cluster):
+        return
+    bootstrap, signer = f"ray-selfsigned-issuer-{cluster.name}", f"ray-ca-issuer-{cluster.name}"
+    # With the UID in its name, a new cluster of the same name never inherits a deleted cluster's authority.
+    key = f"{cluster.name}-ca-secret-{cluster.subject.uid[:8]}"
+    yield _dependent(cluster, ISSUER, bootstrap, "selfsigned-issuer", {"selfSigned": {}})
+    authority = _issuance(cluster, bootstrap, key, days=3650, renew_before=30) | {
+        "isCA": True,
+        "commonName": f"ray-ca-{cluster.name}",
+        "privateKey": {"algorithm": "RSA", "size": 4096},
+        "usages": ["cert sign", "crl sign"],
+    }
+    yield _dependent(cluster, CERTIFICATE, authority_name(cluster), "ca-certificate", authority)
+    yield _dependent(cluster, ISSUER, signer, "ca-issuer", {"ca": {"secretName": key}})
+    for node_type in NODE_TYPES:
+        secret = secret_name(cluster, node_type)
+        hosts = ["localhost", cluster.head_host] if node_type == labels.HEAD else ["localhost"]
+        addresses = {"127.0.0.1", *(pod.status.pod_ip for pod in holders(observed, node_type))}
+        leaf = _issuance(cluster, signer, secret, LIFETIME_DAYS, RENEW_BEFORE_DAYS) | {
+            "dnsNames": sorted(hosts),
+            "ipAddresses": sorted(addresses),
+            "usages": ["digital signature", "key encipherment", "server auth", "client auth"],
+        }
+        name = leaf_name(cluster, node_type)
+        yield _dependent(cluster, CERTIFICATE, name, f"{node_type}-certificate", leaf)
 
 
 def follow_issuance(ctx: ClusterContext) -> None:
@@ -74,9 +139,9 @@ def follow_issuance(ctx: ClusterContext) -> None:
     if not _enabled(cluster) or CERTIFICATE in observed.unavailable:
         return
     for node_type in NODE_TYPES:
-        name = certificates.leaf_name(cluster, node_type)
+        name = leaf_name(cluster, node_type)
         leaf = find(observed, CERTIFICATE, name)
-        waiting = [pod for pod in certificates.holders(observed, node_type) if _is_waiting(pod)]
+        waiting = [pod for pod in holders(observed, node_type) if _is_waiting(pod)]
         # Only the first issue holds pods back. Later ones need the pods' addresses.
         if leaf is None or not leaf.ever_issued:
             ctx.pods_must_wait = True
@@ -109,6 +174,40 @@ def _enabled(cluster: Cluster) -> bool:
     return cluster.spec.tls_options is not None and cluster.spec.tls_options.enabled
 
 
+def authority_name(cluster: Cluster) -> str:
+    return f"ray-ca-certificate-{cluster.name}"
+
+
+def leaf_name(cluster: Cluster, node_type: str) -> str:
+    return f"ray-{node_type}-cert-{cluster.name}"
+
+
+def secret_name(cluster: Cluster, node_type: str) -> str:
+    return f"ray-{node_type}-secret-{cluster.name}"
+
+
+def holders(observed: Observed, node_type: str) -> list[Pod]:
+    """The pods that a node type's certificate must name."""
+    live = (pod for pod in observed.owned(POD) if pod.status.pod_ip and not (pod.terminating or pod.ended))
+    return [pod for pod in live if labels.node_type(pod) == node_type]
+
+
+def _issuance(cluster: Cluster, issuer: str, secret: str, days: int, renew_before: int) -> Json:
+    return {
+        "issuerRef": {"group": GROUP, "kind": ISSUER.kind, "name": issuer},
+        "secretName": secret,
+        "secretTemplate": {"labels": {labels.CLUSTER: cluster.name}},  # Or our watch would not see it.
+        "duration": f"{days * 24}h0m0s",
+        "renewBefore": f"{renew_before * 24}h0m0s",
+    }
+
+
+def _dependent(cluster: Cluster, kind: Resource[View], name: str, component: str, spec: Json) -> Dependent:
+    marks = {labels.CLUSTER: cluster.name, "app.kubernetes.io/component": component, **labels.APPLICATION}
+    why = "spec.tlsOptions asks for it"
+    return Dependent(kind, name, {"spec": spec}, why, marks, updatable=kind == CERTIFICATE)
+
+
 def _wait_container(pod: PodDraft) -> Json:
     container = {
         "name": WAIT_CONTAINER,
@@ -129,7 +228,7 @@ def _is_waiting(pod: Pod) -> bool:
 def _report_wait(ctx: ClusterContext, name: str, leaf: Certificate | None, since: float) -> None:
     if ctx.cluster.spec.suspend:
         return
-    authority = find(ctx.observed, CERTIFICATE, certificates.authority_name(ctx.cluster))
+    authority = find(ctx.observed, CERTIFICATE, authority_name(ctx.cluster))
     if authority and not authority.ever_issued:
         name, leaf = authority.name, authority
     said = leaf.readiness.message if leaf and leaf.readiness.status == "False" else ""
@@ -167,14 +266,14 @@ def _adopt_secrets(observed: Observed) -> Iterator[Patch]:
 
 
 def _report_expiry(ctx: ClusterContext) -> None:
-    """Ray reads its certificate once, so a renewal does not reach a running pod."""
-    days = certificates.LIFETIME_DAYS - certificates.RENEW_BEFORE_DAYS
+    """Warns of old pods. Ray reads its certificate once, so a renewal does not reach a running pod."""
+    days = LIFETIME_DAYS - RENEW_BEFORE_DAYS
     due = {pod.name: pod.created_at + days * 86400 for pod in ctx.inventory.pods if not pod.terminating}
     ctx.wake(min((moment for moment in due.values() if moment > ctx.now), default=None))
     if old := [name for name, moment in due.items() if moment <= ctx.now]:
         summary = (
             f"Pod {some(old)} is over {days} days old. The certificate that Ray read at its start "
-            f"lasts {certificates.LIFETIME_DAYS}."
+            f"lasts {LIFETIME_DAYS}."
         )
         advice = "Delete those pods at a time that suits you."
         ctx.report("CertificateExpiring", Cause(Reason.RAY_DOES_NOT_RELOAD, summary, advice, pod=old[0]))

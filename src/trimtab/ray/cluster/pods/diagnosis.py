@@ -85,7 +85,7 @@ def _of_workers(workers: Sequence[Pod], ready_head: Pod | None, now: float) -> I
 
 
 def _has_no_proxy(symptom: Symptom) -> bool:
-    """A RayService's worker is ready only while it hosts a replica. The service says if that is a fault."""
+    """Whether a RayService's worker only lacks a Serve replica. The service says if that is a fault."""
     main, serves = symptom.pod.main_container, labels.SERVE in symptom.pod.metadata.labels
     return serves and symptom.sign is Sign.UNREADY and symptom.container is main
 

@@ -4,10 +4,12 @@ A drain is first recorded on the pod, and then passed to Ray, which sends the wo
 stops it when it is idle. Ray cannot take a drain back, so a pod that it has drained ends up replaced.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 
+from trimtab.model.backoff import poll_interval
 from trimtab.model.digest import fingerprint
 from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD, Pod
@@ -15,13 +17,20 @@ from trimtab.model.text import clean, some
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import Patch, annotate
 from trimtab.planning.reasons import Reason
+from trimtab.planning.requests import HttpGet, Result
+from trimtab.ray.cluster.access import dashboard_of
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.pods.inventory import is_running, restarts
-from trimtab.ray.cluster.workers.drain_requests import DrainRequests
+from trimtab.ray.dashboard import nodes
+from trimtab.ray.dashboard.client import Dashboard
 
 DRAINING = "WorkersDraining"
 RETRY_KEY = "drain"
+POLL_SECONDS = (1.0, 15.0)
+POLL_SHARE_OF_AGE = 1 / 30
+PATIENCE_SECONDS = 3
+"""Once a drain has begun, we go on without the dashboard only when two requests this far apart fail."""
 
 
 def is_draining(replica: Replica) -> bool:
@@ -30,6 +39,87 @@ def is_draining(replica: Replica) -> bool:
 
 def runs_ray(pod: Pod) -> bool:
     return is_running(pod) and bool(pod.status.pod_ip) and not pod.ended
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    busy: bool = False
+    error: str = ""
+    """A phrase such as "Ray's dashboard gave no answer (HTTP 401)", like every error in this module."""
+
+
+class DrainRequests:
+    """One pass's reads from Ray's dashboard, and the jobs that tell Ray to drain."""
+
+    def __init__(self, ctx: ClusterContext, head: Pod) -> None:
+        self._ctx, self._head = ctx, head
+        self._errors: dict[str, str] = {}
+
+    def poll_activity(self) -> Activity | None:
+        """Finds out whether anything at all can be running in the cluster. None until that is known.
+
+        Ray reports tasks late, so this does not ask about one worker. Ray itself is the judge of that:
+        a worker that is idle when it is told to drain leaves at once.
+        """
+        requests = (self._dashboard.has_running_job(), self._dashboard.has_live_actor())
+        results = [self._poll(request) for request in requests]
+        known = [result for result in results if result is not None]
+        if any(result.value for result in known):
+            return Activity(busy=True)
+        if len(known) < len(results):
+            return None
+        return Activity(error=next((_error(result) for result in known if result.failing_since), ""))
+
+    def poll_has_left(self, pod: Pod, record: DrainRecord) -> bool:
+        """Finds out whether Ray has stopped listing this worker since its drain began."""
+        alive = self._poll_nodes()
+        if alive is None or not alive.ok or alive.at < record.since:
+            return False
+        # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
+        return self._head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
+
+    def poll_job_failed(self, record: DrainRecord) -> bool:
+        job = self._poll(self._dashboard.job(record.job), record.since)
+        return job is not None and job.ok and job.value.status in ("FAILED", "STOPPED")
+
+    def submit(self, record: DrainRecord) -> str:
+        """Submits the drain's job unless Ray has it. Returns what has gone wrong with that, if anything."""
+        if record.job not in self._errors:
+            self._errors[record.job] = self._submit(record) or _lasting_error(self._poll_nodes())
+        return self._errors[record.job]
+
+    def _submit(self, record: DrainRecord) -> str:
+        job = self._poll(self._dashboard.job(record.job), record.since)
+        if job is None or job.http_status != 404:
+            return f"the Ray job {record.job} failed" if self.poll_job_failed(record) else ""
+        pods = [name for name, each in self._records.items() if each.job == record.job]
+        body = nodes.drain_job(record.job, pods, record.deadline)
+        call = self._dashboard.submit(body, f"Ray is to drain {some(pods)}")
+        self._ctx.drain_jobs.append(call)
+        return _lasting_error(self._ctx.observed.results.get(call))
+
+    @cached_property
+    def _dashboard(self) -> Dashboard:
+        return dashboard_of(self._ctx.cluster, self._head)
+
+    @cached_property
+    def _records(self) -> dict[str, DrainRecord]:
+        return {pod.name: record for pod in self._ctx.inventory.all_workers if (record := DRAIN.read(pod))}
+
+    @cached_property
+    def _latest_start(self) -> float:
+        return max(record.since for record in self._records.values())
+
+    def _poll_nodes(self) -> Result | None:
+        return self._poll(self._dashboard.alive_nodes(), self._latest_start)
+
+    def _poll(self, request: HttpGet, since: float | None = None) -> Result | None:
+        """Polls ever less often as a drain, or a run of failures, gets older. Most drains are short."""
+        if since is None:
+            result = self._ctx.observed.results.get(request)
+            since = (result.failing_since if result else None) or self._ctx.now
+        every = poll_interval(self._ctx.now - since, POLL_SHARE_OF_AGE, POLL_SECONDS)
+        return self._ctx.poll(replace(request, every=every))
 
 
 class Drains:
@@ -144,3 +234,11 @@ def _mark(pod: Pod, record: DrainRecord | None) -> Patch:
         why = f"Ray is to drain it by {timestamp(record.deadline)}, as {record.why}"
     mark = annotate(POD, pod, DRAIN.encode(pod, record), why)
     return replace(mark, noun="WorkerPod", retry_key=RETRY_KEY, blocking=False)
+
+
+def _lasting_error(result: Result | None) -> str:
+    return _error(result) if result and result.has_failed_for(PATIENCE_SECONDS) else ""
+
+
+def _error(result: Result) -> str:
+    return f"Ray's dashboard gave no answer ({result.error})"

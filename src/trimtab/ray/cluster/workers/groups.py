@@ -34,7 +34,7 @@ def plan_workers(ctx: ClusterContext) -> None:
 
 
 def _as_it_runs(ctx: ClusterContext, group: WorkerGroup) -> WorkerGroup:
-    """An older KubeRay does not label the hosts of a replica. While its pods last, each is a replica."""
+    """The group with one host a replica, while it has pods from a KubeRay that did not label hosts."""
     members = ctx.inventory.workers.get(group.name, ())
     if group.hosts == 1 or any(labels.REPLICA_NAME in pod.metadata.labels for pod in members):
         return group

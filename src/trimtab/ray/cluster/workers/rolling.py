@@ -59,7 +59,7 @@ def _wait_until_stable(ctx: ClusterContext, group: WorkerGroup, replica: Replica
 
 
 def _surplus(group: WorkerGroup, replicas: Sequence[Replica]) -> Cause | None:
-    """A surplus worker would not be replaced, and only the autoscaler may choose which to scale down."""
+    """Halts while the group is too large: a surplus worker is not replaced, and the autoscaler picks it."""
     if len(replicas) <= group.replicas:
         return None
     summary = f"Group {group.name} has more workers than replicas, and the autoscaler has yet to name them."
