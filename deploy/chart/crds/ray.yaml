@@ -307,13 +307,13 @@ spec:
                 - kueue.x-k8s.io/multikueue
                 - ray.io/kuberay-operator
                 description: The controller in charge. Trimtab leaves MultiKueue's
-                  clusters alone.
+                  objects alone.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: managedBy is immutable
               enableInTreeAutoscaling:
                 type: boolean
-                description: Run Ray's autoscaler, which then owns replicas.
+                description: Run Ray's autoscaler, which owns replicas.
               headServiceAnnotations:
                 type: object
                 additionalProperties:
@@ -475,7 +475,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: The claim's access modes. The default is ReadWriteOnce.
+                        description: Its access modes. The default is ReadWriteOnce.
                       subPath:
                         type: string
                         description: A folder of the volume to use instead of its
@@ -1055,13 +1055,13 @@ spec:
                 - kueue.x-k8s.io/multikueue
                 - ray.io/kuberay-operator
                 description: The controller in charge. Trimtab leaves MultiKueue's
-                  clusters alone.
+                  objects alone.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: managedBy is immutable
               enableInTreeAutoscaling:
                 type: boolean
-                description: Run Ray's autoscaler, which then owns replicas.
+                description: Run Ray's autoscaler, which owns replicas.
               headServiceAnnotations:
                 type: object
                 additionalProperties:
@@ -1223,7 +1223,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: The claim's access modes. The default is ReadWriteOnce.
+                        description: Its access modes. The default is ReadWriteOnce.
                       subPath:
                         type: string
                         description: A folder of the volume to use instead of its
@@ -1809,13 +1809,13 @@ spec:
                     - kueue.x-k8s.io/multikueue
                     - ray.io/kuberay-operator
                     description: The controller in charge. Trimtab leaves MultiKueue's
-                      clusters alone.
+                      objects alone.
                     x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: managedBy is immutable
                   enableInTreeAutoscaling:
                     type: boolean
-                    description: Run Ray's autoscaler, which then owns replicas.
+                    description: Run Ray's autoscaler, which owns replicas.
                   headServiceAnnotations:
                     type: object
                     additionalProperties:
@@ -1978,8 +1978,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: The claim's access modes. The default is
-                              ReadWriteOnce.
+                            description: Its access modes. The default is ReadWriteOnce.
                           subPath:
                             type: string
                             description: A folder of the volume to use instead of
@@ -2246,8 +2245,8 @@ spec:
                   or else deletionRules.'
               suspend:
                 type: boolean
-                description: Give up the cluster. A resumed job starts afresh, at
-                  no retry's cost.
+                description: Give up the cluster. Resuming starts afresh, and uses
+                  no retry.
               managedBy:
                 type: string
                 enum:
@@ -2347,8 +2346,8 @@ spec:
                 description: Where it is in its lifecycle.
               jobStatus:
                 type: string
-                description: 'Ray''s word: PENDING, RUNNING, STOPPED, SUCCEEDED or
-                  FAILED.'
+                description: 'As Ray reports it: PENDING, RUNNING, STOPPED, SUCCEEDED
+                  or FAILED.'
               reason:
                 type: string
                 description: Why it failed, in one word, for programs.
@@ -2848,13 +2847,13 @@ spec:
                     - kueue.x-k8s.io/multikueue
                     - ray.io/kuberay-operator
                     description: The controller in charge. Trimtab leaves MultiKueue's
-                      clusters alone.
+                      objects alone.
                     x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: managedBy is immutable
                   enableInTreeAutoscaling:
                     type: boolean
-                    description: Run Ray's autoscaler, which then owns replicas.
+                    description: Run Ray's autoscaler, which owns replicas.
                   headServiceAnnotations:
                     type: object
                     additionalProperties:
@@ -3017,8 +3016,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: The claim's access modes. The default is
-                              ReadWriteOnce.
+                            description: Its access modes. The default is ReadWriteOnce.
                           subPath:
                             type: string
                             description: A folder of the volume to use instead of
@@ -3285,8 +3283,8 @@ spec:
                   or else deletionRules.'
               suspend:
                 type: boolean
-                description: Give up the cluster. A resumed job starts afresh, at
-                  no retry's cost.
+                description: Give up the cluster. Resuming starts afresh, and uses
+                  no retry.
               managedBy:
                 type: string
                 enum:
@@ -3386,8 +3384,8 @@ spec:
                 description: Where it is in its lifecycle.
               jobStatus:
                 type: string
-                description: 'Ray''s word: PENDING, RUNNING, STOPPED, SUCCEEDED or
-                  FAILED.'
+                description: 'As Ray reports it: PENDING, RUNNING, STOPPED, SUCCEEDED
+                  or FAILED.'
               reason:
                 type: string
                 description: Why it failed, in one word, for programs.
@@ -3915,13 +3913,13 @@ spec:
                         - kueue.x-k8s.io/multikueue
                         - ray.io/kuberay-operator
                         description: The controller in charge. Trimtab leaves MultiKueue's
-                          clusters alone.
+                          objects alone.
                         x-kubernetes-validations:
                         - rule: self == oldSelf
                           message: managedBy is immutable
                       enableInTreeAutoscaling:
                         type: boolean
-                        description: Run Ray's autoscaler, which then owns replicas.
+                        description: Run Ray's autoscaler, which owns replicas.
                       headServiceAnnotations:
                         type: object
                         additionalProperties:
@@ -4086,8 +4084,7 @@ spec:
                                 type: array
                                 items:
                                   type: string
-                                description: The claim's access modes. The default
-                                  is ReadWriteOnce.
+                                description: Its access modes. The default is ReadWriteOnce.
                               subPath:
                                 type: string
                                 description: A folder of the volume to use instead
@@ -4357,8 +4354,8 @@ spec:
                       onFailure, or else deletionRules.'
                   suspend:
                     type: boolean
-                    description: Give up the cluster. A resumed job starts afresh,
-                      at no retry's cost.
+                    description: Give up the cluster. Resuming starts afresh, and
+                      uses no retry.
                   managedBy:
                     type: string
                     enum:
@@ -4759,13 +4756,13 @@ spec:
                     - kueue.x-k8s.io/multikueue
                     - ray.io/kuberay-operator
                     description: The controller in charge. Trimtab leaves MultiKueue's
-                      clusters alone.
+                      objects alone.
                     x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: managedBy is immutable
                   enableInTreeAutoscaling:
                     type: boolean
-                    description: Run Ray's autoscaler, which then owns replicas.
+                    description: Run Ray's autoscaler, which owns replicas.
                   headServiceAnnotations:
                     type: object
                     additionalProperties:
@@ -4928,8 +4925,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: The claim's access modes. The default is
-                              ReadWriteOnce.
+                            description: Its access modes. The default is ReadWriteOnce.
                           subPath:
                             type: string
                             description: A folder of the volume to use instead of
@@ -5397,7 +5393,7 @@ spec:
                           description: Such as RUNNING.
                         message:
                           type: string
-                          description: Why not.
+                          description: Ray's explanation of that status.
                         serveDeploymentStatuses:
                           type: object
                           additionalProperties:
@@ -5408,15 +5404,15 @@ spec:
                                 description: Such as HEALTHY.
                               message:
                                 type: string
-                                description: Why not.
-                            description: Ray's word on one deployment.
+                                description: Ray's explanation of that status.
+                            description: One deployment, as Ray reports it.
                           description: By name.
-                      description: Ray's word on one application.
+                      description: One application, as Ray reports it.
                     description: By name.
                   targetCapacity:
                     type: integer
                     format: int32
-                    description: Its share of the replicas, if upgrades are incremental.
+                    description: Its share of replicas in an incremental upgrade.
                   trafficRoutedPercent:
                     type: integer
                     format: int32
@@ -5604,7 +5600,7 @@ spec:
                           description: Such as RUNNING.
                         message:
                           type: string
-                          description: Why not.
+                          description: Ray's explanation of that status.
                         serveDeploymentStatuses:
                           type: object
                           additionalProperties:
@@ -5615,15 +5611,15 @@ spec:
                                 description: Such as HEALTHY.
                               message:
                                 type: string
-                                description: Why not.
-                            description: Ray's word on one deployment.
+                                description: Ray's explanation of that status.
+                            description: One deployment, as Ray reports it.
                           description: By name.
-                      description: Ray's word on one application.
+                      description: One application, as Ray reports it.
                     description: By name.
                   targetCapacity:
                     type: integer
                     format: int32
-                    description: Its share of the replicas, if upgrades are incremental.
+                    description: Its share of replicas in an incremental upgrade.
                   trafficRoutedPercent:
                     type: integer
                     format: int32
@@ -5913,13 +5909,13 @@ spec:
                     - kueue.x-k8s.io/multikueue
                     - ray.io/kuberay-operator
                     description: The controller in charge. Trimtab leaves MultiKueue's
-                      clusters alone.
+                      objects alone.
                     x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: managedBy is immutable
                   enableInTreeAutoscaling:
                     type: boolean
-                    description: Run Ray's autoscaler, which then owns replicas.
+                    description: Run Ray's autoscaler, which owns replicas.
                   headServiceAnnotations:
                     type: object
                     additionalProperties:
@@ -6082,8 +6078,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: The claim's access modes. The default is
-                              ReadWriteOnce.
+                            description: Its access modes. The default is ReadWriteOnce.
                           subPath:
                             type: string
                             description: A folder of the volume to use instead of
@@ -6551,7 +6546,7 @@ spec:
                           description: Such as RUNNING.
                         message:
                           type: string
-                          description: Why not.
+                          description: Ray's explanation of that status.
                         serveDeploymentStatuses:
                           type: object
                           additionalProperties:
@@ -6562,15 +6557,15 @@ spec:
                                 description: Such as HEALTHY.
                               message:
                                 type: string
-                                description: Why not.
-                            description: Ray's word on one deployment.
+                                description: Ray's explanation of that status.
+                            description: One deployment, as Ray reports it.
                           description: By name.
-                      description: Ray's word on one application.
+                      description: One application, as Ray reports it.
                     description: By name.
                   targetCapacity:
                     type: integer
                     format: int32
-                    description: Its share of the replicas, if upgrades are incremental.
+                    description: Its share of replicas in an incremental upgrade.
                   trafficRoutedPercent:
                     type: integer
                     format: int32
@@ -6758,7 +6753,7 @@ spec:
                           description: Such as RUNNING.
                         message:
                           type: string
-                          description: Why not.
+                          description: Ray's explanation of that status.
                         serveDeploymentStatuses:
                           type: object
                           additionalProperties:
@@ -6769,15 +6764,15 @@ spec:
                                 description: Such as HEALTHY.
                               message:
                                 type: string
-                                description: Why not.
-                            description: Ray's word on one deployment.
+                                description: Ray's explanation of that status.
+                            description: One deployment, as Ray reports it.
                           description: By name.
-                      description: Ray's word on one application.
+                      description: One application, as Ray reports it.
                     description: By name.
                   targetCapacity:
                     type: integer
                     format: int32
-                    description: Its share of the replicas, if upgrades are incremental.
+                    description: Its share of replicas in an incremental upgrade.
                   trafficRoutedPercent:
                     type: integer
                     format: int32
