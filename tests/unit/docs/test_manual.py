@@ -24,6 +24,11 @@ def prose(page):
     return re.sub(r"^ *```.*?^ *```", "", read(page), flags=re.MULTILINE | re.DOTALL)
 
 
+def exists(path):
+    """A package that was removed leaves its bytecode behind, so a folder must hold something else."""
+    return path.is_file() or (path.is_dir() and any(each.name != "__pycache__" for each in path.iterdir()))
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
@@ -57,7 +62,7 @@ def test_every_path_exists(page):
     named += re.findall(r"(?<![\w/])(?:examples|tests)/[\w/]+\.\w+", read(page))
     made_elsewhere = {"logs/", "crds/", "config/"}  # By the sandbox, or by whoever supplies an operator.
     bases = (ROOT, ROOT / "src/trimtab")
-    assert {each for each in named if not any((base / each).exists() for base in bases)} <= made_elsewhere
+    assert {each for each in named if not any(exists(base / each) for base in bases)} <= made_elsewhere
 
 
 def test_every_page_that_the_code_names_exists():
