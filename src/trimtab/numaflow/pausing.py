@@ -18,7 +18,6 @@ from trimtab.numaflow.annotations import ALLOW_DATA_LOSS, REQUIRES_DRAIN
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status_of
-from trimtab.numaflow.labels import State
 from trimtab.numaflow.risk import Strategy
 from trimtab.numaflow.status import NumaflowContext
 from trimtab.planning.annotations import Annotation
@@ -100,7 +99,7 @@ def pipelines(ctx: Context, isb: Sequence[str] | None = None, in_service: bool =
         (each, rollouts[each.controller.uid])
         for each in sorted(ctx.observed.secondary_objects(PIPELINE), key=lambda each: each.name)
         if each.controller and each.controller.uid in rollouts and not each.terminating
-        if (each.metadata.labels.get(labels.STATE) == State.PROMOTED) == in_service
+        if (each.metadata.labels.get(labels.STATE) == labels.State.PROMOTED) == in_service
         if isb is None or (each.spec or {}).get(ISB_FIELD) in isb
     ]
 

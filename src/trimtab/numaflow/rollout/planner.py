@@ -9,7 +9,6 @@ from functools import partial
 
 from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import config, finalizer, labels, status
-from trimtab.numaflow.config import Settings
 from trimtab.numaflow.labels import Retirement, State, state_of
 from trimtab.numaflow.risk import Risk, Strategy, strategy_for
 from trimtab.numaflow.rollout import adoption, health, riders
@@ -26,7 +25,7 @@ from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, read, write
 
 
-def plan(observed: Observed, workload: Workload[RolloutContext], settings: Settings) -> Plan:
+def plan(observed: Observed, workload: Workload[RolloutContext], settings: config.Settings) -> Plan:
     subject = observed.subject
     if subject.terminating:
         return _finalize(observed, workload)

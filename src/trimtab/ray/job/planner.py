@@ -24,7 +24,6 @@ from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
 from trimtab.ray.job import cleanup, diagnosis, lifecycle, starting, status, stopping, validation
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import FINISHED, Job, Phase, phase_of
-from trimtab.ray.job.stopping import Stop
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
 from trimtab.ray.settings import Settings
 
@@ -113,7 +112,7 @@ def _plan_deletion(observed: Observed, settings: Settings) -> Plan:
         return Plan([release])
     if is_held and ctx.record:
         ctx.poll_ray()
-    stop = stopping.before_deletion(ctx) if is_held else Stop(is_done=True)
+    stop = stopping.before_deletion(ctx) if is_held else stopping.Stop(is_done=True)
     stages: list[Stage] = [stop.calls, list(stopping.release_submitter(ctx))]
     if stop.is_done:
         return ctx.plan([*stages, stop.rechecks, release])

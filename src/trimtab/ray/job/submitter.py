@@ -159,12 +159,14 @@ def _literal(text: str) -> str:
 
 
 def pod_groups(job: Job, cluster: Cluster) -> Iterator[Dependent]:
+    """Volcano's PodGroup for the job, with room for the submitter."""
     if job.settings.batch_scheduler is BatchScheduler.VOLCANO and not job.selected_cluster:
         submitters = [_as_group(job, cluster)] if joins_gang(job) else []
         yield gang.volcano_pod_group(cluster, gang.minimum(cluster, submitters))
 
 
 def cluster_annotations(job: Job, cluster: Cluster) -> dict[str, str]:
+    """YuniKorn's task groups for the cluster, with one for the submitter."""
     wanted = job.settings.batch_scheduler is BatchScheduler.YUNIKORN and gang.is_gang(cluster)
     if not wanted or not joins_gang(job) or gang.TASK_GROUPS in job.subject.metadata.annotations:
         return {}

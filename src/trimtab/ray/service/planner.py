@@ -26,7 +26,6 @@ from trimtab.ray.service import clusters, retirement, routing, shutdown, status,
 from trimtab.ray.service.clusters import TOKEN
 from trimtab.ray.service.context import STATE, ServiceContext, ServiceState
 from trimtab.ray.service.roles import Roles
-from trimtab.ray.service.routing import ENDPOINT_SLICE, GATEWAY, HTTP_ROUTE
 from trimtab.ray.service.serve_cluster import ServeCluster
 from trimtab.ray.service.spec import Service, excludes_head
 from trimtab.ray.settings import Settings
@@ -145,11 +144,11 @@ def _route(ctx: ServiceContext) -> list[Change]:
 
 
 def ray_service_kind(settings: Settings) -> Kind:
-    slices = Watch(ENDPOINT_SLICE, labels.ORIGIN_NAME, label_names_parent=True, optional=True)
+    slices = Watch(routing.ENDPOINT_SLICE, labels.ORIGIN_NAME, label_names_parent=True, optional=True)
     watches = [
         dependents.watch(SERVICE),
-        dependents.watch(GATEWAY, optional=True),
-        dependents.watch(HTTP_ROUTE, optional=True),
+        dependents.watch(routing.GATEWAY, optional=True),
+        dependents.watch(routing.HTTP_ROUTE, optional=True),
         Watch(TOKEN, labels.ORIGIN_NAME, label_names_parent=True),
         slices,
     ]

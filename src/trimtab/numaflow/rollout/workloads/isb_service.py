@@ -8,7 +8,6 @@ from trimtab.model.text import some
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.annotations import REQUIRES_DRAIN, UNUSED_SINCE
 from trimtab.numaflow.api import crds, inner, others
-from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import State, TrialResult, state_of
 from trimtab.numaflow.risk import Risk, Strategy
 from trimtab.numaflow.rollout import riders
@@ -104,6 +103,6 @@ class ISBService(Workload[RolloutContext]):
         return Assessment(True)
 
 
-def _users(ctx: RolloutContext, isb: Child) -> list[Content]:
+def _users(ctx: RolloutContext, isb: Child) -> list[others.Content]:
     pipelines = ctx.observed.secondary_objects(others.PIPELINE)
     return [each for each in pipelines if (each.spec or {}).get(inner.ISB_FIELD) == isb.name]
