@@ -73,8 +73,9 @@ model.observed planning.kind planning.observed Setback=Backoff Surroundings=Seco
 model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
     topic_of=retry_key_of
 numaflow.api.others Sealed=SecretContent
+numaflow.api.progress numaflow.api.crds
 numaflow.api.specs Workload=ChildTemplate
-numaflow.config numaflow.kinds surroundings=_secondary
+numaflow.config numaflow.api.inner numaflow.kinds Amount=Count surroundings=_secondary
 numaflow.labels Result=TrialResult
 numaflow.lifetime numaflow.finalizer PATIENCE_SECONDS=TIMEOUT_SECONDS claim=add farewell=finalize
 numaflow.log_errors planning.reasons SDK_MISMATCH=Reason.SDK_MISMATCH
@@ -85,17 +86,19 @@ numaflow.pausing numaflow.annotations planning.reasons numaflow.rollout.workload
     awaits_bystanders=ISBService.drain
 numaflow.placeholders numaflow.manifests
 numaflow.risk mended_for_mono_vertex=corrected_for_mono_vertex
-numaflow.rollout.adoption was_run_by_another=definition_of infer=definition_of
+numaflow.rollout.adoption numaflow.rollout.context was_run_by_another=definition_of infer=definition_of
+    earlier_pods=RolloutContext.earlier_pods
 numaflow.rollout.analysis numaflow.rollout.strategies.analysis Outcome=Assessment conduct=assess
     call_off=terminate
 numaflow.rollout.assessment numaflow.rollout.strategies.records numaflow.rollout.strategies.assessment
     Judgement=Assessment judge=by_schedule
 numaflow.rollout.buffers numaflow.rollout.workloads.pipeline choose=Pipeline.prepare
 numaflow.rollout.child numaflow.annotations EARLIER_PODS=EARLIER_PODS.key
-numaflow.rollout.crashes LOG_PATIENCE_SECONDS=LOG_WAIT_SECONDS Finding=PodFault
-numaflow.rollout.definition numaflow.rollout.spec numaflow.rollout.adoption ANNOTATION=DEFINITION.key
-    Rider=RenderedRider Order=RolloutSpec read_order=read_rollout_spec stored_on=definition_of
-    risk_between=Workload.risk
+numaflow.rollout.crashes numaflow.rollout.health LOG_PATIENCE_SECONDS=LOG_WAIT_SECONDS Finding=PodFault
+    examine=diagnose_pods
+numaflow.rollout.definition numaflow.rollout.spec numaflow.rollout.child numaflow.rollout.adoption
+    ANNOTATION=DEFINITION.key Rider=RenderedRider Order=RolloutSpec read_order=read_rollout_spec
+    stored_on=definition_of risk_between=Workload.risk
 numaflow.rollout.draining numaflow.rollout.strategies.pause_and_drain numaflow.rollout.workloads.pipeline
     RESPITE_SECONDS=BACKOFF_SECONDS note_ingestion=Pipeline.prepare is_drained_for=drain
     steer=pause_while_needed pace_resume=resume_speed
@@ -110,6 +113,7 @@ numaflow.rollout.scene numaflow.rollout.context Scene=RolloutContext
 numaflow.rollout.shapes numaflow.rollout.workload numaflow.rollout.workloads.monovertex
     numaflow.rollout.workloads.pipeline numaflow.rollout.workloads.isb_service Shape=Workload
     MONO_VERTEX=MonoVertex PIPELINE=Pipeline ISB_SERVICE=ISBService
+numaflow.settings numaflow.config
 numaflow.status numaflow.api.crds planning.status numaflow.pausing SUCCESSFUL=Reason.SUCCESSFUL
     Standing=NumaflowContext compose=NumaflowContext.build_status new_warning=NumaflowContext.new_warning
     is_urgent=RolloutStatus.awaited blindness=report_missing_api pause_times=with_transition
@@ -127,7 +131,8 @@ ray.cluster.autoscaler ray.cluster.features.autoscaler RESIZES_IN_PLACE=RESIZES_
 ray.cluster.casualties ray.cluster.pods.dead_pods INFANCY_SECONDS=SHORT_LIFE_SECONDS
     FREE_STRIKES=FREE_REPLACEMENTS strike_topic=_retry_key clear_away=remove_dead
 ray.cluster.census ray.cluster.context ray.cluster.pods.inventory Census=Inventory take_census=take_inventory
-ray.cluster.certificates ray.cluster.features.certificates CertificateCondition=ReportedCondition
+ray.cluster.certificates ray.cluster.features.certificates ray.cluster.features.tls
+    CertificateCondition=ReportedCondition chain=dependents
 ray.cluster.command ray.cluster.pods.command ray.cluster.spec is_users_own=Cluster.has_own_command
 ray.cluster.diagnosis ray.cluster.pods.diagnosis
 ray.cluster.disruption_budget ray.cluster.features.disruption_budget companions=dependents
@@ -139,21 +144,22 @@ ray.cluster.feature Feature.companions=dependents
 ray.cluster.fence ray.cluster.fault_tolerance.fence keep_record=update_records holds_back=blocks_successor
     introduce=name_predecessors follow_up=track_predecessors
 ray.cluster.gang ray.cluster.features.gang
-ray.cluster.gang.kai ray.cluster.features.gang.kai
-ray.cluster.gang.members ray.cluster.features.gang.members hand_over=assign_scheduler
-ray.cluster.gang.plugins ray.cluster.features.gang.plugins companions=dependents
-ray.cluster.gang.volcano ray.cluster.features.gang.volcano companions=dependents
-ray.cluster.gang.yunikorn ray.cluster.features.gang.yunikorn
+ray.cluster.gang.kai ray.cluster.features.gang QUEUE=KAI_QUEUE
+ray.cluster.gang.members ray.cluster.features.gang hand_over=assign_scheduler
+ray.cluster.gang.plugins ray.cluster.features.gang POD_GROUP=PLUGINS_POD_GROUP companions=dependents
+ray.cluster.gang.volcano ray.cluster.features.gang POD_GROUP=VOLCANO_POD_GROUP QUEUE=VOLCANO_QUEUE
+    companions=dependents pod_group=volcano_pod_group
+ray.cluster.gang.yunikorn ray.cluster.features.gang
 ray.cluster.handover ray.cluster.workers.replicas awaits=wait_for_stop held_places=wait_for_indices
-ray.cluster.head ray.cluster.head.one_head SURPLUS_TOPIC=SURPLUS_KEY
-    FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS close_succession=record_finished_head
+ray.cluster.head ray.cluster.one_head SURPLUS_TOPIC=SURPLUS_KEY FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS
+    close_succession=record_finished_head
 ray.cluster.history ray.cluster.features.history
 ray.cluster.ingress ray.cluster.features.ingress companions=dependents
 ray.cluster.kind ray.cluster.planner
-ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key are_held=is_waiting
+ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key has_consent=CONSENT.read are_held=is_waiting
     must_be_remade=needs_recreating
 ray.cluster.liaison ray.cluster.workers.drain_requests Survey=Activity Liaison=DrainRequests
-ray.cluster.lineage ray.cluster.head.lineage
+ray.cluster.lineage ray.cluster.one_head
 ray.cluster.network_policy ray.cluster.features.network_policy ray.labels companions=dependents
 ray.cluster.notices ray.cluster.workers.node_notices notice=reason_to_leave
 ray.cluster.pod_defaults ray.cluster.pods.build
@@ -171,7 +177,7 @@ ray.cluster.services ray.cluster.features.services ENABLE_SERVE_SERVICE=ENABLE_S
 ray.cluster.serving ray.cluster.features.serving
 ray.cluster.stamps ray.cluster.pods.stamps
 ray.cluster.suspension Phase=SuspensionPhase
-ray.cluster.tenures ray.cluster.fault_tolerance.head_records ANNOTATION=RUNNING_HEADS.key Tenure=HeadRecord
+ray.cluster.tenures ray.cluster.fault_tolerance.fence ANNOTATION=RUNNING_HEADS.key Tenure=HeadRecord
     read=RUNNING_HEADS.read render=RUNNING_HEADS.encode
 ray.cluster.testimony ray.cluster.pods.liveness Inquiry=LivenessCheck
 ray.cluster.tls ray.cluster.features.tls companions=dependents
@@ -183,6 +189,7 @@ ray.dashboard ray.dashboard.nodes ray.dashboard.jobs
 ray.embedded planning.dependents converge_services=converge Host=ClusterView is_in_office=is_live_head
 ray.gauges ray.metrics
 ray.job.attempt ray.job.context Attempt=JobContext
+ray.job.gang ray.job.submitter ray.job.validation
 ray.job.kind ray.job.planner
 ray.job.lifecycle next_move=next_transition
 ray.job.ray_api ray.dashboard.jobs ray.dashboard.client Report=JobReport
@@ -196,18 +203,19 @@ ray.job.submitter job_companion=submitter_job
 ray.job.triggers suspension_is_asked=suspension_is_requested resumption_is_asked=resumption_is_requested
     time_is_up=deadline_has_passed ray_stays_silent=dashboard_stays_down
 ray.job.waiting ray.job.diagnosis obstacle=diagnose silence=dashboard_fault
-ray.labels ray.cluster.annotations ray.cluster.head.lineage FT_ENABLED=FT_ENABLED.key
+ray.labels ray.cluster.annotations ray.cluster.one_head FT_ENABLED=FT_ENABLED.key
     OVERWRITE_COMMAND=OVERWRITE_COMMAND.key NO_HEAD_RESTART=NO_HEAD_RESTART.key HEAD_LINEAGE=HEAD_LINEAGE.key
 ray.log_errors planning.reasons VERSION_SKEW=Reason.VERSION_SKEW
 ray.service.config ray.service.spec read=read_config
 ray.service.deadline ray.service.upgrade judge=check_deadline
 ray.service.endings ray.service.shutdown TIMED_OUT=Reason.INITIALIZING_TIMEOUT
     DELETION_PATIENCE_SECONDS=DELETION_TIMEOUT_SECONDS
-ray.service.gateway trouble=why_not_routed
+ray.service.gateway ray.service.routing wanted=gateway_and_route trouble=why_not_routed
 ray.service.kind ray.service.planner
-ray.service.memory ray.service.state ANNOTATION=STATE.key Memory=ServiceState recall=ServiceState.stored
+ray.service.memory ray.service.context ray.service.serve_cluster ANNOTATION=STATE.key Memory=ServiceState
+    recall=ServiceState.stored
 ray.service.serve_api ray.dashboard.serve Deployment=DeploymentStatus Report=ServeReport
-ray.service.services lead_to=all_select
+ray.service.services ray.service.routing stable=stable_services lead_to=all_select
 ray.service.site ray.service.serve_cluster ray.dashboard.client SEND_TIMEOUT_SECONDS=DEPLOY_TIMEOUT_SECONDS
     PATIENCE_SECONDS=UNREACHABLE_SECONDS Site=ServeCluster
 ray.service.status planning.status ray.api.service INITIALIZING=Reason.INITIALIZING finish=build

@@ -211,3 +211,22 @@ async def test_a_call_to_a_pod_is_sent_once_and_only_if_the_stage_before_it_comp
         await world.wait(100)
 
         assert sent == ["/call"] * is_confirmed
+
+
+@pytest.mark.parametrize("dropped", [[], ["causes"]])
+@story
+async def test_one_bad_edit_gives_one_warning_whether_or_not_the_crd_keeps_causes(dropped):
+    async with ready_cluster(Setup(workers=1)) as world:
+        world.server.pruned = {"rayclusters": dropped}
+        (group,) = world.cluster["spec"]["workerGroupSpecs"]
+        edit = {"spec": {"workerGroupSpecs": [group | {"minReplicas": 99}]}}
+        world.server.patch("rayclusters", NAMESPACE, NAME, edit)
+        await world.wait(60)
+        world.restart(world.processes[0], 1)
+        await world.wait(60)
+        rested_at = now()
+        await world.wait(300)
+
+        warnings = [each["reason"] for each in world.storage.all("events") if each["type"] == "Warning"]
+        assert warnings == ["InvalidRayClusterSpec"]
+        assert requests(world, "PATCH", "rayclusters", rested_at) == []

@@ -14,7 +14,7 @@ from trimtab.model.core import Custom
 from trimtab.model.meta import Key
 from trimtab.model.schema import StoredCondition
 from trimtab.planning.kind import Gauge, Kind
-from trimtab.planning.reasons import Category, Reason
+from trimtab.planning.reasons import Reason
 from trimtab.planning.status import READY, UP_TO_DATE, Status, read
 
 HEAL_BUCKETS = (1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600)
@@ -83,8 +83,8 @@ class Outages:
             if outage := self._open.pop(new.uid, None):
                 self._on_healed(outage[1], self._clock() - outage[0])
         elif outage := self._open.get(new.uid):
-            # An outage is counted under its first fault. A wait stands in only until there is one.
-            if _is_wait(outage[1]) and not _is_wait(ready.reason):
+            # An outage is counted under its first reason, unless that only says that pods are starting.
+            if outage[1] in (Reason.PODS_STARTING, Reason.PROGRESSING):
                 self._open[new.uid] = outage[0], ready.reason
         elif (was := read(old, Status).condition(READY)) and _ends_readiness(was, ready):
             self._open[new.uid] = self._clock(), ready.reason
@@ -120,10 +120,6 @@ def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
             yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
     for gauge in kind.gauges(subject):
         yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
-
-
-def _is_wait(reason: str) -> bool:
-    return Reason(reason).category is Category.WAIT
 
 
 def _ends_readiness(before: StoredCondition, now: StoredCondition) -> bool:

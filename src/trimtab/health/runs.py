@@ -154,10 +154,8 @@ def quoting(cause: Cause, clue: Clue | None) -> Cause:
     if clue is None:
         return cause
     summary = f'{cause.summary}{QUOTE_MARK}"{clue.quote}". {clue.remark}'.rstrip()
-    reason = Reason(clue.reason or cause.reason)
-    return replace(
-        cause, reason=reason, summary=summary, advice=clue.advice or cause.advice, quote=clue.quote
-    )
+    reason, advice = Reason(clue.reason or cause.reason), clue.advice or cause.advice
+    return replace(cause, reason=reason, summary=summary, advice=advice, detail="", quote=clue.quote)
 
 
 def _probe_failure(

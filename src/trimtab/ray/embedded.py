@@ -176,7 +176,9 @@ class ClusterView:
             return None
         if (cause := self.status.cause()) is None:
             return Cause(Reason.PODS_STARTING, f"RayCluster {self.name} is being made.")
-        return replace(cause, summary=f"RayCluster {self.name}: {cause.summary}")
+        # These two are progress to the cluster, but they end whatever runs on it.
+        is_wait = cause.transient and cause.reason not in (Reason.RECREATING, Reason.DELETING)
+        return replace(cause, summary=f"RayCluster {self.name}: {cause.summary}", transient=is_wait)
 
     @property
     def fault(self) -> Cause | None:

@@ -79,3 +79,9 @@ def test_an_odd_status_does_not_cost_the_scrape():
     text = generate_latest(metrics.registry).decode()
     assert 'kind="RayJob",name="demo",namespace="team",reason=""} 1.0' in text
     assert "kuberay_service_info{" in text
+
+
+def test_a_wait_that_says_more_than_that_pods_are_starting_names_the_repair():
+    assert healed(*map(subject, ("", "PodsStarting", "HeadStopping", "PodsStarting", ""))) == [
+        ("HeadStopping", 3)
+    ]

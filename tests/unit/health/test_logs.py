@@ -5,7 +5,10 @@ import time
 import pytest
 
 from tests.unit.health.pods import TRACEBACK
-from trimtab.health.logs import COMMON, LogReader, Recogniser
+from trimtab.health.logs import COMMON, Clue, LogReader, Recogniser
+from trimtab.health.runs import quoting
+from trimtab.planning.cause import Cause
+from trimtab.planning.reasons import Reason
 from trimtab.ray.log_errors import READER
 
 USAGE = "Usage: ray start [OPTIONS]\nTry 'ray start --help' for help.\n\n"
@@ -84,3 +87,9 @@ def test_no_log_holds_up_the_event_loop(line: str) -> None:
     began = time.process_time()
     READER((line + "\n") * 200)
     assert time.process_time() - began < 0.25
+
+
+def test_a_recognised_error_replaces_what_kubernetes_said_of_the_probe():
+    probe = Cause(Reason.PROBE_FAILING, "It fails its probe.", detail="its readiness probe: no answer")
+    cause = quoting(probe, Clue("No handshake", reason=Reason.SDK_MISMATCH))
+    assert (cause.reason, cause.quote, cause.detail) == (Reason.SDK_MISMATCH, "No handshake", "")

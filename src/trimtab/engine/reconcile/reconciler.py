@@ -174,12 +174,14 @@ class Reconciler:
     async def _write_status(self, subject: Custom, plan: Plan, execution: Execution) -> None:
         state = execution.state
         write = None if plan.status is None else write_status(self._kind.resource, subject, plan.status)
+        # If only `causes` differs, as when the CRD drops it, the user has been warned already.
+        warning = plan.warning if write and write.changes["status"].keys() != {"causes"} else None
         if write is not None and self._pruning.is_futile(write.changes["status"]):
             write = None
             # The CRD drops the whole change, so the event is the only way to tell the user.
-            if plan.warning and state.warned_of != plan.warning:
-                self._warn(subject, plan.warning)
-            state.warned_of = plan.warning
+            if warning and state.warned_of != warning:
+                self._warn(subject, warning)
+            state.warned_of = warning
         if write is None:
             state.backoffs.pop(STATUS_KEY, None)
         elif not plan.urgent or (plan.provisional and (state.status_due_at or len(self._queue))):
@@ -188,7 +190,7 @@ class Reconciler:
                 return
         state.status_due_at = None
         if write is not None:
-            await self._send_status(write, plan.warning, execution)
+            await self._send_status(write, warning, execution)
 
     async def _send_status(self, write: Patch, warning: Cause | None, execution: Execution) -> None:
         execution.last_patched = None

@@ -116,7 +116,8 @@ def _ready(stored: RayServiceStatus, roles: Roles, endpoints: int, cause: Cause 
     has_served = before in _HAS_SERVED or (bool(roles.active.cluster) and before != Reason.INITIALIZING)
     reason = Reason.ZERO_SERVE_ENDPOINTS if has_served else Reason.INITIALIZING
     cause = cause or Cause(reason, "No pod takes requests.")
-    return Condition.because(READY, False, replace(cause, reason=reason, transient=not has_served))
+    is_wait = cause.transient and not has_served
+    return Condition.because(READY, False, replace(cause, reason=reason, transient=is_wait))
 
 
 def _upgrading(roles: Roles, ready: Condition, cause: Cause | None) -> Condition:

@@ -6,7 +6,7 @@ from tests.support.manifests import group
 from tests.unit.ray.harness import actions
 from tests.unit.ray.job.harness import bad_image
 from tests.unit.ray.job.test_diagnosis import GATED, UNSCHEDULABLE, refusal
-from tests.unit.ray.service.harness import Serve, head_with, serve_config, serving, workers
+from tests.unit.ray.service.harness import Serve, head_with, serve_config, serving, starting, workers
 from trimtab.health.trial import PROGRESS_DEADLINE, RETRY, Stopwatch
 from trimtab.planning.plan import Create
 
@@ -146,3 +146,9 @@ def test_a_trial_with_fewer_groups_ends_when_they_come_back():
     first, harness.next_serve = harness.active, Serve(status="DEPLOYING")
     assert harness.edit(workers()).settle(after=5).pending
     assert list(harness.edit(workers(group("extra"))).settle().clusters) == [first.name]
+
+
+def test_a_first_start_that_has_a_fault_is_not_stored_as_a_wait():
+    harness = starting(Serve(**IMPORT_ERROR))
+    assert (harness.reason("Ready"), harness.reason()) == ("Initializing", "DeployFailed")
+    assert harness.status["causes"]["Ready"]["wait"] is False
