@@ -283,7 +283,7 @@ def leaving_the_choice_of_victims_to_the_autoscaler(patch):
 @safeguard
 def removing_replicas_whole(patch):
     def keep_remnants(ctx, group, replicas):
-        staying = ([pod for pod in replica if not groups._is_leaving(ctx, pod)] for replica in replicas)
+        staying = ([pod for pod in replica if not ctx.is_leaving(pod)] for replica in replicas)
         return [replica for replica in staying if replica]
 
     patch(groups, "_keep_whole_replicas", keep_remnants)
