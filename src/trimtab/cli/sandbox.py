@@ -56,7 +56,7 @@ def up(
         )
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
-    with _plain_errors(), _Steps() as steps, Sandbox.start(_folder(directory), options, steps.show) as box:
+    with _exit_on_error(), _Steps() as steps, Sandbox.start(_folder(directory), options, steps.show) as box:
         box.detach()
     typer.echo(_summary(box), err=True)
     typer.echo(f"export KUBECONFIG={shlex.quote(str(box.kubeconfig))}")
@@ -67,7 +67,7 @@ def down(directory: Directory = None) -> None:
     """Stop the sandbox and everything in it. Its logs stay."""
     try:
         box = Sandbox.attach(_folder(directory))
-    except SandboxError as error:  # Already down is what was asked for.
+    except SandboxError as error:  # It is down already, so this is no failure.
         typer.echo(f"Nothing to stop: {error}.")
         return
     box.stop()
@@ -77,7 +77,7 @@ def down(directory: Directory = None) -> None:
 @app.command()
 def status(directory: Directory = None) -> None:
     """Show the nodes and what has been done to them. Exits with 1 if no sandbox is running."""
-    with _plain_errors():
+    with _exit_on_error():
         box = Sandbox.attach(_folder(directory))
         faults = box.faults()
         readiness = _readiness(box)
@@ -101,15 +101,11 @@ def execute(
     directory: Directory = None,
 ) -> None:
     """Run a command inside the sandbox's network, with kubectl on its PATH and KUBECONFIG set."""
-    with _plain_errors():
+    with _exit_on_error():
         box = Sandbox.attach(_folder(directory))
         argv = box.command(command)
-        path = os.pathsep.join([*os.get_exec_path(), str(box.program("kubectl").parent)])
-        settings = {
-            "KUBECONFIG": str(box.inner_kubeconfig),
-            "KUBECACHEDIR": str(box.kubectl_cache),
-            "PATH": path,
-        }
+        settings = {"KUBECONFIG": str(box.inner_kubeconfig), "KUBECACHEDIR": str(box.kubectl_cache)}
+        settings["PATH"] = os.pathsep.join([*os.get_exec_path(), str(box.program("kubectl").parent)])
         try:
             os.execvpe(argv[0], argv, os.environ | settings)
         except OSError as error:
@@ -119,7 +115,7 @@ def execute(
 @app.command()
 def cut(node: NodeName, directory: Directory = None) -> None:
     """Pull a node's network cable."""
-    with _plain_errors():
+    with _exit_on_error():
         Sandbox.attach(_folder(directory)).cut(node)
     typer.echo(f"The cable of {node} is cut.")
 
@@ -127,7 +123,7 @@ def cut(node: NodeName, directory: Directory = None) -> None:
 @app.command()
 def mend(node: NodeName, directory: Directory = None) -> None:
     """Plug a node's network cable back in."""
-    with _plain_errors():
+    with _exit_on_error():
         Sandbox.attach(_folder(directory)).mend(node)
     typer.echo(f"The cable of {node} is plugged in.")
 
@@ -137,11 +133,8 @@ class _Steps(Progress):
 
     def __init__(self) -> None:
         console = Console(stderr=True)
-        columns = (
-            SpinnerColumn(finished_text="[green]✓"),
-            TextColumn("{task.description}"),
-            TimeElapsedColumn(),
-        )
+        spinner = SpinnerColumn(finished_text="[green]✓")
+        columns = (spinner, TextColumn("{task.description}"), TimeElapsedColumn())
         super().__init__(*columns, console=console, disable=not console.is_terminal)
 
     @contextlib.contextmanager
@@ -154,7 +147,7 @@ class _Steps(Progress):
 
 
 @contextlib.contextmanager
-def _plain_errors() -> Iterator[None]:
+def _exit_on_error() -> Iterator[None]:
     try:
         yield
     except SandboxError as error:
@@ -174,10 +167,8 @@ def _parse_image(argument: str) -> tuple[str, Path]:
 
 
 def _summary(box: Sandbox) -> str:
-    count = len(box.nodes)
-    summary = (
-        f"The sandbox is up, with {count} {'simulated' if box.simulated else 'real'} node{'s' * (count > 1)}."
-    )
+    count, kind = len(box.nodes), "simulated" if box.simulated else "real"
+    summary = f"The sandbox is up, with {count} {kind} node{'s' * (count > 1)}."
     if box.fallback_reason:
         summary += f"\nThis host forbids namespaces ({box.fallback_reason}), so pods run no programs."
     return summary

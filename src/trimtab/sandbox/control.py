@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import ExitStack
 from typing import Literal
 
 import msgspec
@@ -31,8 +32,14 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 def send(layout: Layout, request: Request) -> Faults:
+    """Sends a request to the running sandbox, and returns the faults that are then in place."""
     try:
-        with _connect(layout) as connection, connection.makefile("rb") as replies:
+        with ExitStack() as stack, socket.socket(socket.AF_UNIX) as connection:
+            # Going through a descriptor keeps the path short, however deep the folder is.
+            folder = os.open(layout.state, os.O_PATH)
+            stack.callback(os.close, folder)
+            connection.connect(f"/proc/self/fd/{folder}/{CONTROL_SOCKET}")
+            replies = stack.enter_context(connection.makefile("rb"))
             connection.sendall(msgspec.json.encode(request) + b"\n")
             reply = msgspec.json.decode(replies.readline(), type=Reply)
     except (OSError, msgspec.DecodeError) as error:
@@ -40,17 +47,3 @@ def send(layout: Layout, request: Request) -> Faults:
     if reply.error:
         raise SandboxError(reply.error)
     return reply.faults
-
-
-def _connect(layout: Layout) -> socket.socket:
-    # Going through a descriptor keeps the path short, however deep the folder is.
-    folder = os.open(layout.state, os.O_PATH)
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.connect(f"/proc/self/fd/{folder}/{CONTROL_SOCKET}")
-    except OSError:
-        connection.close()
-        raise
-    finally:
-        os.close(folder)
-    return connection

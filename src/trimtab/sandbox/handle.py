@@ -1,4 +1,4 @@
-"""The sandbox as its users see it."""
+"""`Sandbox`, with which a program starts a cluster, injects faults into it and stops it."""
 
 import contextlib
 import fcntl
@@ -64,8 +64,8 @@ class Sandbox:
     def detach(self) -> None:
         """Let the cluster outlive this process."""
         if self._supervisor and self._supervisor.stdin:
-            with self._supervisor.stdin as lifeline:
-                lifeline.write(b"detach\n")
+            with self._supervisor.stdin as pipe:
+                pipe.write(b"detach\n")
             self._supervisor = None
 
     def stop(self) -> None:

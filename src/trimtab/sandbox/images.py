@@ -131,7 +131,7 @@ esac
 
 
 def from_folder(folder: Path, *, has_entrypoint: bool, rooted: Iterable[str] = (), user: str = "") -> Image:
-    """`rooted` are the files below `folder/rootfs`, each of which gets the same path in the image."""
+    """An image of the user's programs. `rooted` are the files in `folder/rootfs`, which go at its root."""
     links = {path: str(folder / "rootfs" / path) for path in rooted}
     if any(path.startswith("bin/") for path in links):  # This takes the place of the host's /bin.
         links = {"bin/sh": "/usr/bin/sh", "bin/bash": "/usr/bin/bash"} | links

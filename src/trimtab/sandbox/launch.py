@@ -30,8 +30,7 @@ def launch(layout: Layout, options: Options, progress: Progress) -> subprocess.P
         cache = Cache(default_root(), progress)
         refusal = namespaces.why_forbidden()
         simulated = bool(options.simulated_nodes or refusal)
-        needs = install.everything(cache, options.ray_versions, sealed=not refusal, real=not simulated)
-        asyncio.run(needs)
+        asyncio.run(install.everything(cache, options.ray_versions, sealed=not refusal, real=not simulated))
         blueprint = Blueprint(
             directory=str(layout.directory),
             cache=str(cache.root),

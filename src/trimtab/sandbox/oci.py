@@ -53,12 +53,8 @@ def build(image: Image, identity: str) -> tuple[Blob, Blob, Blob]:
     description = {"architecture": "amd64", "os": "linux", "config": settings, "rootfs": rootfs}
     config = Blob("application/vnd.oci.image.config.v1+json", json.dumps(description).encode())
     kind = "application/vnd.oci.image.manifest.v1+json"
-    manifest = {
-        "schemaVersion": 2,
-        "mediaType": kind,
-        "config": config.descriptor,
-        "layers": [layer.descriptor],
-    }
+    parts = {"config": config.descriptor, "layers": [layer.descriptor]}
+    manifest = {"schemaVersion": 2, "mediaType": kind, **parts}
     return Blob(kind, json.dumps(manifest).encode()), config, layer
 
 
@@ -67,12 +63,11 @@ def is_layout(folder: Path) -> bool:
 
 
 def read_layout(folder: Path) -> tuple[Blob, ...]:
-    """The same parts of the one image in an OCI layout, such as `buildah push IMAGE oci:FOLDER` writes."""
+    """Reads the blobs of the one image in an OCI layout, such as `buildah push IMAGE oci:FOLDER` writes."""
 
     def blob(descriptor: dict[str, str]) -> Blob:
-        return Blob(
-            descriptor["mediaType"], folder.joinpath("blobs", *descriptor["digest"].split(":")).read_bytes()
-        )
+        path = folder.joinpath("blobs", *descriptor["digest"].split(":"))
+        return Blob(descriptor["mediaType"], path.read_bytes())
 
     try:
         (only,) = json.loads((folder / "index.json").read_bytes())["manifests"]

@@ -46,7 +46,9 @@ class Registry:
         return blobs[0] if blobs else None
 
     async def _parts(self, reference: Reference) -> tuple[oci.Blob, ...]:
-        content, moves = images.follow_retags(reference, self._retags())
+        path = self._blueprint.layout.retags
+        retags = msgspec.json.Decoder(images.Retag).decode_lines(path.read_bytes()) if path.exists() else []
+        content, moves = images.follow_retags(reference, retags)
         if (folder := images.extra_folder(content, self._blueprint.images)) and oci.is_layout(folder):
             return oci.read_layout(folder)
         image = await self._image(content)
@@ -57,9 +59,8 @@ class Registry:
             root = folder / "rootfs"
             rooted = sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
             user = (folder / "user").read_text().strip() if (folder / "user").is_file() else ""
-            return images.from_folder(
-                folder, has_entrypoint=(folder / "entrypoint").is_file(), rooted=rooted, user=user
-            )
+            has_entrypoint = (folder / "entrypoint").is_file()
+            return images.from_folder(folder, has_entrypoint=has_entrypoint, rooted=rooted, user=user)
         if version := images.ray_version(reference):
             return images.ray(await ray.install(self._cache, version))
         if reference.repository == "redis":
@@ -70,10 +71,6 @@ class Registry:
         if reference == Reference.parse(images.PAUSE):
             return images.pause(_busybox().read_bytes())
         return None
-
-    def _retags(self) -> list[images.Retag]:
-        path = self._blueprint.layout.retags
-        return msgspec.json.Decoder(images.Retag).decode_lines(path.read_bytes()) if path.exists() else []
 
 
 def _busybox() -> Path:

@@ -21,7 +21,10 @@ from trimtab.sandbox.layout import Blueprint, Pids
 
 
 def main(blueprint: Blueprint, listener: int) -> None:
-    inside = _spawn_inside(blueprint, listener)
+    command = [sys.executable, "-m", "trimtab.sandbox.inside.cluster", blueprint.directory, str(listener)]
+    if blueprint.sealed:
+        command = [sys.executable, "-m", "trimtab.sandbox.gate", blueprint.directory, *command]
+    inside = subprocess.Popen(linux.tied_to_parent(command), stdin=subprocess.DEVNULL, pass_fds=[listener])
     network = None
     try:
         blueprint.layout.pids.write_bytes(msgspec.json.encode(Pids(os.getpid(), inside.pid)))
@@ -35,13 +38,6 @@ def main(blueprint: Blueprint, listener: int) -> None:
         if network is not None:
             namespaces.kill_members(network)
         shutil.rmtree(blueprint.layout.scratch, ignore_errors=True)
-
-
-def _spawn_inside(blueprint: Blueprint, listener: int) -> subprocess.Popen[bytes]:
-    command = [sys.executable, "-m", "trimtab.sandbox.inside", blueprint.directory, str(listener)]
-    if blueprint.sealed:
-        command = [sys.executable, "-m", "trimtab.sandbox.gate", blueprint.directory, *command]
-    return subprocess.Popen(linux.tied_to_parent(command), stdin=subprocess.DEVNULL, pass_fds=[listener])
 
 
 def _open_gate(pid: int, blueprint: Blueprint) -> int:

@@ -24,13 +24,9 @@ def generate() -> dict[str, str]:
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
     )
-    names = [
-        *(x509.DNSName(host) for host in (*_HOSTS, "kubernetes.default.svc.cluster.local")),
-        *(
-            x509.IPAddress(ip_address(ip))
-            for ip in (addresses.LOOPBACK, addresses.HUB, addresses.API_SERVICE)
-        ),
-    ]
+    hosts = (*_HOSTS, "kubernetes.default.svc.cluster.local")
+    ips = map(ip_address, (addresses.LOOPBACK, addresses.HUB, addresses.API_SERVICE))
+    names = [*map(x509.DNSName, hosts), *map(x509.IPAddress, ips)]
     issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key())
     server = (
         _certificate(_SERVER, server_key)

@@ -1,19 +1,28 @@
-"""Bring the cluster up in order, then do to it what the control socket asks."""
+"""The process that runs the cluster: `python -m trimtab.sandbox.inside.cluster FOLDER FD`.
+
+It starts the programs in order, prints a line once they are ready, and then serves the control socket.
+"""
 
 import asyncio
 import contextlib
+import resource
 import signal
 import socket
+import sys
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
+import structlog
+import uvloop
 
 from trimtab.kube.api import Api
+from trimtab.kube.transport import HttpTransport
 from trimtab.sandbox.config import control_plane, network
 from trimtab.sandbox.control import Faults, Reply, Request
 from trimtab.sandbox.errors import SandboxError
 from trimtab.sandbox.inside import relay
-from trimtab.sandbox.inside.api import exists
+from trimtab.sandbox.inside.api import AdminCredentials, exists
 from trimtab.sandbox.inside.daemons import Daemons
 from trimtab.sandbox.inside.real_nodes import RealNodes
 from trimtab.sandbox.inside.simulated.nodes import SimulatedNodes
@@ -38,11 +47,8 @@ class Cluster:
         self._faults = Faults()
         self._servers: list[asyncio.Server] = []  # uvloop closes a Unix server that nothing refers to.
         self._one_at_a_time = asyncio.Lock()
-        self._nodes: Nodes = (
-            SimulatedNodes(blueprint, api, tasks, self._daemons)
-            if blueprint.simulated
-            else RealNodes(blueprint, api, tasks, self._daemons)
-        )
+        nodes_type = SimulatedNodes if blueprint.simulated else RealNodes
+        self._nodes: Nodes = nodes_type(blueprint, api, tasks, self._daemons)
 
     async def start(self, listener: socket.socket) -> None:
         blueprint, daemons = self._blueprint, self._daemons
@@ -113,3 +119,28 @@ class Cluster:
         if node not in nodes:
             raise SandboxError(f"there is no node named {node!r}: the sandbox has {nodes[0]} to {nodes[-1]}")
         return node
+
+
+async def main(blueprint: Blueprint, listener: socket.socket) -> None:
+    task = asyncio.current_task()
+    assert task
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    transport = HttpTransport(AdminCredentials(blueprint))
+    async with contextlib.aclosing(transport), asyncio.TaskGroup() as tasks:
+        cluster = Cluster(blueprint, Api(transport), tasks)
+        await cluster.start(listener)
+        print("ready", flush=True)
+        await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    # Standard output is only for the line that says that the cluster is ready.
+    structlog.configure(logger_factory=structlog.WriteLoggerFactory(sys.stderr))
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # Containers inherit it.
+    try:
+        uvloop.run(main(Blueprint.load(Path(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))))
+    except* SandboxError as failures:
+        print(failures.exceptions[0], file=sys.stderr)
+    except* asyncio.CancelledError:
+        pass

@@ -70,15 +70,11 @@ class Daemons:
             raise SandboxError(f"gave up waiting for {what}: see {self._layout.logs}") from None
 
     async def _keep_running(self, name: str, argv: Sequence[str]) -> None:
-        log = self._layout.log(name)
+        log, command = self._layout.log(name), linux.tied_to_parent(argv)
         while True:
             with log.open("ab") as output:
                 process = self._processes[name] = await asyncio.create_subprocess_exec(
-                    *linux.tied_to_parent(argv),
-                    stdin=DEVNULL,
-                    stdout=output,
-                    stderr=STDOUT,
-                    env=self._environment,
+                    *command, stdin=DEVNULL, stdout=output, stderr=STDOUT, env=self._environment
                 )
             try:
                 await process.wait()

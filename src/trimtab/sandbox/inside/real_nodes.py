@@ -39,9 +39,8 @@ class RealNodes:
         to_registry = relay.to(lambda: asyncio.open_unix_connection(REGISTRY_SOCKET))
         await asyncio.start_server(to_registry, addresses.HUB, addresses.REGISTRY_PORT)
         system = [path for path in map(Path, images.HOST_FOLDERS) if path.exists()]
-        spec = node_config.base_spec(
-            json.loads(await daemons.run(["ctr", "oci", "spec"])), system + self._shared
-        )
+        default_spec = json.loads(await daemons.run(["ctr", "oci", "spec"]))
+        spec = node_config.base_spec(default_spec, system + self._shared)
         daemons.start("kube-scheduler", control_plane.scheduler())
         daemons.start("coredns", ["coredns", "-conf", "Corefile"])
         await asyncio.gather(*(self._start_node(name, spec) for name in blueprint.nodes))
@@ -73,9 +72,8 @@ class RealNodes:
         async def containerd_listens() -> bool:
             return Path(f"/proc/{pid}/root/run/containerd/containerd.sock").exists()
 
-        daemons.start(
-            f"{node}-containerd", self._on(node, ["containerd", f"--config={folder}/containerd.toml"])
-        )
+        containerd = ["containerd", f"--config={folder}/containerd.toml"]
+        daemons.start(f"{node}-containerd", self._on(node, containerd))
         await daemons.wait_for(f"containerd on {node}", containerd_listens)
         await self.start_kubelet(node)
         # kube-proxy backs off for seconds if it does not find its Node.
@@ -84,9 +82,8 @@ class RealNodes:
 
     async def _make_machine(self, node: str) -> int:
         command = [sys.executable, "-m", "trimtab.sandbox.inside.machine", node, self._blueprint.directory]
-        machine = self._machines[node] = await asyncio.create_subprocess_exec(
-            *command, *self._shared, stdout=PIPE
-        )
+        machine = await asyncio.create_subprocess_exec(*command, *self._shared, stdout=PIPE)
+        self._machines[node] = machine
         if not (machine.stdout and await machine.stdout.readline()):
             raise SandboxError(f"the namespaces of {node} could not be made")
         return machine.pid

@@ -1,4 +1,4 @@
-"""Carry connections across the sandbox's border: the API server's in, and the registry's out."""
+"""Forwards connections between the host and the sandbox: in to the API server, and out to the registry."""
 
 import asyncio
 import contextlib

@@ -26,9 +26,8 @@ class Bundle:
         prefix = self.prefix(cache)
         worker = [sys.executable, "-P", "-m", "trimtab.sandbox.install.conda_worker"]
         command: list[str | Path] = [*worker, prefix, cache.downloads / "conda", *self.specs]
-        return await cache.provide(
-            prefix, f"Installing {self.title}", lambda: run_installer(self.title, command)
-        )
+        description = f"Installing {self.title}"
+        return await cache.provide(prefix, description, lambda: run_installer(self.title, command))
 
 
 CONTROL_PLANE = Bundle(

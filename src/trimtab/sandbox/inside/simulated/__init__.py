@@ -1,1 +1,1 @@
-"""Nodes without containers: a scheduler and any number of kubelets, played by one event loop."""
+"""Nodes without containers: a scheduler and any number of kubelets, simulated in one event loop."""

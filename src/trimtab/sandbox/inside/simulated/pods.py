@@ -41,7 +41,7 @@ class Pods:
                 await self._report(pod, rules.ready_again(datetime.now(UTC)), STRATEGIC_MERGE)
 
     def _changed(self, pod: Pod) -> None:
-        if self._next_step(pod):
+        if rules.next_step(pod, started=pod.uid in self._started):
             self._due[pod.uid] = pod
             self._enqueue(pod.uid)
         else:
@@ -50,9 +50,6 @@ class Pods:
     def _deleted(self, pod: Pod) -> None:
         self._due.pop(pod.uid, None)
         self._started.discard(pod.uid)
-
-    def _next_step(self, pod: Pod) -> Step | None:
-        return rules.next_step(pod, started=pod.uid in self._started)
 
     def _enqueue(self, uid: str) -> None:
         if uid not in self._taken:
@@ -76,7 +73,7 @@ class Pods:
 
     async def _advance(self, pod: Pod) -> bool:
         """Take the pod's next step. Returns False, having awaited nothing, if it must wait for a node."""
-        step = self._next_step(pod)
+        step = rules.next_step(pod, started=pod.uid in self._started)
         if step is Step.BIND:
             return await self._bind(pod)
         if step and not self._pool.is_alive(pod.spec.node_name):

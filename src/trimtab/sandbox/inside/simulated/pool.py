@@ -1,7 +1,7 @@
 """Which simulated nodes exist, which of them are alive, and whose turn it is to take a pod."""
 
 from collections import deque
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Network
 
 from trimtab.sandbox.inside.simulated import rules
 from trimtab.sandbox.inside.simulated.views import Node, Pod
@@ -39,6 +39,6 @@ class NodePool:
         # Two million pods go by before an address is used again.
         offset = self._pods_addressed % (self._range.num_addresses - _NODE_ADDRESSES - 2)
         self._pods_addressed += 1
-        address = str(IPv4Address(int(self._range.network_address) + _NODE_ADDRESSES + 1 + offset))
+        address = str(self._range[_NODE_ADDRESSES + 1 + offset])
         self.pod_addresses[node].append(address)
         return address

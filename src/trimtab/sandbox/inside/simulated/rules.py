@@ -12,6 +12,12 @@ from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 _CAPACITY = {"cpu": "100000", "memory": "1000Ti", "ephemeral-storage": "1000Ti", "pods": "100000"}
 _POD_CONDITIONS = ("PodScheduled", "PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready")
+_HEALTHY = (
+    ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
+    ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
+    ("PIDPressure", "False", "KubeletHasSufficientPID"),
+    ("Ready", "True", "KubeletReady"),
+)
 
 
 class Step(Enum):
@@ -61,17 +67,8 @@ def new_node(name: str, address: str, now: datetime) -> Json:
 
 def healthy_node(now: datetime) -> Json:
     times = dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), timestamp(now.timestamp()))
-    conditions = (
-        ("MemoryPressure", "False", "KubeletHasSufficientMemory"),
-        ("DiskPressure", "False", "KubeletHasNoDiskPressure"),
-        ("PIDPressure", "False", "KubeletHasSufficientPID"),
-        ("Ready", "True", "KubeletReady"),
-    )
-    return {
-        "conditions": [
-            {"type": kind, "status": status, "reason": why, **times} for kind, status, why in conditions
-        ]
-    }
+    conditions = [{"type": kind, "status": status, "reason": why, **times} for kind, status, why in _HEALTHY]
+    return {"conditions": conditions}
 
 
 def lease(node: Node, now: datetime) -> Json:
@@ -88,7 +85,8 @@ def lease(node: Node, now: datetime) -> Json:
 
 def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Json:
     time = timestamp(now.timestamp())
-    inits = pod.spec.init_containers
+    conditions = [{"type": kind, "status": "True", "lastTransitionTime": time} for kind in _POD_CONDITIONS]
+    inits = [_container(c, time, runs=c.restart_policy == "Always") for c in pod.spec.init_containers]
     return {
         "phase": "Running",
         "startTime": time,
@@ -96,12 +94,8 @@ def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Jso
         "podIPs": [{"ip": address}],
         "hostIP": host_address,
         "hostIPs": [{"ip": host_address}],
-        "conditions": [
-            {"type": kind, "status": "True", "lastTransitionTime": time} for kind in _POD_CONDITIONS
-        ],
-        "initContainerStatuses": [
-            _container(each, time, runs=each.restart_policy == "Always") for each in inits
-        ],
+        "conditions": conditions,
+        "initContainerStatuses": inits,
         "containerStatuses": [_container(each, time, runs=True) for each in pod.spec.containers],
     }
 
