@@ -26,7 +26,7 @@ cli.connection cli.common Connection=Client
 cli.crds cli.manifests command=crds_command
 cli.dry_run client.dry_run
 cli.launch client.launch Launch=LaunchOptions rehearse=preview
-cli.report client.explain client.causes Verdict=CauseInfo Report=Explanation compile_report=explain
+cli.report client.explain client.causes _compat Verdict=CauseInfo Report=Explanation compile_report=explain
     verdict_in=readiness warnings_in=warnings
 cli.survey client.inspector PLANNER_LOG_LINES=LOG_LINES Survey=Inspector
 engine.backoff engine.reconcile.retry_state STRIKE_DELAYS=REPAIR_DELAYS
@@ -44,7 +44,7 @@ engine.neighbourhood engine.watch.secondary Neighbourhood=SecondaryIndex
 engine.observer engine.reconcile.triggers LARGE_FAMILY=MANY_CHILDREN SECONDS_PER_RELATIVE=SECONDS_PER_CHILD
     Observer=Triggers
 engine.operator EngineOptions.avoid_rivals=avoid_competitors Operator.rehearse=dry_run
-engine.poller engine.polling.poller engine.polling.api_reads
+engine.poller engine.polling.poller _compat engine.polling.api_reads
 engine.polling.poller Poller.answers=results
 engine.proxy_dialer engine.polling.proxy_dialer
 engine.pruning engine.reconcile.pruning
@@ -54,12 +54,14 @@ engine.rivals engine.leadership.competitors Rival=Competitor Rivals=Competitors
 engine.vitals engine.metrics Census=ObjectCollector
 engine.writer engine.reconcile.writer
 health.diagnosis planning.reasons PODS_STARTING=Reason.PODS_STARTING Diagnosis.asks=requests
-health.inquiry health.evidence Inquiry=DiagnosisContext
+health.inquiry health.evidence _compat Inquiry=DiagnosisContext
 health.loss GRACE_ANNOTATION=NODE_LOSS_GRACE.key Testimony=Liveness Verdict=NodeVerdict
+    grace_for=NODE_LOSS_GRACE.read
 health.runs planning.reasons OOM_KILLED=Reason.OOM_KILLED CRASH_LOOP=Reason.CRASH_LOOP
     EXITED=Reason.CONTAINER_EXITED PROBE_FAILING=Reason.PROBE_FAILING INIT_STUCK=Reason.INIT_CONTAINER_STUCK
     Finding=Candidate
-health.symptoms INIT_PATIENCE_SECONDS=INIT_PATIENCE.default init_patience=INIT_PATIENCE.read
+health.symptoms INIT_PATIENCE=INIT_TIME_LIMIT.key INIT_PATIENCE_SECONDS=INIT_TIME_LIMIT.default
+    init_patience=INIT_TIME_LIMIT.read
 health.trial DEADLINE=PROGRESS_DEADLINE.key Verdict=TrialFailure
 kube.transport Request=ApiRequest
 model.agenda planning.context Agenda=Context
@@ -73,7 +75,7 @@ model.observed planning.kind planning.observed Setback=Backoff Surroundings=Seco
 model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
     topic_of=retry_key_of
 numaflow.api.others Sealed=SecretContent
-numaflow.api.progress numaflow.api.crds
+numaflow.api.progress _compat numaflow.api.crds
 numaflow.api.specs Workload=ChildTemplate
 numaflow.config numaflow.api.inner numaflow.kinds Amount=Count surroundings=_secondary
 numaflow.labels Result=TrialResult
@@ -131,8 +133,7 @@ ray.cluster.autoscaler ray.cluster.features.autoscaler RESIZES_IN_PLACE=RESIZES_
 ray.cluster.casualties ray.cluster.pods.dead_pods INFANCY_SECONDS=SHORT_LIFE_SECONDS
     FREE_STRIKES=FREE_REPLACEMENTS strike_topic=_retry_key clear_away=remove_dead
 ray.cluster.census ray.cluster.context ray.cluster.pods.inventory Census=Inventory take_census=take_inventory
-ray.cluster.certificates ray.cluster.features.certificates ray.cluster.features.tls
-    CertificateCondition=ReportedCondition chain=dependents
+ray.cluster.certificates ray.cluster.features.tls CertificateCondition=ReportedCondition chain=dependents
 ray.cluster.command ray.cluster.pods.command ray.cluster.spec is_users_own=Cluster.has_own_command
 ray.cluster.diagnosis ray.cluster.pods.diagnosis
 ray.cluster.disruption_budget ray.cluster.features.disruption_budget companions=dependents
@@ -151,24 +152,25 @@ ray.cluster.gang.volcano ray.cluster.features.gang POD_GROUP=VOLCANO_POD_GROUP Q
     companions=dependents pod_group=volcano_pod_group
 ray.cluster.gang.yunikorn ray.cluster.features.gang
 ray.cluster.handover ray.cluster.workers.replicas awaits=wait_for_stop held_places=wait_for_indices
-ray.cluster.head ray.cluster.one_head SURPLUS_TOPIC=SURPLUS_KEY FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS
-    close_succession=record_finished_head
+ray.cluster.head ray.cluster.one_head _compat SURPLUS_TOPIC=SURPLUS_KEY
+    FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS close_succession=record_finished_head
 ray.cluster.history ray.cluster.features.history
 ray.cluster.ingress ray.cluster.features.ingress companions=dependents
 ray.cluster.kind ray.cluster.planner
 ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key has_consent=CONSENT.read are_held=is_waiting
     must_be_remade=needs_recreating
-ray.cluster.liaison ray.cluster.workers.drain_requests Survey=Activity Liaison=DrainRequests
+ray.cluster.liaison ray.cluster.workers.drain Survey=Activity Liaison=DrainRequests
 ray.cluster.lineage ray.cluster.one_head
 ray.cluster.network_policy ray.cluster.features.network_policy ray.labels companions=dependents
 ray.cluster.notices ray.cluster.workers.node_notices notice=reason_to_leave
-ray.cluster.pod_defaults ray.cluster.pods.build
+ray.cluster.pod_defaults ray.cluster.pods.build add=_add_operator_defaults
 ray.cluster.pods ray.cluster.pods.build blueprint=shared_manifest
 ray.cluster.policy ray.cluster.annotations
 ray.cluster.probes ray.cluster.pods.probes
-ray.cluster.readiness ray.cluster.status
+ray.cluster.readiness planning.observed ray.cluster.status failed_writes=Observed.failed_writes.fget
+    ready_condition=_ready
 ray.cluster.redis_cleanup ray.cluster.fault_tolerance.redis_cleanup TIMEOUT_ANNOTATION=TIMEOUT.key
-    Waiting=Unfinished
+    Waiting=Unfinished problems=TIMEOUT.problems
 ray.cluster.redis_store ray.cluster.fault_tolerance.redis_store
 ray.cluster.replicas ray.cluster.workers.replicas
 ray.cluster.rolling ray.cluster.workers.rolling PROBATION_SECONDS=STABLE_SECONDS
@@ -176,17 +178,22 @@ ray.cluster.services ray.cluster.features.services ENABLE_SERVE_SERVICE=ENABLE_S
     companions=dependents
 ray.cluster.serving ray.cluster.features.serving
 ray.cluster.stamps ray.cluster.pods.stamps
+ray.cluster.status ray.api.cluster is_urgent=RayClusterStatus.awaited
 ray.cluster.suspension Phase=SuspensionPhase
 ray.cluster.tenures ray.cluster.fault_tolerance.fence ANNOTATION=RUNNING_HEADS.key Tenure=HeadRecord
     read=RUNNING_HEADS.read render=RUNNING_HEADS.encode
 ray.cluster.testimony ray.cluster.pods.liveness Inquiry=LivenessCheck
 ray.cluster.tls ray.cluster.features.tls companions=dependents
+ray.cluster.updates ray.cluster.context confirm_spec=ClusterContext.cluster_recheck.fget
 ray.cluster.work ray.cluster.context Work=ClusterContext create_topic=create_key delete_topic=delete_key
     unlist=retire_head
 ray.cluster.workers ray.cluster.workers.groups
 ray.cronjob.planner TICK_ANNOTATION=TICK.key
+ray.cronjob.spec CONCURRENCY=CONCURRENCY_POLICY.key STARTING_DEADLINE=START_DEADLINE.key
+    SUCCESSES_KEPT=SUCCESS_HISTORY.key FAILURES_KEPT=FAILURE_HISTORY.key
 ray.dashboard ray.dashboard.nodes ray.dashboard.jobs
-ray.embedded planning.dependents converge_services=converge Host=ClusterView is_in_office=is_live_head
+ray.embedded planning.dependents ray.cluster.spec converge_services=converge Host=ClusterView
+    dashboard_port=Cluster.dashboard_port.fget is_in_office=is_live_head
 ray.gauges ray.metrics
 ray.job.attempt ray.job.context Attempt=JobContext
 ray.job.gang ray.job.submitter ray.job.validation
@@ -196,7 +203,7 @@ ray.job.ray_api ray.dashboard.jobs ray.dashboard.client Report=JobReport
 ray.job.record ray.job.spec ANNOTATION=ATTEMPT.key Record=AttemptRecord write=Job.store_record
 ray.job.running ray.job.starting make_cluster=create_cluster keep_companions=converge_dependents
 ray.job.spec phase_in=phase_of
-ray.job.status client.causes implied_ready=readiness is_urgent=RayJobStatus.awaited
+ray.job.status _compat client.causes implied_ready=readiness is_urgent=RayJobStatus.awaited
 ray.job.stopping PATIENCE_SECONDS=STOP_TIMEOUT_SECONDS DELETION_PATIENCE_SECONDS=DELETION_TIMEOUT_SECONDS
     stop_after_failure=after_failure may_be_deleted=before_deletion
 ray.job.submitter job_companion=submitter_job
@@ -206,6 +213,7 @@ ray.job.waiting ray.job.diagnosis obstacle=diagnose silence=dashboard_fault
 ray.labels ray.cluster.annotations ray.cluster.one_head FT_ENABLED=FT_ENABLED.key
     OVERWRITE_COMMAND=OVERWRITE_COMMAND.key NO_HEAD_RESTART=NO_HEAD_RESTART.key HEAD_LINEAGE=HEAD_LINEAGE.key
 ray.log_errors planning.reasons VERSION_SKEW=Reason.VERSION_SKEW
+ray.service.clusters GROUP_COUNT=WORKER_GROUPS.key
 ray.service.config ray.service.spec read=read_config
 ray.service.deadline ray.service.upgrade judge=check_deadline
 ray.service.endings ray.service.shutdown TIMED_OUT=Reason.INITIALIZING_TIMEOUT
@@ -213,16 +221,19 @@ ray.service.endings ray.service.shutdown TIMED_OUT=Reason.INITIALIZING_TIMEOUT
 ray.service.gateway ray.service.routing wanted=gateway_and_route trouble=why_not_routed
 ray.service.kind ray.service.planner
 ray.service.memory ray.service.context ray.service.serve_cluster ANNOTATION=STATE.key Memory=ServiceState
-    recall=ServiceState.stored
+    recall=ServiceState.stored keep=STATE.encode
+ray.service.retirement DELETE_AFTER=DELETE_TIME.key
+ray.service.roles _compat
 ray.service.serve_api ray.dashboard.serve Deployment=DeploymentStatus Report=ServeReport
 ray.service.services ray.service.routing stable=stable_services lead_to=all_select
 ray.service.site ray.service.serve_cluster ray.dashboard.client SEND_TIMEOUT_SECONDS=DEPLOY_TIMEOUT_SECONDS
-    PATIENCE_SECONDS=UNREACHABLE_SECONDS Site=ServeCluster
+    PATIENCE_SECONDS=UNREACHABLE_SECONDS Site=ServeCluster endpoints_of=ClusterView.endpoints.func
+ray.service.spec INITIALIZING_TIMEOUT=START_TIMEOUT.key
 ray.service.status planning.status ray.api.service INITIALIZING=Reason.INITIALIZING finish=build
     is_urgent=RayServiceStatus.awaited
 ray.service.succession ray.service.upgrade hindrance=blocker
 ray.service.work ray.service.context Work=ServiceContext
-sandbox.api sandbox.inside.api model.meta Unanswered=KubeError insist=retry Metadata=Meta Object=View
+sandbox.api sandbox.inside.api model.meta _compat Unanswered=KubeError insist=retry Metadata=Meta Object=View
 sandbox.keys sandbox.config.keys
 sandbox.linux mortal=tied_to_parent
 sandbox.simulated sandbox.inside.simulated
@@ -301,7 +312,12 @@ def install() -> None:
     sys.meta_path.insert(0, _Finder())
 
 
-# Statuses are typed now. These three read one as plain JSON, which the release's example did.
+# What Trimtab no longer needs, now that statuses and causes are typed and requests are shared.
+
+ACTIVE, PENDING, FIELD = "activeServiceStatus", "pendingServiceStatus", "progressiveStatus"
+SILENT_SINCE, CREATE_TOPIC = "jobStatusCheckFailureStartTime", "create/head"
+WARNING_TYPES = ("ImageDrift", "VersionSkew", "LeftUndone", "Paused")
+LOG_TAIL, MERGE = {"tailLines": "200", "limitBytes": "262144"}, "application/merge-patch+json"
 
 
 def find_condition(status: dict[str, Any], type: str) -> Any:
@@ -315,3 +331,11 @@ def condition_holds(status: dict[str, Any], type: str) -> bool:
 def cause_in(condition: dict[str, Any]) -> object:
     parse = import_module("trimtab.planning.cause").parse_released_message
     return parse(condition.get("reason", ""), condition.get("message", ""))
+
+
+def named_in(cause: Any) -> tuple[str, str]:
+    return (cause.pod, cause.container) if cause else ("", "")
+
+
+def clue_in(result: Any) -> object:
+    return result.value if result else None

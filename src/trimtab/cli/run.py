@@ -52,8 +52,10 @@ def command(
     enable_leader_election: Annotated[bool, Option(help="Write only while holding the Lease.")] = True,
     leader_election_namespace: Annotated[str, Option(help="Where the Lease is. Empty means our own.")] = "",
     leader_election_lease_duration: Annotated[float, _duration("How long standbys wait for a leader.")] = 15,
-    leader_election_renew_deadline: Annotated[float, _duration("How long writes outlast a renewal.")] = 10,
-    leader_election_retry_period: Annotated[float, _duration("How often the Lease is tried.")] = 2,
+    leader_election_renew_deadline: Annotated[
+        float, _duration("How long the leader may write without renewing the Lease.")
+    ] = 10,
+    leader_election_retry_period: Annotated[float, _duration("How often to take or renew the Lease.")] = 2,
     reconcile_concurrency: Annotated[int, Option(min=1, help="How many objects to work on at once.")] = 32,
     qps: Annotated[float, Option(min=0, help="Requests a second to the API server. 0 means no limit.")] = 0,
     burst: Annotated[int, Option(min=1, help="Requests that may exceed --qps at once.")] = 200,
@@ -82,10 +84,10 @@ def command(
     ] = None,
     enable_metrics: Annotated[bool, Option(help="Also serve KubeRay's kuberay_* metrics.")] = False,
     log_stdout_encoder: Annotated[
-        logs.Encoder | None, Option(help="The default suits where it goes.")
+        logs.Encoder | None, Option(help="The log's format. By default text on a terminal, else JSON.")
     ] = None,
     log_file_path: Annotated[str, Option(help="A file that gets the log too.")] = "",
-    log_file_encoder: Annotated[logs.Encoder, Option(help="The form of that file.")] = logs.Encoder.JSON,
+    log_file_encoder: Annotated[logs.Encoder, Option(help="The format of that file.")] = logs.Encoder.JSON,
     zap_log_level: Annotated[str, Option(hidden=True)] = "",
     zap_devel: Annotated[bool, Option(hidden=True)] = False,
     zap_encoder: Annotated[str, Option(hidden=True)] = "",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.logs import Clue
-from trimtab.health.symptoms import INIT_PATIENCE, Symptom, runs_once, spec_of
+from trimtab.health.symptoms import INIT_TIME_LIMIT, Symptom, runs_once, spec_of
 from trimtab.model.meta import seconds
 from trimtab.model.pod import ContainerStatus, Pod, Terminated
 from trimtab.planning.cause import QUOTE_MARK, Cause
@@ -92,7 +92,7 @@ def initialising(ctx: DiagnosisContext, symptom: Symptom, container: ContainerSt
     clue = ctx.poll_live_log(symptom.pod, container, since=symptom.suspect_at)
     if ctx.now < symptom.fault_at and not (clue and clue.reason):
         return None
-    advice = f"{_READ_THE_LOG} If it is only slow, annotate the pod template with {INIT_PATIENCE.key}: 30m."
+    advice = f"{_READ_THE_LOG} If it is only slow, annotate the pod template with {INIT_TIME_LIMIT.key}: 30m."
     cause = blame(Reason.INIT_CONTAINER_STUCK, symptom.pod, container, "does not finish", advice)
     return Candidate(quoting(cause, clue), _weight(clue))
 

@@ -8,7 +8,7 @@ from trimtab.model.meta import seconds
 from trimtab.model.pod import Container, ContainerStatus, Pod
 from trimtab.planning.annotations import Annotation
 
-INIT_PATIENCE = Annotation(
+INIT_TIME_LIMIT = Annotation(
     "trimtab/init-patience",
     parse_duration,
     120.0,
@@ -126,7 +126,7 @@ def _of_container(pod: Pod, status: ContainerStatus, now: float) -> Symptom | No
 def _running(pod: Pod, status: ContainerStatus, started_at: float, now: float) -> Symptom:
     last = status.last_state.terminated
     if runs_once(pod, status.name):
-        sign, due_at = Sign.INITIALISING, started_at + INIT_PATIENCE.read(pod)
+        sign, due_at = Sign.INITIALISING, started_at + INIT_TIME_LIMIT.read(pod)
         crashed = last is not None and last.exit_code != 0
     else:
         sign, due_at = Sign.UNREADY, _ready_by(pod, status, started_at)

@@ -25,7 +25,13 @@ from trimtab.planning.status import READY, Condition, build, read, write
 from trimtab.ray import embedded
 from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB, RayCronJobStatus, RayJobStatus
 from trimtab.ray.cronjob import schedule
-from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT, CronJob
+from trimtab.ray.cronjob.spec import (
+    CONCURRENCY_POLICY,
+    FAILURE_HISTORY,
+    START_DEADLINE,
+    SUCCESS_HISTORY,
+    CronJob,
+)
 from trimtab.ray.job.spec import FINISHED, Phase, phase_of
 from trimtab.ray.settings import Settings
 
@@ -93,13 +99,13 @@ def _newest_run(ctx: CronJobContext, tick: int | None) -> int:
 def _start(ctx: CronJobContext, last: float, tick: int) -> tuple[list[Stage], Cause | None]:
     """The stages that start the run for this tick, and why it does not start yet."""
     run, subject = f"The run for {timestamp(tick)}", ctx.subject
-    if limit := STARTING_DEADLINE.read(subject):
+    if limit := START_DEADLINE.read(subject):
         if ctx.now > tick + limit:
-            return [], Cause(Reason.RUN_MISSED, f"{run} was skipped: its {STARTING_DEADLINE.key} had passed.")
+            return [], Cause(Reason.RUN_MISSED, f"{run} was skipped: its {START_DEADLINE.key} had passed.")
         ctx.wake(tick + limit + 0.1)
     if RAY_JOB in ctx.observed.unavailable:
         return [], Cause(Reason.API_UNAVAILABLE, f"{run} cannot start. {ctx.observed.unavailable[RAY_JOB]}")
-    concurrency = CONCURRENCY.read(subject) or "Allow"
+    concurrency = CONCURRENCY_POLICY.read(subject) or "Allow"
     active = [job for job in ctx.jobs if phase_of(job) not in FINISHED]
     # From a stale view we might create a job again that has run, and been deleted since.
     confirm = [Recheck(RAY_CRON_JOB, subject.key, subject)]
@@ -119,7 +125,7 @@ def _start(ctx: CronJobContext, last: float, tick: int) -> tuple[list[Stage], Ca
 
 
 def _old_history(ctx: CronJobContext) -> Iterator[Delete]:
-    limits = {(Phase.COMPLETE,): SUCCESSES_KEPT, (Phase.FAILED, Phase.INVALID): FAILURES_KEPT}
+    limits = {(Phase.COMPLETE,): SUCCESS_HISTORY, (Phase.FAILED, Phase.INVALID): FAILURE_HISTORY}
     for phases, limit in limits.items():
         if (kept := limit.read(ctx.subject)) is not None:
             alike = [job for job in ctx.jobs if phase_of(job) in phases and not job.terminating]

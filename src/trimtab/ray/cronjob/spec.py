@@ -48,18 +48,18 @@ def _setting(key: str, parse: Callable[[str], T], meaning: str) -> Annotation[T 
     return Annotation(key, parse, None, "RayCronJob", meaning)
 
 
-CONCURRENCY = _setting(
+CONCURRENCY_POLICY = _setting(
     "trimtab/concurrency-policy",
     _concurrency,
     "What a run does while an earlier job is unfinished: Allow (the default), Forbid or Replace.",
 )
-STARTING_DEADLINE = _setting(
+START_DEADLINE = _setting(
     "trimtab/starting-deadline", _deadline, "How late a run may start, such as 10m. By default, any time."
 )
-SUCCESSES_KEPT = _setting(
+SUCCESS_HISTORY = _setting(
     "trimtab/successful-jobs-history-limit", _count, "How many Complete jobs to keep. By default, all."
 )
-FAILURES_KEPT = _setting(
+FAILURE_HISTORY = _setting(
     "trimtab/failed-jobs-history-limit", _count, "How many failed jobs to keep. By default, all."
 )
 
@@ -77,7 +77,7 @@ class CronJob:
         written = without_nulls(msgspec.json.decode(subject.spec))
         spec, template = convert(written, RayCronJobSpec, "spec"), written["jobTemplate"]
         problems = embedded.name_problems(subject, MAX_NAME) or _job_problems(subject, template, settings)
-        for annotation in (CONCURRENCY, STARTING_DEADLINE, SUCCESSES_KEPT, FAILURES_KEPT):
+        for annotation in (CONCURRENCY_POLICY, START_DEADLINE, SUCCESS_HISTORY, FAILURE_HISTORY):
             problems += annotation.problems(subject)
         if problems:
             raise InvalidSpec(problems)

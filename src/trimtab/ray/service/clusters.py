@@ -30,7 +30,7 @@ _ON = "RayCluster of a RayService"
 SPEC_HASH = text_state(
     "ray.io/hash-without-replicas-and-workers-to-delete", _ON, "A digest of the spec that it was made from."
 )
-GROUP_COUNT = Annotation(
+WORKER_GROUPS = Annotation(
     "ray.io/num-worker-groups",
     lambda text: int(text) if text.isdecimal() else None,
     None,
@@ -70,12 +70,14 @@ def create(service: Service, observed: Observed, name: str, *, is_first: bool) -
 
 def is_stamped(cluster: Custom) -> bool:
     stamps = cluster.metadata.annotations
-    return stamps.get(HASH_FORM) == OUR_FORM and SPEC_HASH in stamps and GROUP_COUNT.read(cluster) is not None
+    return (
+        stamps.get(HASH_FORM) == OUR_FORM and SPEC_HASH in stamps and WORKER_GROUPS.read(cluster) is not None
+    )
 
 
 def matches(service: Service, cluster: Custom) -> bool:
     """Whether the spec can be reached in place: it is the same, or has more groups at its end."""
-    groups, count = service.cluster_spec.get(_GROUPS, []), GROUP_COUNT.read(cluster) or 0
+    groups, count = service.cluster_spec.get(_GROUPS, []), WORKER_GROUPS.read(cluster) or 0
     digest = fingerprints.of_cluster(service.cluster_spec | {_GROUPS: groups[:count]})
     return len(groups) >= count and cluster.metadata.annotations.get(SPEC_HASH) == digest
 
@@ -112,7 +114,7 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
     changed = dependents.differences(wanted, cluster.metadata.annotations)
     changed |= dependents.hand_down(embedded.settings_on(service.subject), cluster)
     changes = {"metadata": {"annotations": changed}}
-    if SIZES_HASH in changed or GROUP_COUNT.key in changed:
+    if SIZES_HASH in changed or WORKER_GROUPS.key in changed:
         spec = {_GROUPS: _resized(service, cluster, append=is_current)}
         yield embedded.patch(cluster, changes | {"spec": spec}, "the spec's worker groups have changed")
     elif changed:
@@ -160,7 +162,7 @@ def _stamps(service: Service) -> dict[str, str]:
     return {
         HASH_FORM: OUR_FORM,
         SPEC_HASH: fingerprints.of_cluster(service.cluster_spec),
-        GROUP_COUNT.key: str(len(groups)),
+        WORKER_GROUPS.key: str(len(groups)),
         SIZES_HASH: fingerprint([_sizes(service, group) for group in groups]),
     }
 

@@ -15,7 +15,7 @@ from trimtab.ray.service import routing
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.upgrade import SETTLING_SECONDS
 
-DELETE_AFTER = Annotation(
+DELETE_TIME = Annotation(
     "trimtab/delete-after",
     moment,
     None,
@@ -32,12 +32,12 @@ def retire(ctx: ServiceContext) -> Iterator[Change]:
         cluster = ClusterView(view, ctx.observed, ctx.service.settings)
         if view.name in ctx.roles.clusters or view.terminating or _is_routed_to(ctx, cluster):
             continue
-        due_at = DELETE_AFTER.read(view)
+        due_at = DELETE_TIME.read(view)
         if due_at is None and _has_served(ctx, cluster):
             delay = max(ctx.service.spec.ray_cluster_deletion_delay_seconds, serve.METRICS_LAG_SECONDS)
             due_at = ctx.now + SETTLING_SECONDS + delay + 0.5
             why = f"it has been replaced, and goes at {timestamp(due_at)}"
-            yield annotate(RAY_CLUSTER, view, DELETE_AFTER.encode(view, due_at), why)
+            yield annotate(RAY_CLUSTER, view, DELETE_TIME.encode(view, due_at), why)
         elif due_at is None or (ctx.wait_until(due_at) and _is_drained(ctx, cluster, due_at)):
             why = "it never served" if due_at is None else "it has been replaced"
             yield Delete(resource=RAY_CLUSTER, target=view, noun="RayCluster", why=why)

@@ -14,7 +14,7 @@ from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.routing import GATEWAY, HTTP_ROUTE
-from trimtab.ray.service.spec import INITIALIZING_TIMEOUT
+from trimtab.ray.service.spec import START_TIMEOUT
 from trimtab.ray.service.status import ROLLING_BACK, SUSPENDED, SUSPENDING, UPGRADING, with_cause
 
 FINALIZER = "ray.io/rayservice-finalizer"
@@ -41,7 +41,7 @@ def plan_suspension(ctx: ServiceContext) -> Plan | None:
 
 def plan_timeout(ctx: ServiceContext) -> Plan | None:
     """The plan for a service that did not start in time, if so. As in KubeRay, that is final."""
-    ready, limit = ctx.stored.condition(READY), INITIALIZING_TIMEOUT.read(ctx.subject)
+    ready, limit = ctx.stored.condition(READY), START_TIMEOUT.read(ctx.subject)
     if ready is None or (last := ctx.stored.cause()) is None:
         return None
     if last.reason is Reason.INITIALIZING_TIMEOUT:

@@ -21,7 +21,7 @@ from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import ServiceTemplate
 from trimtab.ray.settings import Settings
 
-INITIALIZING_TIMEOUT: Annotation[float | None] = Annotation(
+START_TIMEOUT: Annotation[float | None] = Annotation(
     "ray.io/initializing-timeout",
     lambda text: parse_duration(text) if text else None,
     None,
@@ -85,10 +85,10 @@ def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
 
 def _problems(service: Service) -> Iterator[Problem]:
     subject, settings = service.subject, service.settings
-    yield from INITIALIZING_TIMEOUT.problems(subject)
+    yield from START_TIMEOUT.problems(subject)
     yield from trial.PROGRESS_DEADLINE.problems(subject)
-    if INITIALIZING_TIMEOUT.read(subject) == 0:
-        yield Problem(INITIALIZING_TIMEOUT.field, "must be more than 0")
+    if START_TIMEOUT.read(subject) == 0:
+        yield Problem(START_TIMEOUT.field, "must be more than 0")
     if service.spec.ray_cluster_deletion_delay_seconds < 0:
         yield Problem("spec.rayClusterDeletionDelaySeconds", "must not be negative")
     name = service.serve_service.metadata.name

@@ -10,7 +10,7 @@ from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cronjob.planner import TICK, plan
-from trimtab.ray.cronjob.spec import CONCURRENCY, FAILURES_KEPT, STARTING_DEADLINE, SUCCESSES_KEPT
+from trimtab.ray.cronjob.spec import CONCURRENCY_POLICY, FAILURE_HISTORY, START_DEADLINE, SUCCESS_HISTORY
 from trimtab.ray.settings import Settings
 
 
@@ -57,7 +57,7 @@ def minute_of(change):
 
 
 def test_a_tick_makes_kuberays_job():
-    harness = CronJobHarness({"trimtab/node-loss-grace": "1m", CONCURRENCY.key: "Allow"})
+    harness = CronJobHarness({"trimtab/node-loss-grace": "1m", CONCURRENCY_POLICY.key: "Allow"})
     assert (harness.until(0.9), harness.plan().wake_at, harness.ready["status"]) == ([], NOW + 60, "True")
     harness.now = NOW + 60
     assert [type(each) for each in actions(harness.plan())] == [Recheck, Create]
@@ -80,7 +80,7 @@ def test_a_job_that_was_deleted_is_not_made_again():
 
 
 def test_after_a_crash_the_tick_is_recorded_before_its_job_is_cleared_away():
-    harness = CronJobHarness({SUCCESSES_KEPT.key: "0"})
+    harness = CronJobHarness({SUCCESS_HISTORY.key: "0"})
     harness.now = NOW + 60
     harness.step()
     harness.report(1, "Complete")
@@ -129,14 +129,14 @@ def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
     ],
 )
 def test_the_concurrency_policy(policy, phase, jobs, reason):
-    harness = CronJobHarness({CONCURRENCY.key: policy})
+    harness = CronJobHarness({CONCURRENCY_POLICY.key: policy})
     harness.until(1)
     harness.report(1, phase)
     assert (harness.until(2), harness.ready["reason"]) == (jobs, reason)
 
 
 def test_a_replacement_waits_until_the_old_job_has_gone():
-    harness = CronJobHarness({CONCURRENCY.key: "Replace"})
+    harness = CronJobHarness({CONCURRENCY_POLICY.key: "Replace"})
     harness.until(1)
     harness.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
     assert (harness.until(2), harness.ready["reason"]) == ([1], "RunDelayed")
@@ -144,7 +144,7 @@ def test_a_replacement_waits_until_the_old_job_has_gone():
 
 @pytest.mark.parametrize(("late", "jobs", "reason"), [(0.5, [1], "Scheduled"), (0.6, [], "RunMissed")])
 def test_the_starting_deadline(late, jobs, reason):
-    harness = CronJobHarness({STARTING_DEADLINE.key: "30s"})
+    harness = CronJobHarness({START_DEADLINE.key: "30s"})
     assert (harness.until(1 + late), harness.ready["reason"]) == (jobs, reason)
     assert harness.until(2) == [*jobs, 2]
 
@@ -153,9 +153,9 @@ def test_the_starting_deadline(late, jobs, reason):
     ("annotations", "kept"),
     [
         ({}, [1, 2, 3, 4, 5]),
-        ({SUCCESSES_KEPT.key: "1"}, [1, 3, 4, 5]),
-        ({FAILURES_KEPT.key: "1"}, [1, 2, 4, 5]),
-        ({SUCCESSES_KEPT.key: "0", FAILURES_KEPT.key: " 0 "}, [1]),
+        ({SUCCESS_HISTORY.key: "1"}, [1, 3, 4, 5]),
+        ({FAILURE_HISTORY.key: "1"}, [1, 2, 4, 5]),
+        ({SUCCESS_HISTORY.key: "0", FAILURE_HISTORY.key: " 0 "}, [1]),
     ],
 )
 def test_the_history_limits(annotations, kept):
@@ -189,9 +189,12 @@ def test_without_the_rayjob_api_it_says_so():
         ({"job": ray_job(backoffLimit=-1)}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(backoffLimit="1")}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(runtimeEnvYAML="[")}, "spec.jobTemplate.runtimeEnvYAML"),
-        ({"annotations": {CONCURRENCY.key: "forbid"}}, f"metadata.annotations.{CONCURRENCY.key}"),
-        ({"annotations": {STARTING_DEADLINE.key: "0"}}, f"metadata.annotations.{STARTING_DEADLINE.key}"),
-        ({"annotations": {FAILURES_KEPT.key: "-1"}}, f"metadata.annotations.{FAILURES_KEPT.key}"),
+        (
+            {"annotations": {CONCURRENCY_POLICY.key: "forbid"}},
+            f"metadata.annotations.{CONCURRENCY_POLICY.key}",
+        ),
+        ({"annotations": {START_DEADLINE.key: "0"}}, f"metadata.annotations.{START_DEADLINE.key}"),
+        ({"annotations": {FAILURE_HISTORY.key: "-1"}}, f"metadata.annotations.{FAILURE_HISTORY.key}"),
     ],
 )
 def test_the_field_is_named_and_no_job_is_made(fields, field):

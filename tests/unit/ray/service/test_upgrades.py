@@ -8,7 +8,7 @@ from trimtab.model.meta import moment
 from trimtab.planning.plan import Create, Recheck
 from trimtab.planning.requests import HttpSend, SecretKey
 from trimtab.ray.dashboard.serve import METRICS_PATH
-from trimtab.ray.service.retirement import DELETE_AFTER
+from trimtab.ray.service.retirement import DELETE_TIME
 
 
 def holds(status, type):
@@ -91,7 +91,7 @@ def test_a_paused_service_does_not_pass_for_up_to_date():
 def test_the_old_cluster_goes_at_its_time_whoever_leads(spec, stay):
     harness = serving().edit(**spec)
     old = harness.active
-    due = moment(harness.upgrade().clusters[old.name].annotations[DELETE_AFTER.key])
+    due = moment(harness.upgrade().clusters[old.name].annotations[DELETE_TIME.key])
     assert due == pytest.approx(harness.now + stay, abs=1)
     assert old.name in harness.restart_operator().settle(after=stay - 1).clusters
     assert (harness.writes, harness.plan().wake_at) == ([], due)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from trimtab.health import images
 from trimtab.health.diagnosis import Diagnosis, conclude, why_ended
-from trimtab.health.symptoms import INIT_PATIENCE, Sign, Symptom, symptoms_of
+from trimtab.health.symptoms import INIT_TIME_LIMIT, Sign, Symptom, symptoms_of
 from trimtab.model.meta import seconds
 from trimtab.model.pod import Pod
 from trimtab.planning.cause import Cause
@@ -106,7 +106,7 @@ def _needs_head(symptom: Symptom) -> bool:
 
 def _joining(symptom: Symptom, head: Pod, head_ready_at: float) -> Symptom:
     """Counts a worker's wait only from the moment when the head became ready."""
-    patience = INIT_PATIENCE.read(symptom.pod)
+    patience = INIT_TIME_LIMIT.read(symptom.pod)
     since = max(symptom.fault_at - patience, head_ready_at)
     grace = JOIN_SECONDS if _image(symptom.pod) == _image(head) else JOIN_SECONDS_IF_IMAGES_DIFFER
     return symptom._replace(suspect_at=since + min(grace, patience), fault_at=since + patience)
