@@ -1,7 +1,8 @@
 """Keeps the Python names of earlier releases working. Nothing in Trimtab itself uses them.
 
 When you move or rename something that has been released, add it to the table. A row begins with a module, and
-indented lines continue it. Paths leave out `trimtab.`. The other entries of a row are:
+indented lines continue it. Paths leave out `trimtab.`. `a.{b,c} d.*` is short for `a.b d.b` and `a.c d.c`.
+The other entries of a row are:
 
 - `path`: a module that now has names of this one. They are searched in order.
 - `Old=New` or `Old=path:New`: a name that has changed.
@@ -20,12 +21,22 @@ from types import ModuleType
 from typing import Any
 
 _TABLE = """
+cli.{catalogue,dry_run,launch} client.*
+engine.{dialer,poller,proxy_dialer} engine.polling.*
+engine.{events,executor,pruning,queue,reconciler,writer} engine.reconcile.*
+numaflow.rollout.{analysis,progressive,records} numaflow.rollout.strategies.*
+ray.cluster.{embedded_store,fence,redis_cleanup,redis_store} ray.cluster.fault_tolerance.*
+ray.cluster.{auth,autoscaler,disruption_budget,gang,history,ingress,network_policy} ray.cluster.features.*
+ray.cluster.{services,serving,tls} ray.cluster.features.*
+ray.cluster.{command,diagnosis,probes,stamps} ray.cluster.pods.*
+ray.cluster.{drain,replicas,rolling} ray.cluster.workers.*
+sandbox.{api,simulated} sandbox.inside.*
+sandbox.simulated.{nodes,pods,rules,views} sandbox.inside.simulated.*
 check.shape check.schema Doubt=UnknownField
-cli.catalogue client.catalogue cli.common
+cli.catalogue cli.common
 cli.connection cli.common Connection=Client
 cli.crds cli.manifests command=crds_command
-cli.dry_run client.dry_run
-cli.launch client.launch Launch=LaunchOptions rehearse=preview
+cli.launch Launch=LaunchOptions rehearse=preview
 cli.report client.explain client.causes _compat Verdict=CauseInfo Report=Explanation compile_report=explain
     verdict_in=readiness warnings_in=warnings
 cli.survey client.inspector PLANNER_LOG_LINES=LOG_LINES Survey=Inspector
@@ -33,26 +44,20 @@ engine.backoff engine.reconcile.retry_state STRIKE_DELAYS=REPAIR_DELAYS
     STRIKE_MEMORY_SECONDS=REPAIR_MEMORY_SECONDS RELIEF_DELAY_SECONDS=QUOTA_SETTLE_SECONDS
     after_strike=after_repair relieved=_retried_soon
 engine.caches engine.watch.caches
-engine.dialer engine.polling.dialer Unasked=NotSent
-engine.events engine.reconcile.events
-engine.executor engine.reconcile.executor
-engine.family engine.watch.children Concerned=Affected Families=ChildIndex
+engine.dialer Unasked=NotSent
+engine.family engine.watch.indexes Concerned=Affected Families=ChildIndex
 engine.leadership engine.leadership.election
 engine.ledger engine.reconcile.retry_state Account=RetryState Ledger=RetryStates
 engine.metrics Metrics.census=objects
-engine.neighbourhood engine.watch.secondary Neighbourhood=SecondaryIndex
+engine.neighbourhood engine.watch.indexes Neighbourhood=SecondaryIndex
 engine.observer engine.reconcile.triggers LARGE_FAMILY=MANY_CHILDREN SECONDS_PER_RELATIVE=SECONDS_PER_CHILD
     Observer=Triggers
 engine.operator EngineOptions.avoid_rivals=avoid_competitors Operator.rehearse=dry_run
-engine.poller engine.polling.poller _compat engine.polling.api_reads
+engine.poller _compat engine.polling.api_reads
 engine.polling.poller Poller.answers=results
-engine.proxy_dialer engine.polling.proxy_dialer
-engine.pruning engine.reconcile.pruning
-engine.queue engine.reconcile.queue
-engine.reconciler engine.reconcile.reconciler FALSE_START_DELAYS=CONFLICT_DELAYS
+engine.reconciler FALSE_START_DELAYS=CONFLICT_DELAYS
 engine.rivals engine.leadership.competitors Rival=Competitor Rivals=Competitors
 engine.vitals engine.metrics Census=ObjectCollector
-engine.writer engine.reconcile.writer
 health.diagnosis planning.reasons PODS_STARTING=Reason.PODS_STARTING Diagnosis.asks=requests
 health.inquiry health.evidence _compat Inquiry=DiagnosisContext
 health.loss GRACE_ANNOTATION=NODE_LOSS_GRACE.key Testimony=Liveness Verdict=NodeVerdict
@@ -63,6 +68,7 @@ health.runs planning.reasons OOM_KILLED=Reason.OOM_KILLED CRASH_LOOP=Reason.CRAS
 health.symptoms INIT_PATIENCE=INIT_TIME_LIMIT.key INIT_PATIENCE_SECONDS=INIT_TIME_LIMIT.default
     init_patience=INIT_TIME_LIMIT.read
 health.trial DEADLINE=PROGRESS_DEADLINE.key Verdict=TrialFailure
+kube.nesting kube.api
 kube.transport Request=ApiRequest
 model.agenda planning.context Agenda=Context
 model.asks planning.requests Ask=Request Answer=Result Answers=Results
@@ -74,6 +80,7 @@ model.observed planning.kind planning.observed Setback=Backoff Surroundings=Seco
     Delegates=NestedWatch
 model.plan planning.plan STATUS_TOPIC=STATUS_KEY Strike=CountRepair topic_for=retry_key_for
     topic_of=retry_key_of
+model.sharing model.meta
 numaflow.api.others Sealed=SecretContent
 numaflow.api.progress _compat numaflow.api.crds
 numaflow.api.specs Workload=ChildTemplate
@@ -90,8 +97,7 @@ numaflow.placeholders numaflow.manifests
 numaflow.risk mended_for_mono_vertex=corrected_for_mono_vertex
 numaflow.rollout.adoption numaflow.rollout.context was_run_by_another=definition_of infer=definition_of
     earlier_pods=RolloutContext.earlier_pods
-numaflow.rollout.analysis numaflow.rollout.strategies.analysis Outcome=Assessment conduct=assess
-    call_off=terminate
+numaflow.rollout.analysis Outcome=Assessment conduct=assess call_off=terminate
 numaflow.rollout.assessment numaflow.rollout.strategies.records numaflow.rollout.strategies.assessment
     Judgement=Assessment judge=by_schedule
 numaflow.rollout.buffers numaflow.rollout.workloads.pipeline choose=Pipeline.prepare
@@ -106,9 +112,9 @@ numaflow.rollout.draining numaflow.rollout.strategies.pause_and_drain numaflow.r
     steer=pause_while_needed pace_resume=resume_speed
 numaflow.rollout.health numaflow.rollout.workloads.pipeline PROGRESSING=Reason.PROGRESSING
     is_usable=_is_usable vertices_of=_live_vertices
-numaflow.rollout.progressive numaflow.rollout.strategies.progressive numaflow.rollout.strategies.records
-    VERDICT=VERDICT.key pursue=advance release=restore_scale close_record=close
-numaflow.rollout.records numaflow.rollout.strategies.records last=of_trial keep=save
+numaflow.rollout.progressive numaflow.rollout.strategies.records VERDICT=VERDICT.key pursue=advance
+    release=restore_scale close_record=close
+numaflow.rollout.records last=of_trial keep=save
 numaflow.rollout.recycling numaflow.annotations numaflow.status numaflow.rollout.workloads.isb_service
     numaflow.rollout.strategies.retiring UNUSED_SINCE=UNUSED_SINCE.key
 numaflow.rollout.scene numaflow.rollout.context Scene=RolloutContext
@@ -118,7 +124,7 @@ numaflow.rollout.shapes numaflow.rollout.workload numaflow.rollout.workloads.mon
 numaflow.settings numaflow.config
 numaflow.status numaflow.api.crds planning.status numaflow.pausing SUCCESSFUL=Reason.SUCCESSFUL
     Standing=NumaflowContext compose=NumaflowContext.build_status new_warning=NumaflowContext.new_warning
-    is_urgent=RolloutStatus.awaited blindness=report_missing_api pause_times=with_transition
+    is_urgent=RolloutStatus.urgent_fields blindness=report_missing_api pause_times=with_transition
 numaflow.workloads numaflow.api.others
 planning.kind Kind.delegates=nested Kind.surroundings=secondary
 planning.observed Observed.setbacks=backoffs Observed.answers=results Observed.surroundings=secondary
@@ -126,25 +132,21 @@ planning.observed Observed.setbacks=backoffs Observed.answers=results Observed.s
 planning.plan Plan.asks=requests Create.topic=retry_key Patch.topic=retry_key Delete.topic=retry_key
     CountRepair.topic=retry_key
 planning.requests ReadLog.digest=parse HttpGet.digest=parse Outcome.UNASKED=NOT_SENT
-ray.cluster.auth ray.cluster.features.auth ray.cluster.access equip_outsider=add_client_credentials
-    companions=dependents
-ray.cluster.autoscaler ray.cluster.features.autoscaler RESIZES_IN_PLACE=RESIZES_IN_PLACE.key
-    RESETS_TOPIC=RESETS_KEY companions=dependents
+    Outcome.SILENT=UNREACHABLE Outcome.REFUSED=CONNECTION_REFUSED
+ray.cluster.auth ray.cluster.access equip_outsider=add_client_credentials companions=dependents
+ray.cluster.autoscaler RESIZES_IN_PLACE=RESIZES_IN_PLACE.key RESETS_TOPIC=RESETS_KEY companions=dependents
 ray.cluster.casualties ray.cluster.pods.dead_pods INFANCY_SECONDS=SHORT_LIFE_SECONDS
     FREE_STRIKES=FREE_REPLACEMENTS strike_topic=_retry_key clear_away=remove_dead
 ray.cluster.census ray.cluster.context ray.cluster.pods.inventory Census=Inventory take_census=take_inventory
 ray.cluster.certificates ray.cluster.features.tls CertificateCondition=ReportedCondition chain=dependents
-ray.cluster.command ray.cluster.pods.command ray.cluster.spec is_users_own=Cluster.has_own_command
-ray.cluster.diagnosis ray.cluster.pods.diagnosis
-ray.cluster.disruption_budget ray.cluster.features.disruption_budget companions=dependents
-ray.cluster.drain ray.cluster.workers.drain TOPIC=RETRY_KEY
+ray.cluster.command ray.cluster.spec is_users_own=Cluster.has_own_command
+ray.cluster.disruption_budget companions=dependents
+ray.cluster.drain TOPIC=RETRY_KEY
 ray.cluster.drain_order ray.cluster.annotations ray.cluster.pods.inventory ANNOTATION=DRAIN.key
     Order=DrainRecord order_on=DRAIN.read
-ray.cluster.embedded_store ray.cluster.fault_tolerance.embedded_store
 ray.cluster.feature Feature.companions=dependents
-ray.cluster.fence ray.cluster.fault_tolerance.fence keep_record=update_records holds_back=blocks_successor
-    introduce=name_predecessors follow_up=track_predecessors
-ray.cluster.gang ray.cluster.features.gang
+ray.cluster.fence keep_record=update_records holds_back=blocks_successor introduce=name_predecessors
+    follow_up=track_predecessors
 ray.cluster.gang.kai ray.cluster.features.gang QUEUE=KAI_QUEUE
 ray.cluster.gang.members ray.cluster.features.gang hand_over=assign_scheduler
 ray.cluster.gang.plugins ray.cluster.features.gang POD_GROUP=PLUGINS_POD_GROUP companions=dependents
@@ -154,42 +156,34 @@ ray.cluster.gang.yunikorn ray.cluster.features.gang
 ray.cluster.handover ray.cluster.workers.replicas awaits=wait_for_stop held_places=wait_for_indices
 ray.cluster.head ray.cluster.one_head _compat SURPLUS_TOPIC=SURPLUS_KEY
     FREE_SURPLUS_STRIKES=FREE_SURPLUS_REMOVALS close_succession=record_finished_head
-ray.cluster.history ray.cluster.features.history
-ray.cluster.ingress ray.cluster.features.ingress companions=dependents
+ray.cluster.ingress companions=dependents
 ray.cluster.kind ray.cluster.planner
 ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key has_consent=CONSENT.read are_held=is_waiting
     must_be_remade=needs_recreating
 ray.cluster.liaison ray.cluster.workers.drain Survey=Activity Liaison=DrainRequests
 ray.cluster.lineage ray.cluster.one_head
-ray.cluster.network_policy ray.cluster.features.network_policy ray.labels companions=dependents
+ray.cluster.network_policy ray.labels companions=dependents
 ray.cluster.notices ray.cluster.workers.node_notices notice=reason_to_leave
 ray.cluster.pod_defaults ray.cluster.pods.build add=_add_operator_defaults
 ray.cluster.pods ray.cluster.pods.build blueprint=shared_manifest
 ray.cluster.policy ray.cluster.annotations
-ray.cluster.probes ray.cluster.pods.probes
 ray.cluster.readiness planning.observed ray.cluster.status failed_writes=Observed.failed_writes.fget
     ready_condition=_ready
-ray.cluster.redis_cleanup ray.cluster.fault_tolerance.redis_cleanup TIMEOUT_ANNOTATION=TIMEOUT.key
-    Waiting=Unfinished problems=TIMEOUT.problems
-ray.cluster.redis_store ray.cluster.fault_tolerance.redis_store
-ray.cluster.replicas ray.cluster.workers.replicas
-ray.cluster.rolling ray.cluster.workers.rolling PROBATION_SECONDS=STABLE_SECONDS
-ray.cluster.services ray.cluster.features.services ENABLE_SERVE_SERVICE=ENABLE_SERVE_SERVICE.key
-    companions=dependents
-ray.cluster.serving ray.cluster.features.serving
-ray.cluster.stamps ray.cluster.pods.stamps
-ray.cluster.status ray.api.cluster is_urgent=RayClusterStatus.awaited
+ray.cluster.redis_cleanup TIMEOUT_ANNOTATION=TIMEOUT.key Waiting=Unfinished problems=TIMEOUT.problems
+ray.cluster.rolling PROBATION_SECONDS=STABLE_SECONDS
+ray.cluster.services ENABLE_SERVE_SERVICE=ENABLE_SERVE_SERVICE.key companions=dependents
+ray.cluster.status ray.api.cluster is_urgent=RayClusterStatus.urgent_fields
 ray.cluster.suspension Phase=SuspensionPhase
 ray.cluster.tenures ray.cluster.fault_tolerance.fence ANNOTATION=RUNNING_HEADS.key Tenure=HeadRecord
     read=RUNNING_HEADS.read render=RUNNING_HEADS.encode
 ray.cluster.testimony ray.cluster.pods.liveness Inquiry=LivenessCheck
-ray.cluster.tls ray.cluster.features.tls companions=dependents
+ray.cluster.tls companions=dependents
 ray.cluster.updates ray.cluster.context confirm_spec=ClusterContext.cluster_recheck.fget
 ray.cluster.work ray.cluster.context Work=ClusterContext create_topic=create_key delete_topic=delete_key
     unlist=retire_head
 ray.cluster.workers ray.cluster.workers.groups
 ray.cronjob.planner TICK_ANNOTATION=TICK.key
-ray.cronjob.spec CONCURRENCY=CONCURRENCY_POLICY.key STARTING_DEADLINE=START_DEADLINE.key
+ray.cronjob.spec CONCURRENCY=ON_OVERLAP.key STARTING_DEADLINE=START_DEADLINE.key
     SUCCESSES_KEPT=SUCCESS_HISTORY.key FAILURES_KEPT=FAILURE_HISTORY.key
 ray.dashboard ray.dashboard.nodes ray.dashboard.jobs
 ray.embedded planning.dependents ray.cluster.spec converge_services=converge Host=ClusterView
@@ -203,7 +197,7 @@ ray.job.ray_api ray.dashboard.jobs ray.dashboard.client Report=JobReport
 ray.job.record ray.job.spec ANNOTATION=ATTEMPT.key Record=AttemptRecord write=Job.store_record
 ray.job.running ray.job.starting make_cluster=create_cluster keep_companions=converge_dependents
 ray.job.spec phase_in=phase_of
-ray.job.status _compat client.causes implied_ready=readiness is_urgent=RayJobStatus.awaited
+ray.job.status _compat client.causes implied_ready=readiness is_urgent=RayJobStatus.urgent_fields
 ray.job.stopping PATIENCE_SECONDS=STOP_TIMEOUT_SECONDS DELETION_PATIENCE_SECONDS=DELETION_TIMEOUT_SECONDS
     stop_after_failure=after_failure may_be_deleted=before_deletion
 ray.job.submitter job_companion=submitter_job
@@ -230,23 +224,20 @@ ray.service.site ray.service.serve_cluster ray.dashboard.client SEND_TIMEOUT_SEC
     PATIENCE_SECONDS=UNREACHABLE_SECONDS Site=ServeCluster endpoints_of=ClusterView.endpoints.func
 ray.service.spec INITIALIZING_TIMEOUT=START_TIMEOUT.key
 ray.service.status planning.status ray.api.service INITIALIZING=Reason.INITIALIZING finish=build
-    is_urgent=RayServiceStatus.awaited
+    is_urgent=RayServiceStatus.urgent_fields
 ray.service.succession ray.service.upgrade hindrance=blocker
 ray.service.work ray.service.context Work=ServiceContext
-sandbox.api sandbox.inside.api model.meta _compat Unanswered=KubeError insist=retry Metadata=Meta Object=View
+sandbox.api model.meta _compat Unanswered=KubeError insist=retry Metadata=Meta Object=View
 sandbox.keys sandbox.config.keys
 sandbox.linux mortal=tied_to_parent
-sandbox.simulated sandbox.inside.simulated
 sandbox.simulated.fleet sandbox.inside.simulated.pool Fleet=NodePool
-sandbox.simulated.nodes sandbox.inside.simulated.nodes
-sandbox.simulated.pods sandbox.inside.simulated.pods
-sandbox.simulated.rules sandbox.inside.simulated.rules
-sandbox.simulated.views sandbox.inside.simulated.views model.pod model.core Condition=PodCondition
-    NodeMetadata=Meta PodMetadata=Meta
+sandbox.simulated.views model.pod model.core Condition=PodCondition NodeMetadata=Meta PodMetadata=Meta
 """
-ROWS = {
-    f"trimtab.{row.split()[0]}": row.split()[1:] for row in _TABLE.replace("\n ", " ").strip().split("\n")
-}
+ROWS: dict[str, list[str]] = {}
+for _modules, *_entries in map(str.split, _TABLE.replace("\n ", " ").strip().split("\n")):
+    _package, _, _names = _modules.rstrip("}").partition("{")
+    for _name in _names.split(","):
+        ROWS.setdefault(f"trimtab.{_package}{_name}", []).extend(e.replace("*", _name) for e in _entries)
 
 
 class _Finder(MetaPathFinder):
@@ -329,7 +320,7 @@ def condition_holds(status: dict[str, Any], type: str) -> bool:
 
 
 def cause_in(condition: dict[str, Any]) -> object:
-    parse = import_module("trimtab.planning.cause").parse_released_message
+    parse = import_module("trimtab.planning.cause").parse_legacy_message
     return parse(condition.get("reason", ""), condition.get("message", ""))
 
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import yaml
 
-from trimtab.model import yamltext
-from trimtab.model.meta import Json
+from trimtab.model import Json, yamltext
 
 MAX_BYTES = 8 * 1024 * 1024
 LIMITS = yamltext.Limits(characters=MAX_BYTES, values=500_000)

@@ -9,10 +9,8 @@ import msgspec
 
 from trimtab.check import schema, traps
 from trimtab.check.reading import Manifest
-from trimtab.model import validation
-from trimtab.model.core import Custom, CustomMeta
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem
+from trimtab.model import Custom, InvalidSpec, Json, Problem, validation
+from trimtab.model.core import CustomMeta
 from trimtab.numaflow import offline as numaflow
 from trimtab.ray import offline as ray
 from trimtab.ray.settings import Settings

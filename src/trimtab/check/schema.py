@@ -8,8 +8,7 @@ from typing import Any
 
 from kubernetes.client import models
 
-from trimtab.model.meta import Json
-from trimtab.model.validation import Problem
+from trimtab.model import Json, Problem
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "object": ((dict,), "a mapping"),

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from trimtab.check.reading import mappings
 from trimtab.health.images import has_moving_tag
-from trimtab.model.meta import Json
-from trimtab.model.validation import Problem
+from trimtab.model import Json, Problem
 from trimtab.ray import version
 
 

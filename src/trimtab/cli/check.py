@@ -11,8 +11,7 @@ from trimtab.check import reading
 from trimtab.check.review import Review, Reviewer
 from trimtab.cli.common import print_documents
 from trimtab.client.catalogue import EVERY_KIND
-from trimtab.model.text import clean
-from trimtab.model.validation import Problem
+from trimtab.model import Problem, clean
 from trimtab.ray.settings import Settings
 
 

@@ -10,10 +10,10 @@ import yaml
 from typer import Option
 
 from trimtab.client import Client, ClientError, Family, connect
-from trimtab.model.text import clean
+from trimtab.model import clean
 
 Kubeconfig = Annotated[
-    str | None, Option(help="The kubeconfig file. The default is $KUBECONFIG, else the pod's own account.")
+    str | None, Option(help="The kubeconfig. By default $KUBECONFIG, the pod's account or ~/.kube/config.")
 ]
 Context = Annotated[str | None, Option(help="The kubeconfig context. The default is the current one.")]
 Namespace = Annotated[str | None, Option("--namespace", "-n", help="The default is the context's.")]

@@ -8,8 +8,8 @@ import structlog
 import typer
 
 from trimtab.check import schema
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, convert, without_nulls
+from trimtab.model import InvalidSpec, Json
+from trimtab.model.validation import convert, without_nulls
 from trimtab.model.yamltext import read_mapping
 from trimtab.ray.settings import PodDefaults
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from trimtab.engine.endpoints import Address
-from trimtab.model.duration import parse_duration
-from trimtab.model.validation import DNS_1123_LABEL
+from trimtab.model import DNS_1123_LABEL, parse_duration
 
 BOOLEAN_FLAGS = (
     *("--enable-leader-election", "--enable-batch-scheduler", "--force-delete-lost-pods", "--dry-run"),

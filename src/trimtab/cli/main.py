@@ -10,6 +10,7 @@ app = typer.Typer(
     help="A Kubernetes operator for Ray and Numaflow that heals what it can and says why when it cannot.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # Rich's tables cut long flag names short.
     pretty_exceptions_enable=False,
 )
 app.command("run")(run.command)

@@ -20,7 +20,7 @@ from trimtab.client.launch import LaunchOptions, preview, serve
 from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.install.family import Family
-from trimtab.model.meta import Key, Resource
+from trimtab.model import Key, Resource
 from trimtab.numaflow import config as numaflow
 from trimtab.numaflow.api.others import Content
 from trimtab.ray.settings import BatchScheduler, Settings

@@ -14,7 +14,7 @@ from trimtab.kube.api import Api
 from trimtab.kube.credentials import Credentials
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.transport import HttpTransport
-from trimtab.model.meta import Key
+from trimtab.model import Key
 
 
 @dataclass(frozen=True, slots=True)

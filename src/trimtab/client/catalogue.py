@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from trimtab.install.family import Family
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, timestamp
+from trimtab.model import Custom, Json, timestamp
 from trimtab.numaflow import config as numaflow
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.kinds import numaflow_kinds
-from trimtab.planning.kind import Gauge, Kind
+from trimtab.planning import Kind
+from trimtab.planning.kind import Gauge
 from trimtab.planning.status import read
 from trimtab.ray import metrics
 from trimtab.ray.api import cluster, job, service

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from trimtab.model.core import Custom
-from trimtab.model.text import clean
-from trimtab.planning.cause import Cause, parse_released_message
-from trimtab.planning.status import MAX_MESSAGE, READY, Status, read
+from trimtab.model import Custom, clean
+from trimtab.planning import READY, Cause, Status
+from trimtab.planning.cause import parse_legacy_message
+from trimtab.planning.status import MAX_MESSAGE, read
 from trimtab.ray.api.job import RayJobStatus
 from trimtab.ray.job.spec import ENDED_IN_RAY, Phase
 
@@ -68,7 +68,7 @@ def _implied_readiness(job: RayJobStatus) -> CauseInfo | None:
     cluster = job.ray_cluster_status
     if runs and job.job_status == "RUNNING" and not cluster.holds(READY) and (cause := cluster.cause()):
         return _info(cause, False)
-    return _info(parse_released_message(job.reason or phase, job.message), runs or phase == Phase.COMPLETE)
+    return _info(parse_legacy_message(job.reason or phase, job.message), runs or phase == Phase.COMPLETE)
 
 
 def _info(cause: Cause, ready: bool) -> CauseInfo:

@@ -7,12 +7,9 @@ from trimtab.client.explain import with_planned_status
 from trimtab.engine.operator import Operator
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
-from trimtab.model.core import Custom
-from trimtab.model.meta import Key, Resource, View
-from trimtab.model.text import some
-from trimtab.planning.kind import Kind
+from trimtab.model import Custom, Key, Resource, View, some
+from trimtab.planning import Kind, Reason
 from trimtab.planning.plan import Change, Create, Delete, Patch, Plan
-from trimtab.planning.reasons import Reason
 from trimtab.ray import switching
 
 CRD = Resource(

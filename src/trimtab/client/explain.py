@@ -8,14 +8,11 @@ from trimtab.client import causes
 from trimtab.client.causes import CauseInfo, Printable
 from trimtab.client.inspector import Inspector
 from trimtab.health import logs
-from trimtab.model.core import Custom, Event
-from trimtab.model.meta import View
-from trimtab.model.pod import POD, ContainerState, ContainerStatus, Pod
-from trimtab.model.text import clean
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, ContainerStatus, Custom, Event, Pod, View, clean
+from trimtab.model.pod import ContainerState
+from trimtab.planning import READY, Observed, Reason, Status
 from trimtab.planning.plan import Plan
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Status, read
+from trimtab.planning.status import read
 
 EVENTS_SHOWN = 5
 CHECK_OPERATOR = "Check that the operator is running and watches this namespace."

@@ -12,8 +12,7 @@ from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
-from trimtab.model.core import Custom
-from trimtab.model.text import clean
+from trimtab.model import Custom, clean
 from trimtab.planning.status import read
 from trimtab.ray.api.job import RayCronJobStatus
 

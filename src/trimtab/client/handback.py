@@ -15,12 +15,10 @@ from trimtab.engine.reconcile.writer import Stale, Writer
 from trimtab.install.family import Family
 from trimtab.kube.api import Api
 from trimtab.kube.lease import LEASE
-from trimtab.model.core import Custom
-from trimtab.model.meta import Resource, View, moment
-from trimtab.model.text import clean
+from trimtab.model import Custom, Resource, View, clean, moment
 from trimtab.numaflow import switching as numaplane
-from trimtab.planning.kind import Kind
-from trimtab.planning.observed import PAUSED, Observed
+from trimtab.planning import Kind, Observed
+from trimtab.planning.observed import PAUSED
 from trimtab.planning.plan import Delete, Patch, annotate, write_status
 from trimtab.ray import switching as kuberay
 

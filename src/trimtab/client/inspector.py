@@ -13,11 +13,8 @@ from trimtab.client.listing import Listing, describe
 from trimtab.engine.polling.api_reads import LOG_LINES, read_log, read_warnings
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
-from trimtab.model.core import NODE, Custom, Event
-from trimtab.model.meta import Key
-from trimtab.model.pod import POD
-from trimtab.planning.kind import Kind
-from trimtab.planning.observed import Observed
+from trimtab.model import NODE, POD, Custom, Event, Key
+from trimtab.planning import Kind, Observed
 from trimtab.planning.plan import Plan
 from trimtab.planning.requests import Outcome, ReadChildEvents, ReadEvents, ReadLog, Request, Result
 

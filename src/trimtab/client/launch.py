@@ -21,8 +21,7 @@ from trimtab.engine.polling.proxy_dialer import ProxyDialer
 from trimtab.install.family import Family
 from trimtab.kube.api import Api
 from trimtab.kube.credentials import Credentials
-from trimtab.model.meta import Key
-from trimtab.model.text import clean
+from trimtab.model import Key, clean
 from trimtab.numaflow import config as numaflow
 from trimtab.ray.dashboard.nodes import PROXIED_TOKEN_HEADER
 from trimtab.ray.settings import Settings

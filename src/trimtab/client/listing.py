@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trimtab.engine.watch.caches import Caches
-from trimtab.engine.watch.children import ChildIndex
+from trimtab.engine.watch.indexes import ChildIndex
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError, KubeError
-from trimtab.model.core import Custom
-from trimtab.model.meta import Resource, View
-from trimtab.planning.kind import Kind
-from trimtab.planning.observed import Observed
+from trimtab.model import Custom, Resource, View
+from trimtab.planning import Kind, Observed
 
 
 class Listing:

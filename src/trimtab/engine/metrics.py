@@ -10,12 +10,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from trimtab.kube.store import Store
-from trimtab.model.core import Custom
-from trimtab.model.meta import Key
-from trimtab.model.schema import StoredCondition
-from trimtab.planning.kind import Gauge, Kind
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, UP_TO_DATE, Status, read
+from trimtab.model import Custom, Key
+from trimtab.planning import READY, UP_TO_DATE, Kind, Reason, Status
+from trimtab.planning.kind import Gauge
+from trimtab.planning.status import read
 
 HEAL_BUCKETS = (1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600)
 
@@ -76,7 +74,7 @@ class Outages:
         ):
             self._open.pop(old.uid if old else "", None)
             return
-        ready = read(new, Status).condition(READY)
+        was, ready = read(old, Status).condition(READY), read(new, Status).condition(READY)
         if ready is None:
             return
         if ready.status == "True":
@@ -86,7 +84,7 @@ class Outages:
             # An outage is counted under its first reason, unless that only says that pods are starting.
             if outage[1] in (Reason.PODS_STARTING, Reason.PROGRESSING):
                 self._open[new.uid] = outage[0], ready.reason
-        elif (was := read(old, Status).condition(READY)) and _ends_readiness(was, ready):
+        elif was and (was.status, was.observed_generation) == ("True", ready.observed_generation):
             self._open[new.uid] = self._clock(), ready.reason
 
 
@@ -120,7 +118,3 @@ def _gauges(kind: Kind, subject: Custom) -> Iterator[Gauge]:
             yield Gauge("trimtab_unmet_condition", "1 while an object's condition is False.", labels)
     for gauge in kind.gauges(subject):
         yield Gauge(gauge.name, gauge.help, {"uid": subject.uid} | gauge.labels, gauge.value)
-
-
-def _ends_readiness(before: StoredCondition, now: StoredCondition) -> bool:
-    return before.status == "True" and before.observed_generation == now.observed_generation

@@ -22,9 +22,8 @@ from trimtab.kube.api import Api
 from trimtab.kube.lease import LeaseLock
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import Transport
-from trimtab.model.core import NODE, Custom
-from trimtab.model.meta import Key
-from trimtab.planning.kind import Kind
+from trimtab.model import NODE, Custom, Key
+from trimtab.planning import Kind
 from trimtab.planning.plan import Plan
 
 log = structlog.get_logger()

@@ -11,13 +11,9 @@ from trimtab.health import obstacles, runs
 from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.logs import LogReader
 from trimtab.health.symptoms import NEVER, Sign, Symptom, runs_once
-from trimtab.model.pod import ContainerStatus, Pod
-from trimtab.model.text import clean
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
-from trimtab.planning.reasons import Reason
+from trimtab.model import ContainerStatus, Pod, clean
+from trimtab.planning import READY, Cause, Condition, Observed, Reason
 from trimtab.planning.requests import Read
-from trimtab.planning.status import READY, Condition
 
 MOST_SUSPECTS = 3
 """For how many pods, apart from the lead, one pass may read logs and events."""

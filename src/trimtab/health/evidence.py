@@ -5,13 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from trimtab.health.logs import Clue, LogReader
+from trimtab.model import ContainerStatus, Event, Pod
 from trimtab.model.backoff import poll_interval
-from trimtab.model.core import Event
-from trimtab.model.pod import ContainerStatus, Pod
-from trimtab.planning import status
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Context, Reason, status
 from trimtab.planning.requests import PodId, ReadEvents, ReadLog, Result
 
 POLL_SECONDS = (3.0, 60.0)

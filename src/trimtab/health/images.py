@@ -3,11 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from trimtab.model.pod import Pod
-from trimtab.model.text import clean, some
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.model import Pod, clean, some
+from trimtab.planning import Cause, Condition, Reason
 
 IMAGE_DRIFT = "ImageDrift"
 

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trimtab.model.text import clean
+from trimtab.model import clean
 
 LINES_READ = 200
 LINE_LIMIT = 500

@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from trimtab.model.core import NODE, OUT_OF_SERVICE, Node
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Key
-from trimtab.model.pod import Pod
+from trimtab.model import NODE, OUT_OF_SERVICE, Key, Node, Pod, parse_duration
 from trimtab.model.template import Toleration
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
+from trimtab.planning import Annotation, Cause, Reason
 from trimtab.planning.plan import Recheck
-from trimtab.planning.reasons import Reason
 
 NODE_LOSS_GRACE: Annotation[float | None] = Annotation(
     "trimtab/node-loss-grace",

@@ -9,11 +9,8 @@ from collections.abc import Sequence
 
 from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.symptoms import Symptom, spec_of
-from trimtab.model.core import OUT_OF_SERVICE, Event
-from trimtab.model.pod import ContainerStatus, Pod
-from trimtab.model.text import clean, some
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import OUT_OF_SERVICE, ContainerStatus, Event, Pod, clean, some
+from trimtab.planning import Cause, Reason
 
 DETAIL_LIMIT = 300
 EVENT_LIFETIME_SECONDS = 3600

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from trimtab.health.evidence import DiagnosisContext, blame
 from trimtab.health.logs import Clue
 from trimtab.health.symptoms import INIT_TIME_LIMIT, Symptom, runs_once, spec_of
-from trimtab.model.meta import seconds
-from trimtab.model.pod import ContainerStatus, Pod, Terminated
-from trimtab.planning.cause import QUOTE_MARK, Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import ContainerStatus, Pod, seconds
+from trimtab.model.pod import Terminated
+from trimtab.planning import Cause, Reason
+from trimtab.planning.cause import QUOTE_MARK
 
 EXITS = (Reason.CRASH_LOOP, Reason.CONTAINER_EXITED)
 

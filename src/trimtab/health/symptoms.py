@@ -3,10 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import seconds
-from trimtab.model.pod import Container, ContainerStatus, Pod
-from trimtab.planning.annotations import Annotation
+from trimtab.model import Container, ContainerStatus, Pod, parse_duration, seconds
+from trimtab.planning import Annotation
 
 INIT_TIME_LIMIT = Annotation(
     "trimtab/init-patience",

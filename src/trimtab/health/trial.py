@@ -4,13 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from trimtab.model.core import Custom
-from trimtab.model.digest import fingerprint
-from trimtab.model.duration import parse_duration
-from trimtab.model.pod import Pod
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import Custom, Pod, fingerprint, parse_duration
+from trimtab.planning import Annotation, Cause, Reason
 
 PROGRESS_DEADLINE: Annotation[float | None] = Annotation(
     "trimtab/progress-deadline",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trimtab.install.family import Family
-from trimtab.model.meta import Json
+from trimtab.model import Json
 
 NAME, DEFAULT_NAMESPACE = "trimtab", "trimtab-system"
 

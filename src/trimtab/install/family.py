@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import yaml
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 
 
 class Family(StrEnum):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trimtab.install.access import NAME
-from trimtab.model.meta import Json
+from trimtab.model import Json
 
 _LABELS = {"app.kubernetes.io/name": NAME}
 

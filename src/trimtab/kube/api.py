@@ -1,6 +1,7 @@
 """The API server's verbs, with replies decoded into views."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
-from trimtab.kube import nesting
 from trimtab.kube.errors import ApiError, Unreachable
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import ApiRequest, Reply, Transport
-from trimtab.model.meta import Json, Key, Part, Resource, V, View
+from trimtab.model import Json, Key, Part, Resource, View
+from trimtab.model.meta import V
 
 PAGE_SIZE = 500
 THROTTLED_TRIES = 4
@@ -167,7 +168,7 @@ def decode(body: bytes | Raw, type: type[T]) -> T:
         try:
             return msgspec.json.decode(body, type=type)
         except RecursionError:
-            return msgspec.json.decode(nesting.flatten(bytes(body)), type=type)
+            return msgspec.json.decode(flatten(bytes(body)), type=type)
     except msgspec.DecodeError as error:
         raise Unreachable(f"the API server's answer is not a {type.__name__}: {error}") from error
 
@@ -183,3 +184,25 @@ def _checked(reply: Reply) -> bytes:
     except msgspec.DecodeError:
         status = _Status(message=reply.body[:200].decode(errors="replace").strip())
     raise ApiError(reply.code, status.reason, status.message or f"HTTP {reply.code}")
+
+
+MAX_DEPTH = 200
+"""The API server stores JSON nested 10,000 deep, which no decoder reads. It must not spoil a list."""
+CUT = b'"nested too deeply"'
+
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]', re.DOTALL)
+
+
+def flatten(text: bytes) -> bytes:
+    """Replaces whatever lies deeper than any real object does."""
+    kept, depth, resume = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == MAX_DEPTH:
+                kept += [text[resume : token.start()], CUT]
+        elif token[0] in b"]}":
+            if depth == MAX_DEPTH:
+                resume = token.end()
+            depth -= 1
+    return b"".join([*kept, text[resume:]])

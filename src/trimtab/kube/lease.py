@@ -7,7 +7,7 @@ from math import ceil
 
 from trimtab.kube.api import Api
 from trimtab.kube.errors import ApiError
-from trimtab.model.meta import Json, Key, Part, Resource, View
+from trimtab.model import Json, Key, Part, Resource, View
 
 
 class LeaseSpec(Part, frozen=True):

@@ -13,8 +13,9 @@ from trimtab.kube.api import Api, Page, decode
 from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.store import Store
 from trimtab.kube.transport import MAX_WATCH_SECONDS
+from trimtab.model import Resource
 from trimtab.model.backoff import delay
-from trimtab.model.meta import Resource, V
+from trimtab.model.meta import V
 
 MAX_RETRY_SECONDS = 5
 MAX_ABSENT_RETRY_SECONDS = 10

@@ -11,7 +11,8 @@ from typing import Generic
 
 import structlog
 
-from trimtab.model.meta import Key, V
+from trimtab.model import Key
+from trimtab.model.meta import V
 
 log = structlog.get_logger()
 

@@ -5,8 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, field
 
-from trimtab.model.meta import Json, Meta, Part, Resource, View, seconds
-from trimtab.model.sharing import share, share_values
+from trimtab.model.meta import Json, Meta, Part, Resource, View, seconds, share, share_values
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
 from msgspec import Struct
-
-from trimtab.model.sharing import share, share_values
+from msgspec.structs import force_setattr
 
 Json = dict[str, Any]
 
@@ -161,3 +161,19 @@ def timestamp(now: float) -> str:
 def moment(text: str | None) -> float | None:
     """The reverse of `timestamp`."""
     return datetime.fromisoformat(text).timestamp() if text else None
+
+
+@lru_cache(maxsize=4096)
+def _interned(value: object) -> object:
+    return value
+
+
+def share(part: Struct, *fields: str) -> None:
+    """Saves memory by replacing each field with an equal value seen lately. Call it only while decoding."""
+    for name in fields:
+        force_setattr(part, name, _interned(getattr(part, name)))
+
+
+def share_values(texts: dict[str, str]) -> None:
+    for key, text in texts.items():
+        texts[key] = _interned(text)  # type: ignore[assignment]

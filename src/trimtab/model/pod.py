@@ -4,8 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
-from trimtab.model.meta import Part, Resource, View
-from trimtab.model.sharing import share
+from trimtab.model.meta import Part, Resource, View, share
 
 
 class Waiting(Part, frozen=True):

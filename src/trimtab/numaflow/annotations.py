@@ -4,10 +4,10 @@ from functools import partial
 
 import msgspec
 
-from trimtab.model.meta import moment, timestamp
+from trimtab.model import moment, timestamp
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.inner import Count
-from trimtab.planning.annotations import Annotation, text_state
+from trimtab.planning import Annotation, text_state
 
 CHILDREN, RETIRED = "Children of a rollout", "Retired Pipelines"
 

@@ -8,16 +8,14 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from msgspec import Meta
 
-from trimtab.model.meta import Part, Resource, View
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.model import InvalidSpec, Part, Problem, Resource, View
+from trimtab.model.validation import convert, without_nulls
 from trimtab.model.yamltext import read_mapping
 from trimtab.numaflow import labels, risk
 from trimtab.numaflow.api.inner import Count
 from trimtab.numaflow.api.others import HOME_CONFIG, MANAGED, TENANT_CONFIG, ConfigMap, Content
 from trimtab.numaflow.risk import Preference, Rules
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Observed, Reason
 
 NAME, KEY = "numaplane-controller-config", "config.yaml"
 

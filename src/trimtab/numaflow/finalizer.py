@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Resource, seconds
-from trimtab.model.text import some
+from trimtab.model import Custom, Resource, seconds, some
 from trimtab.numaflow.labels import FINALIZER
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
+from trimtab.planning import Cause, Observed, Reason
 from trimtab.planning.plan import Change, Plan, set_finalizer
-from trimtab.planning.reasons import Reason
 from trimtab.planning.status import encode, not_ready
 
 TIMEOUT_SECONDS = 600

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 
-from trimtab.model.meta import Resource, View
+from trimtab.model import Resource, View
 from trimtab.numaflow import labels
 from trimtab.numaflow.api import crds, others
 from trimtab.numaflow.config import Settings
 from trimtab.numaflow.controller import installation, rollout
 from trimtab.numaflow.rollout import planner, riders
 from trimtab.numaflow.rollout.workloads import isb_service, monovertex, pipeline
-from trimtab.planning.kind import Kind, NestedWatch, SecondaryWatch, Watch
+from trimtab.planning import Kind, Watch
+from trimtab.planning.kind import NestedWatch, SecondaryWatch
 
 INSTALL_NUMAFLOW = "Install Numaflow's CRDs."
 WORKLOADS = (monovertex.MonoVertex(), pipeline.Pipeline(), isb_service.ISBService())

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from trimtab.model.meta import View
+from trimtab.model import View
 
 _NUMAPLANE, _NUMAFLOW = "numaplane.numaproj.io/", "numaflow.numaproj.io/"
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from trimtab.health.logs import COMMON, Clue, LogReader, Recogniser
-from trimtab.model.text import some
-from trimtab.planning.reasons import Reason
+from trimtab.model import some
+from trimtab.planning import Reason
 
 _VERSION = r"v?[0-9][\w.+-]{0,59}"
 _USE_MATCHING_SDK = (

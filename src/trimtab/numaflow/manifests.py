@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from trimtab.model.meta import Json, Part, Resource, View
-from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert
+from trimtab.model import InvalidSpec, Json, Part, Problem, Resource, View
+from trimtab.model.validation import check_labels, convert
 from trimtab.numaflow.api.others import Content
-from trimtab.planning.dependents import Dependent, create, revert
+from trimtab.planning import Dependent
+from trimtab.planning.dependents import create, revert
 from trimtab.planning.plan import Change, Delete
 
 Related = Mapping[Resource[View], Iterable[View]]

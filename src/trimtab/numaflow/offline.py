@@ -2,9 +2,7 @@
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.validation import InvalidSpec, Problem
+from trimtab.model import Custom, InvalidSpec, Json, Problem, Resource, View
 from trimtab.numaflow import manifests
 from trimtab.numaflow.api.crds import CONTROLLER, CONTROLLER_PREFIX
 from trimtab.numaflow.api.others import Content

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, View, as_datetime
-from trimtab.model.text import some
+from trimtab.model import Custom, Json, View, as_datetime, some
 from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import ALLOW_DATA_LOSS, REQUIRES_DRAIN
 from trimtab.numaflow.api import crds
@@ -20,11 +18,8 @@ from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import PIPELINE, Content, is_reconciled, status_of
 from trimtab.numaflow.risk import Strategy
 from trimtab.numaflow.status import NumaflowContext
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition, Status, read
+from trimtab.planning import Annotation, Cause, Condition, Context, Reason, Status
+from trimtab.planning.status import read
 
 Pipelines = list[tuple[Content, Custom]]
 """Each with its rollout."""
@@ -108,7 +103,7 @@ def request(ctx: NumaflowContext[crds.RolloutStatus], affected: Pipelines) -> bo
     """Asks these pipelines to pause. True once the request is stored and all of them are drained."""
     awaited = [each for each, rollout in affected if not is_safe_to_change(each, rollout)]
     retries = ((each, DRAIN_BACKOFF.read(each).until) for each in awaited)
-    stuck = [each.name for each, until in retries if not ctx.wait_until(until) or cannot_drain(each)]
+    stuck = [each.name for each, until in retries if not ctx.due_or_wake(until) or cannot_drain(each)]
     ctx.upgrade = Strategy.PAUSE_AND_DRAIN
     report_request(ctx, not stuck)  # The others need not stay down for one that cannot drain.
     if stuck:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from trimtab.model.meta import Json, Part
+from trimtab.model import Json, Part
 
 
 class Preference(StrEnum):

@@ -6,18 +6,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import structs
 
-from trimtab.model.meta import as_datetime
-from trimtab.model.text import clean
-from trimtab.model.validation import InvalidSpec
+from trimtab.model import InvalidSpec, as_datetime, clean
 from trimtab.numaflow.api.crds import RolloutStatus
 from trimtab.numaflow.risk import Strategy
-from trimtab.planning import status
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.observed import Observed
+from trimtab.planning import READY, UP_TO_DATE, Cause, Condition, Context, Observed, Reason, Status, status
 from trimtab.planning.plan import Plan, Stage
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, UP_TO_DATE, Condition, Status
 
 DEPLOYED, HEALTHY, DRAINED = "ChildResourceDeployed", "ChildResourcesHealthy", "RetiredPipelinesDrained"
 NOTHING_RUNS = Cause(Reason.CREATING, "Nothing runs yet.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.text import some
+from trimtab.model import some
 from trimtab.numaflow.annotations import EARLIER_PODS
 from trimtab.numaflow.api.crds import RolloutStatus
 from trimtab.numaflow.api.others import PIPELINE
@@ -10,9 +10,9 @@ from trimtab.numaflow.labels import State, state_of
 from trimtab.numaflow.pausing import DRAIN_BACKOFF
 from trimtab.numaflow.rollout.child import DEFINITION
 from trimtab.numaflow.status import DRAINED
+from trimtab.planning import READY, UP_TO_DATE, Observed
 from trimtab.planning.dependents import RECEIPT
-from trimtab.planning.observed import Observed
-from trimtab.planning.status import PAUSED, READY, UP_TO_DATE, read
+from trimtab.planning.status import PAUSED, read
 
 OUR_RECORDS = (DEFINITION.key, RECEIPT.key, EARLIER_PODS.key, DRAIN_BACKOFF.key)
 

@@ -10,9 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import View
-from trimtab.model.validation import Problem
+from trimtab.model import Problem, View, fingerprint
 
 T = TypeVar("T")
 
@@ -20,7 +18,7 @@ DECLARED: dict[tuple[str, str], "Annotation[Any]"] = {}
 """By key and kind of object."""
 
 
-class Seal(NamedTuple):
+class UidChecksum(NamedTuple):
     """A digest of a value and its object's UID, by which an edited or copied value is ignored."""
 
     add: Callable[[str, str], str]
@@ -28,10 +26,10 @@ class Seal(NamedTuple):
     strip: Callable[[str], str]
 
 
-SEAL_IN_FRONT = Seal(
+CHECKSUM_IN_FRONT = UidChecksum(
     lambda uid, text: f"{fingerprint(uid, text)} {text}", lambda text: text.partition(" ")[2]
 )
-SEAL_AT_END = Seal(
+CHECKSUM_AT_END = UidChecksum(
     lambda uid, text: f"{text}/{fingerprint(uid, *text.split('/'))}", lambda text: text.rpartition("/")[0]
 )
 
@@ -47,7 +45,7 @@ class Annotation(Generic[T]):
     meaning: str = ""
     render: Callable[[Any], str] | None = None
     """Set for state that Trimtab writes. The others are settings."""
-    seal: Seal | None = None
+    checksum: UidChecksum | None = None
 
     def __post_init__(self) -> None:
         DECLARED[self.key, self.on] = self
@@ -68,7 +66,7 @@ class Annotation(Generic[T]):
     def encode(self, view: View, value: T | None) -> dict[str, str | None]:
         """The change to the object's annotations that stores this value. None removes it."""
         text = None if value is None else (self.render or str)(value)
-        return {self.key: self.seal.add(view.uid, text) if self.seal and text else text}
+        return {self.key: self.checksum.add(view.uid, text) if self.checksum and text else text}
 
     @property
     def field(self) -> str:
@@ -77,17 +75,21 @@ class Annotation(Generic[T]):
     def _decode(self, view: View) -> T:
         if (stored := view.metadata.annotations.get(self.key)) is None:
             return self.default
-        text = self.seal.strip(stored) if self.seal else stored
-        return self.default if self.seal and self.seal.add(view.uid, text) != stored else self.parse(text)
+        text = self.checksum.strip(stored) if self.checksum else stored
+        return (
+            self.default
+            if self.checksum and self.checksum.add(view.uid, text) != stored
+            else self.parse(text)
+        )
 
 
 def json_state(
-    key: str, type: Any, default: T, on: str, meaning: str, seal: Seal | None = None
+    key: str, type: Any, default: T, on: str, meaning: str, checksum: UidChecksum | None = None
 ) -> Annotation[T]:
     """Declares state that is stored as JSON."""
     decoder = msgspec.json.Decoder(type)
     return Annotation(
-        key, decoder.decode, default, on, meaning, lambda v: msgspec.json.encode(v).decode(), seal
+        key, decoder.decode, default, on, meaning, lambda v: msgspec.json.encode(v).decode(), checksum
     )
 
 
@@ -96,12 +98,12 @@ def text_state(key: str, on: str, meaning: str) -> str:
     return Annotation(key, str, "", on, meaning, str).key
 
 
-def switch(on: str, off: str) -> Callable[[str], bool]:
+def switch(true: str, false: str) -> Callable[[str], bool]:
     """A parser for a setting that has two values."""
 
     def parse(text: str) -> bool:
-        if text not in (on, off):
-            raise ValueError(f"{text!r} must be {on} or {off}")
-        return text == on
+        if text not in (true, false):
+            raise ValueError(f"{text!r} must be {true} or {false}")
+        return text == true
 
     return parse

@@ -10,10 +10,8 @@ ADVICE_MARK = " Next step: "
 QUOTE_MARK = " The error is: "
 
 _BY_REASON: Any = object()
-_RELEASED_OPENING = re.compile(
-    r"(?:(?:Init container|Container) (?P<container>\S+) of pod|Pod) (?P<pod>\S+) "
-)
-_RELEASED_DETAIL = re.compile(
+_LEGACY_OPENING = re.compile(r"(?:(?:Init container|Container) (?P<container>\S+) of pod|Pod) (?P<pod>\S+) ")
+_LEGACY_DETAIL = re.compile(
     r" (?:cannot pull image (\S+: .+)|fails (its \w+ probe[: ].+)|These tags can move: (.+))\.$"
 )
 
@@ -26,7 +24,7 @@ class Cause:
     summary: str
     advice: str = ""
     transient: bool = _BY_REASON
-    """True for a wait, false for a fault. By default the reason's category decides."""
+    """Whether this is a wait, which ends by itself. By default the reason's category decides."""
     _: KW_ONLY
     pod: str = ""
     container: str = ""
@@ -47,14 +45,14 @@ class Cause:
         return f"{self.summary}{ADVICE_MARK}{self.advice}" if self.advice else self.summary
 
 
-def parse_released_message(reason: str, message: str) -> Cause:
+def parse_legacy_message(reason: str, message: str) -> Cause:
     """Recovers a cause from a message that has no entry in `status.causes`.
 
-    Release 0.1 stored only the message, and upstream's CRDs drop that field. Nothing else may read a message.
+    The first release stored none, and KubeRay's and Numaplane's CRDs drop them. Nothing else reads a message.
     """
     summary, _, advice = message.partition(ADVICE_MARK)
-    about = opening.groupdict("") if (opening := _RELEASED_OPENING.match(summary)) else {}
+    about = opening.groupdict("") if (opening := _LEGACY_OPENING.match(summary)) else {}
     quote = summary.partition(f'{QUOTE_MARK}"')[2].partition('". ')[0].removesuffix('".')
     pod, container = about.get("pod", ""), about.get("container", "")
-    detail = next(filter(None, found.groups())) if (found := _RELEASED_DETAIL.search(summary)) else ""
+    detail = next(filter(None, found.groups())) if (found := _LEGACY_DETAIL.search(summary)) else ""
     return Cause(Reason(reason), summary, advice, pod=pod, container=container, detail=detail, quote=quote)

@@ -1,15 +1,14 @@
 """The context of one pass: what was observed, and the reads and wake-up that the planner wants next.
 
 Each kind adds its own fields in a subclass. Properties only look things up. Whatever has an effect is a
-method that says so: `poll`, `wake`, `wait_until`, `is_backing_off`, `include` and `require`.
+method that says so: `poll`, `wake`, `due_or_wake`, `is_backing_off`, `include` and `require`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Resource, View
+from trimtab.model import Custom, Resource, View
 from trimtab.planning.cause import Cause
 from trimtab.planning.dependents import Dependent, missing_api
 from trimtab.planning.observed import Observed
@@ -53,7 +52,7 @@ class Context:
         """Has the planner run again at that time, unless something wakes it sooner."""
         self.wake_at = earliest(self.wake_at, moment)
 
-    def wait_until(self, moment: float) -> bool:
+    def due_or_wake(self, moment: float) -> bool:
         """True once that time has come. Until then, it has the planner woken at that time."""
         if self.now < moment:
             self.wake(moment)
@@ -62,7 +61,7 @@ class Context:
     def is_backing_off(self, retry_key: str, fingerprint: str = "") -> bool:
         """True while a repair must wait (see `CountRepair`). The planner is woken when the wait ends."""
         backoff = self.observed.backoff(retry_key, fingerprint)
-        return backoff is not None and not self.wait_until(backoff.retry_at)
+        return backoff is not None and not self.due_or_wake(backoff.retry_at)
 
     def include(self, step: FollowUp) -> None:
         """Takes on another step's reads and wake-up."""
@@ -87,6 +86,8 @@ class Context:
     ) -> Plan:
         """The outcome of the pass. The keyword arguments are those of `Plan`."""
         wanted = None if status is None else encode(self.subject, status)
-        urgent |= status is not None and status.awaited() != read(self.subject, type(status)).awaited()
+        urgent |= (
+            status is not None and status.urgent_fields() != read(self.subject, type(status)).urgent_fields()
+        )
         requests = list(dict.fromkeys(self.requests))
         return Plan(stages, wanted, urgent, requests, self.wake_at, self.missing_apis, warning, provisional)

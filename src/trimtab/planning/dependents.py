@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json, Resource, V, View
+from trimtab.model import Json, Resource, View, fingerprint
+from trimtab.model.meta import V
 from trimtab.model.validation import without_nulls
 from trimtab.planning.annotations import Annotation, text_state
 from trimtab.planning.cause import Cause
@@ -21,7 +21,7 @@ from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Change, Create, Delete, Patch, merge_patch
 from trimtab.planning.reasons import Reason
 
-Marks = Mapping[str, str | None]
+LabelMap = Mapping[str, str | None]
 """Labels or annotations. A None removes its key."""
 
 
@@ -30,7 +30,7 @@ class Receipt(NamedTuple):
 
     sent: str = ""
     generation: str = ""
-    """The highest that our write can have left. Until `stored` is known, a higher one shows an edit."""
+    """The object's generation after our write. Until `stored` is known, a higher one shows an edit."""
     stored: str = ""
 
 
@@ -43,7 +43,7 @@ FIELDS: Annotation[object] = Annotation(
     None,
     "Dependent objects",
     "The names of the fields that Trimtab set, so that it later removes those and nobody else's.",
-    lambda outline: msgspec.json.encode(outline, order="sorted").decode(),
+    lambda names: msgspec.json.encode(names, order="sorted").decode(),
 )
 RECEIPT = Annotation(
     "trimtab/receipt",
@@ -63,10 +63,10 @@ class Dependent:
     resource: Resource[View]
     name: str
     content: Json
-    """Everything but `apiVersion`, `kind` and `metadata`. On an update, a None removes its field."""
+    """Everything but `apiVersion`, `owner_type` and `metadata`. On an update, a None removes its field."""
     why: str
-    labels: Marks = field(default_factory=dict)
-    annotations: Marks = field(default_factory=dict)
+    labels: LabelMap = field(default_factory=dict)
+    annotations: LabelMap = field(default_factory=dict)
     updatable: bool = False
     """Update it when the spec changes. Other people's edits stay until then."""
     needed_by_pods: bool = True
@@ -99,14 +99,14 @@ def inherited_annotations(parent: View) -> dict[str, str]:
     return {key: text for key, text in parent.metadata.annotations.items() if not key.startswith("trimtab/")}
 
 
-def converge(observed: Observed, kind: Resource[View], wanted: Sequence[Dependent]) -> Iterator[Change]:
+def converge(observed: Observed, owner_type: Resource[View], wanted: Sequence[Dependent]) -> Iterator[Change]:
     """Creates or updates each of the subject's dependents, unless its API is missing."""
     for each in wanted:
         if each.resource in observed.unavailable:
             continue
         existing = find(observed, each.resource, each.name)
         yield from filter(
-            None, [update(each, existing) if existing else create(each, kind, observed.subject)]
+            None, [update(each, existing) if existing else create(each, owner_type, observed.subject)]
         )
 
 
@@ -127,7 +127,7 @@ def missing_api(observed: Observed, wanted: Dependent) -> Cause:
     return Cause(Reason.API_UNAVAILABLE, summary, advice)
 
 
-def create(wanted: Dependent, kind: Resource[View], owner: View, strict: bool = True) -> Create:
+def create(wanted: Dependent, owner_type: Resource[View], owner: View, strict: bool = True) -> Create:
     if wanted.reverts_edits:
         receipt = RECEIPT.encode(owner, Receipt(fingerprint(wanted.content), "1"))
         marks = {"labels": dict(wanted.labels), "annotations": {**wanted.annotations, **receipt}}
@@ -136,7 +136,7 @@ def create(wanted: Dependent, kind: Resource[View], owner: View, strict: bool = 
             body["spec"] = body["spec"] | without_nulls(wanted.replicas)
     else:
         body = without_nulls(_stamped(wanted, owner))
-    body = manifest(wanted.resource, wanted.name, kind, owner, body)
+    body = manifest(wanted.resource, wanted.name, owner_type, owner, body)
     return Create(
         resource=wanted.resource,
         body=body,
@@ -148,10 +148,12 @@ def create(wanted: Dependent, kind: Resource[View], owner: View, strict: bool = 
     )
 
 
-def manifest(resource: Resource[View], name: str, kind: Resource[View], owner: View, body: Json) -> Json:
+def manifest(
+    resource: Resource[View], name: str, owner_type: Resource[View], owner: View, body: Json
+) -> Json:
     """Completes the body of a new object with its type, its name and its owner."""
     identity = {"name": name, "namespace": owner.metadata.namespace}
-    metadata = identity | {"ownerReferences": [kind.owner_reference(owner)]} | body.get("metadata", {})
+    metadata = identity | {"ownerReferences": [owner_type.owner_reference(owner)]} | body.get("metadata", {})
     return {"apiVersion": resource.api_version, "kind": resource.kind, **body, "metadata": metadata}
 
 
@@ -212,11 +214,11 @@ def hand_down(annotations: Mapping[str, str], existing: View) -> Json:
     """The changes that give an object these annotations, and remove those that we set earlier."""
     wanted = {"metadata": {"annotations": dict(annotations)}}
     changes = _with_removals(wanted, FIELDS.read(existing))["metadata"]["annotations"]
-    record = FIELDS.encode(existing, _outline(wanted) if annotations else None)
+    record = FIELDS.encode(existing, _field_names(wanted) if annotations else None)
     return differences(changes | record, existing.metadata.annotations)
 
 
-def differences(wanted: Marks, present: Mapping[str, str]) -> Json:
+def differences(wanted: LabelMap, present: Mapping[str, str]) -> Json:
     return {key: value for key, value in wanted.items() if present.get(key) != value}
 
 
@@ -229,13 +231,13 @@ def _stamped(wanted: Dependent, view: View) -> Json:
     labels, annotations = {**wanted.labels, MANAGED_LABEL: "true"}, dict(wanted.annotations)
     body = {**wanted.content, "metadata": {"labels": labels, "annotations": annotations}}
     if wanted.updatable:
-        annotations |= {HASH: _hash(wanted), **FIELDS.encode(view, _outline(body))}
+        annotations |= {HASH: _hash(wanted), **FIELDS.encode(view, _field_names(body))}
     return body
 
 
-def _outline(value: object) -> object:
+def _field_names(value: object) -> object:
     """The names in an object, without the values. A merge patch replaces a list whole."""
-    return {name: _outline(item) for name, item in value.items()} if isinstance(value, dict) else 0
+    return {name: _field_names(item) for name, item in value.items()} if isinstance(value, dict) else 0
 
 
 def _with_removals(wanted: Json, before: object) -> Json:

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Resource, View
+from trimtab.model import Custom, Resource, View
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Plan
 

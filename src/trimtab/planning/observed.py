@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from trimtab.model.core import Custom, Node
-from trimtab.model.meta import Resource, V, View
+from trimtab.model import Custom, Node, Resource, View
+from trimtab.model.meta import V
 from trimtab.planning.annotations import Annotation
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import STATUS_KEY
@@ -43,6 +43,7 @@ class Observed:
     """The object that is being reconciled."""
     now: float
     seed: int = 0
+    """Random, for new names and tokens."""
     children: Mapping[Resource[View], Sequence[View]] = field(default_factory=dict)
     """Objects that name the subject as their parent. Some may belong to an earlier one: see `owned`."""
     nodes: Mapping[str, Node] | None = None
@@ -57,6 +58,7 @@ class Observed:
         return cast("Sequence[V]", self.secondary.get(resource, ()))
 
     def related(self, resource: Resource[V]) -> Sequence[V]:
+        """The `children` of one type, whoever owns them."""
         return cast("Sequence[V]", self.children.get(resource, ()))
 
     def owned(self, resource: Resource[V]) -> list[V]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Key, Resource, View
+from trimtab.model import Custom, Json, Key, Resource, View
 from trimtab.planning.cause import Cause
 from trimtab.planning.requests import HttpSend, Read
 
@@ -19,7 +18,7 @@ class Write:
 
     resource: Resource[View]
     why: str
-    """For people: it goes into the log line and the event. Empty means routine, and is not logged."""
+    """For people: it goes into the log line and the event. Empty means that it is not logged."""
     noun: str = ""
     """Names the event, as in `Created<noun>` and `FailedToCreate<noun>`. Empty means no event."""
     retry_key: str = ""
@@ -109,7 +108,7 @@ class Plan:
     warning: Cause | None = None
     """An event to send when the status is written, and so only once."""
     provisional: bool = False
-    """The status only says that work has begun. While other objects wait, it may be put off by one pass."""
+    """The status only says that work has begun. While the work queue is busy, it may wait for one pass."""
 
     @property
     def actions(self) -> list[Action]:

@@ -1,10 +1,10 @@
-"""Every reason that a condition, a status or a warning can give.
+"""Every reason that a condition, a status or a warning event can give, apart from the events for writes.
 
 To add one, add a line under the right heading, use it in a `Cause`, and run `make docs`, which writes
 docs/reference/reasons.md from this file. Programs match on these names, so none is ever renamed or removed.
 """
 
-from enum import Enum, StrEnum
+from enum import Enum, StrEnum, unique
 from typing import Self
 
 
@@ -17,16 +17,17 @@ class Category(Enum):
     """Things are as the user asked."""
 
 
-FAULT, WAIT, NORMAL = Category
+FAULT, WAIT, NORMAL = Category.FAULT, Category.WAIT, Category.NORMAL
 
 
+@unique
 class Reason(StrEnum):
     category: Category
     meaning: str
 
     def __new__(cls, name: str, category: Category = FAULT, meaning: str = "") -> Self:
         reason = str.__new__(cls, name)
-        reason._value_, reason.category, reason.meaning = name, category, meaning
+        reason._value_, reason.category, reason.meaning = name, Category(category), meaning
         return reason
 
     @classmethod

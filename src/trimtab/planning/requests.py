@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
-from trimtab.model.meta import Key
-from trimtab.model.pod import Pod
+from trimtab.model import Key, Pod
 
 
 class PodId(NamedTuple):
@@ -116,9 +115,9 @@ class Outcome(Enum):
     ANSWERED = "answered"
     FAILED = "failed"
     """Something replied, but with an error or with nonsense."""
-    REFUSED = "refused"
+    CONNECTION_REFUSED = "refused"
     """The network works, and nothing listens."""
-    SILENT = "silent"
+    UNREACHABLE = "silent"
     """No connection could be made."""
     NOT_SENT = "unasked"
     """We could not send it, so this says nothing about the pod."""
@@ -132,7 +131,7 @@ class Result:
     value: Any = None
     error: str = ""
     unheard_since: float | None = None
-    """When the present run of REFUSED and SILENT outcomes began."""
+    """When the present run of CONNECTION_REFUSED and UNREACHABLE outcomes began."""
     failing_since: float | None = None
     """When the present run of outcomes other than ANSWERED began."""
     http_status: int = 0

@@ -8,12 +8,9 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from trimtab.model.core import Custom
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json, Part, Resource, View, as_datetime
+from trimtab.model import Custom, Json, Part, Resource, View, as_datetime, clean, fingerprint
 from trimtab.model.schema import Conditions, ObservedGeneration, StoredCondition, Truth, doc
-from trimtab.model.text import clean
-from trimtab.planning.cause import ADVICE_MARK, Cause, parse_released_message
+from trimtab.planning.cause import ADVICE_MARK, Cause, parse_legacy_message
 from trimtab.planning.observed import PAUSE, Observed
 from trimtab.planning.plan import Patch, write_status
 from trimtab.planning.reasons import Reason
@@ -77,7 +74,7 @@ class Status(Part, frozen=True):
         if found is None:
             return None
         if entry is None or entry.message_hash != fingerprint(found.message):
-            return parse_released_message(found.reason, found.message)
+            return parse_legacy_message(found.reason, found.message)
         summary = found.message.removesuffix(ADVICE_MARK + entry.advice)
         about = {name: getattr(entry, name) for name in _ABOUT}
         return Cause(Reason(found.reason), summary, entry.advice, entry.wait, **about)
@@ -92,7 +89,7 @@ class Status(Part, frozen=True):
                 kept.append(Condition(each.type, holds, Reason(each.reason), each.message, cause))
         return kept
 
-    def awaited(self) -> object:
+    def urgent_fields(self) -> object:
         """The part that clients or other planners wait for. A change of it is written without delay."""
         return None
 
@@ -129,7 +126,7 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     if not hasattr(stored, "last_update_time"):
         return status
     status = replace(status, last_update_time=stored.last_update_time)
-    # Upstream's CRDs drop `causes`. If that counted as a change, the status would be written for ever.
+    # KubeRay's CRDs drop `causes`. If that counted as a change, the status would be written for ever.
     is_unchanged = replace(status, causes=stored.causes) == stored
     return status if is_unchanged else replace(status, last_update_time=now)
 

@@ -11,18 +11,11 @@ import msgspec
 from msgspec import structs
 
 from trimtab.health.loss import NODE_LOSS_GRACE
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.pod import POD, Pod
-from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.observed import Observed
+from trimtab.model import DNS_1035_LABEL, POD, Custom, InvalidSpec, Json, Pod, Problem, Resource, View
+from trimtab.planning import READY, Cause, Dependent, Observed, Reason, dependents
 from trimtab.planning.plan import Patch
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpGet, PodId
-from trimtab.planning.status import READY, read
+from trimtab.planning.status import read
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.cluster import access, takeover

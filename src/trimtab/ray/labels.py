@@ -1,6 +1,6 @@
 """The labels that Ray's autoscaler, Kueue and `kubectl ray` rely on."""
 
-from trimtab.model.meta import View
+from trimtab.model import View
 
 CLUSTER = "ray.io/cluster"
 NODE_TYPE = "ray.io/node-type"

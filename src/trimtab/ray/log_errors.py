@@ -1,7 +1,7 @@
 """The errors that Ray prints when it cannot start, most specific first."""
 
 from trimtab.health.logs import COMMON, LogReader, Recogniser
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Reason
 
 ALIGN_VERSIONS = "Give the head and every worker group images with the same Ray and Python versions."
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import seconds
+from trimtab.model import Custom, seconds
+from trimtab.planning import READY, Status
 from trimtab.planning.kind import Gauge
-from trimtab.planning.status import READY, Status, read
+from trimtab.planning.status import read
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import PROVISIONED
 from trimtab.ray.api.job import RayJobStatus

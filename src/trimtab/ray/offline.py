@@ -5,11 +5,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw, structs
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
+from trimtab.model import Custom, InvalidSpec, Json, Problem
+from trimtab.planning import Cause, Observed
 from trimtab.planning.plan import Create
 from trimtab.ray.cluster import planner, validation
 from trimtab.ray.cronjob.planner import job_manifest

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from trimtab.model.meta import Json, Part
+from trimtab.model import Json, Part
 
 # KubeRay's environment switches, and the field that each one sets.
 _SWITCHES = {

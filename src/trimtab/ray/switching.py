@@ -5,13 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json
-from trimtab.model.pod import POD
-from trimtab.model.text import some
-from trimtab.model.validation import InvalidSpec
+from trimtab.model import POD, Custom, InvalidSpec, Json, some
+from trimtab.planning import Observed
 from trimtab.planning.dependents import HASH, find
-from trimtab.planning.observed import Observed
 from trimtab.planning.status import read
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER

@@ -12,7 +12,7 @@ JOB, CRON = "job", "cron"
 MODES = K8S_JOB, HTTP, SIDECAR, INTERACTIVE = "K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"
 UNDER_WAY, FINISHED = ("Initializing", "Waiting", "Running"), ("Complete", "Failed")
 SUBMITTER = "ray-job-submitter"
-CONCURRENCY_POLICY = "trimtab/concurrency-policy"
+ON_OVERLAP = "trimtab/concurrency-policy"
 LIMITS = {"Complete": "trimtab/successful-jobs-history-limit", "Failed": "trimtab/failed-jobs-history-limit"}
 
 
@@ -67,7 +67,7 @@ def ray_job(setup):
 
 def ray_cron_job(setup):
     annotations = {
-        CONCURRENCY_POLICY: setup.concurrency,
+        ON_OVERLAP: setup.concurrency,
         "trimtab/starting-deadline": setup.starting_deadline and f"{setup.starting_deadline}s",
         **dict.fromkeys(LIMITS.values(), None if setup.kept is None else str(setup.kept)),
     }

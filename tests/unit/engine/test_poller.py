@@ -67,7 +67,7 @@ def poll(ask, replies, results=1, found=HEAD):
     [
         (b"mine", ["GET", "POST"], Outcome.ANSWERED),
         (b"another", ["GET"], Outcome.NOT_SENT),
-        (Silent("no route"), ["GET"], Outcome.SILENT),
+        (Silent("no route"), ["GET"], Outcome.UNREACHABLE),
         (BadReply("HTTP 500", 500), ["GET"], Outcome.FAILED),
     ],
 )
@@ -101,6 +101,6 @@ def test_a_failure_dates_from_the_first_of_its_run():
 
 def test_a_long_run_of_404s_does_not_age_the_silence_that_follows():
     missing = Result(Outcome.FAILED, 300, http_status=404, failing_since=1)
-    silent = poller._in_sequence(missing, Result(Outcome.SILENT, 301))
+    silent = poller._in_sequence(missing, Result(Outcome.UNREACHABLE, 301))
     assert silent.failing_since == 301
     assert poller._in_sequence(silent, replace(missing, at=302, failing_since=None)).failing_since == 302

@@ -15,7 +15,7 @@ from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
 from trimtab.ray.dashboard import jobs as jobs_api
 from trimtab.ray.dashboard import nodes
 
-REFUSED = Result(Outcome.REFUSED, NOW, error="refused", failing_since=NOW)
+REFUSED = Result(Outcome.CONNECTION_REFUSED, NOW, error="refused", failing_since=NOW)
 REFUSED_AGAIN = replace(REFUSED, at=NOW + 3)
 NO_SUCH_JOB = Result(Outcome.FAILED, NOW, error="HTTP 404", failing_since=NOW, http_status=404)
 JOB_RUNS, JOB_FAILED = (

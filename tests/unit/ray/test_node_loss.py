@@ -12,9 +12,9 @@ from trimtab.ray.settings import Settings
 
 UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute"}
 OK = Result(Outcome.ANSWERED, NOW, 7)
-SILENT = Result(Outcome.SILENT, NOW, unheard_since=NOW - 10)
-JUST_SILENT = Result(Outcome.SILENT, NOW, unheard_since=NOW)
-REFUSED = Result(Outcome.REFUSED, NOW, unheard_since=NOW - 10)
+SILENT = Result(Outcome.UNREACHABLE, NOW, unheard_since=NOW - 10)
+JUST_SILENT = Result(Outcome.UNREACHABLE, NOW, unheard_since=NOW)
+REFUSED = Result(Outcome.CONNECTION_REFUSED, NOW, unheard_since=NOW - 10)
 UNLISTED = Result(Outcome.ANSWERED, NOW, frozenset())
 LISTED = Result(Outcome.ANSWERED, NOW, frozenset(f"10.0.0.{n}" for n in range(20)))
 
@@ -44,7 +44,7 @@ def cut_off(harness, *victims, seconds=30, probe=SILENT, node_list=UNLISTED, con
         (None, UNLISTED, OK, False),
         (SILENT, None, OK, False),
         (SILENT, SILENT, SILENT, False),
-        (Result(Outcome.SILENT, NOW - 100, unheard_since=NOW - 200), UNLISTED, OK, False),
+        (Result(Outcome.UNREACHABLE, NOW - 100, unheard_since=NOW - 200), UNLISTED, OK, False),
     ],
 )
 def test_ray_is_asked_first(probe, node_list, control, lost):

@@ -18,7 +18,7 @@ from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.lease import LEASE, SCOPE, Lease
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
-from trimtab.model.meta import Key, Part, Resource, View, moment
+from trimtab.model import Key, Part, Resource, View, moment
 
 SILENT_TERMS = 2
 """Lease durations without a renewal before a competitor counts as gone. Its standby may need a whole one."""

@@ -2,9 +2,7 @@
 
 from trimtab.kube.api import Api
 from trimtab.kube.transport import ApiRequest
-from trimtab.model.core import EVENT, Event
-from trimtab.model.meta import Key
-from trimtab.model.pod import POD
+from trimtab.model import EVENT, POD, Event, Key
 
 LOG_LINES, LOG_BYTES = 200, 256 * 1024
 EVENTS_KEPT = 20

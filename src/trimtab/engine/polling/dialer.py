@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import aiohttp
 from yarl import URL
 
-from trimtab.model.meta import Key
+from trimtab.model import Key
 
 TIMEOUT_SECONDS = 4
 MAX_REPLY_BYTES = 16 * 2**20

@@ -12,24 +12,9 @@ from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refus
 from trimtab.kube.api import Api, decode
 from trimtab.kube.errors import KubeError
 from trimtab.kube.transport import ApiRequest
-from trimtab.model import backoff
-from trimtab.model.core import SECRET
-from trimtab.model.meta import Key, Part, View
-from trimtab.model.pod import Pod
-from trimtab.planning.requests import (
-    HttpGet,
-    HttpSend,
-    Outcome,
-    PlainToken,
-    PodId,
-    ReadChildEvents,
-    ReadEvents,
-    ReadLog,
-    Request,
-    Result,
-    Results,
-    Token,
-)
+from trimtab.model import SECRET, Key, Part, Pod, View, backoff
+from trimtab.planning import requests
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result, Results, Token
 
 MAX_API_READS = 16
 MAX_DIALS = 256
@@ -113,7 +98,7 @@ class Poller:
             try:
                 return Result(Outcome.ANSWERED, at, await self._read(subject, poll))
             except (Refused, Silent) as error:
-                outcome = Outcome.REFUSED if isinstance(error, Refused) else Outcome.SILENT
+                outcome = Outcome.CONNECTION_REFUSED if isinstance(error, Refused) else Outcome.UNREACHABLE
                 return Result(outcome, at, error=str(error), unheard_since=at)
             except BadReply as error:
                 if error.status in (401, 403):
@@ -131,14 +116,14 @@ class Poller:
 
     async def _read(self, subject: View, poll: _Poll) -> object:
         request = poll.request
-        if isinstance(request, ReadChildEvents):
+        if isinstance(request, requests.ReadChildEvents):
             return await read_warnings(self._api, subject.metadata.namespace, request.uid)
         if (pod := self._pods(subject, request.pod)) is None:
             raise NotSent("the pod is gone, or is not ours")
         match request:
-            case ReadLog():
+            case requests.ReadLog():
                 return request.parse(await read_log(self._api, pod.key, request.container, request.previous))
-            case ReadEvents():
+            case requests.ReadEvents():
                 return await read_warnings(self._api, pod.metadata.namespace, pod.uid)
             case HttpGet():
                 return await self._get(pod, request, await self._credentials(pod, request, poll))
@@ -168,7 +153,7 @@ class Poller:
         return {request.token_header: poll.bearer}
 
     async def _token(self, pod: Pod, token: Token) -> str:
-        if isinstance(token, PlainToken):
+        if isinstance(token, requests.PlainToken):
             return token.value.strip()
         try:
             reply = await self._api.send(ApiRequest("GET", SECRET.path(pod.metadata.namespace, token.name)))

@@ -19,7 +19,7 @@ from trimtab.engine.polling import dialer
 from trimtab.engine.polling.dialer import Call, NotSent, Refused, Silent
 from trimtab.kube.credentials import Access, Credentials
 from trimtab.kube.errors import KubeError
-from trimtab.model.pod import POD
+from trimtab.model import POD
 
 _API_SERVER_IS_DOWN = "the API server, whose proxy leads to pods, does not answer"
 

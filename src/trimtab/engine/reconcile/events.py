@@ -10,9 +10,7 @@ import structlog
 
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
-from trimtab.model.core import EVENT
-from trimtab.model.meta import Json, Resource, View, timestamp
-from trimtab.model.text import clean
+from trimtab.model import EVENT, Json, Resource, View, clean, timestamp
 
 MAX_WAITING = 10_000
 

@@ -17,11 +17,9 @@ from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import NameTaken, Stale, Writer
 from trimtab.engine.watch.caches import Caches
 from trimtab.kube.errors import ApiError, KubeError
-from trimtab.model.meta import Resource, View
-from trimtab.model.text import clean, some
-from trimtab.planning.cause import Cause
+from trimtab.model import Resource, View, clean, some
+from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Change, CountRepair, Create, Delete, Patch, Recheck, Stage, retry_key_of
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpSend
 
 MAX_BATCH = 8

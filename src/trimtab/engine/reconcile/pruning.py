@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 
 Path = tuple[str, ...]
 
@@ -15,16 +15,12 @@ class Pruning:
 
     def is_futile(self, changes: Json) -> bool:
         """Whether the API server would drop all of a merge patch."""
-        return bool(self._dropped) and all(map(self._is_dropped, _leaves(changes)))
+        return all(any(path[: len(each)] == each for each in self._dropped) for path in _leaves(changes))
 
     def learn(self, sent: Json, stored: Json) -> None:
         """Notes what a write lost. Each write still has those fields, so a CRD that gains them is seen."""
-        self._dropped = {path for path in self._dropped if not _has(stored, path)} | set(
-            _absent(sent, stored)
-        )
-
-    def _is_dropped(self, path: Path) -> bool:
-        return any(path[:depth] in self._dropped for depth in range(1, len(path) + 1))
+        still_absent = {path for path in self._dropped if not _has(stored, path)}
+        self._dropped = still_absent | set(_absent(sent, stored))
 
 
 def _leaves(fields: Json, above: Path = ()) -> Iterator[Path]:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from trimtab.model.meta import Key
+from trimtab.model import Key
 
 
 class WorkQueue:

@@ -15,15 +15,9 @@ from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryState, RetryStates
 from trimtab.engine.reconcile.triggers import Triggers
 from trimtab.kube.errors import KubeError
-from trimtab.model import backoff
-from trimtab.model.core import Custom
-from trimtab.model.meta import Key
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.kind import Kind
-from trimtab.planning.observed import Observed
+from trimtab.model import Custom, Key, backoff
+from trimtab.planning import Cause, Context, Kind, Observed, Reason
 from trimtab.planning.plan import STATUS_KEY, Change, Patch, Plan, earliest, retry_key_of, write_status
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpSend, Results
 from trimtab.planning.status import not_ready
 

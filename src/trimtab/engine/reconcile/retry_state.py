@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from trimtab.model import quantity
+from trimtab.model import Key, Resource, View, quantity
 from trimtab.model.backoff import delay
 from trimtab.model.core import Quota
-from trimtab.model.meta import Key, Resource, View
-from trimtab.planning.cause import Cause
+from trimtab.planning import Cause
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair
 

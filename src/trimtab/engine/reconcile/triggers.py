@@ -7,13 +7,11 @@ from trimtab.engine.reconcile import retry_state
 from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryStates
 from trimtab.engine.watch.caches import Caches
-from trimtab.engine.watch.children import Affected, ChildIndex
-from trimtab.engine.watch.secondary import SecondaryIndex
+from trimtab.engine.watch.indexes import Affected, ChildIndex, SecondaryIndex
 from trimtab.kube.store import Index, Store
-from trimtab.model.core import LIMIT_RANGE, NODE, QUOTA, Custom, Node, Quota
-from trimtab.model.meta import Key, Resource, View
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.kind import Kind
+from trimtab.model import NODE, POD, Custom, Key, Node, Pod, Resource, View
+from trimtab.model.core import LIMIT_RANGE, QUOTA, Quota
+from trimtab.planning import Kind
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import retry_key_for
 

@@ -8,7 +8,7 @@ from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.watch.caches import Caches
 from trimtab.kube.api import Api, lingers
 from trimtab.kube.errors import ApiError
-from trimtab.model.meta import Json, View
+from trimtab.model import Json, View
 from trimtab.planning.plan import Change, Create, Delete, Patch, Recheck
 
 

@@ -8,8 +8,8 @@ from typing import Any, cast
 from trimtab.kube.api import Api
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Index, Store
-from trimtab.model.meta import Key, Resource, V, View
-from trimtab.model.pod import Pod
+from trimtab.model import Key, Pod, Resource, View
+from trimtab.model.meta import V
 
 
 class Caches:

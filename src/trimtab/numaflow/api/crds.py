@@ -6,12 +6,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource
+from trimtab.model import Custom, Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
 from trimtab.numaflow.api import specs
 from trimtab.numaflow.api.inner import Count
-from trimtab.planning.status import Status
+from trimtab.planning import Status
 
 _API = "numaplane.numaproj.io/v1alpha1"
 MONO_VERTEX_ROLLOUT = Resource(_API, "MonoVertexRollout", "monovertexrollouts", Custom)
@@ -33,7 +32,7 @@ class RolloutStatus(Status, frozen=True):
     last_failure_time: Annotated[datetime | None, doc("When the phase last became Failed.")] = None
     upgrade_in_progress: Annotated[str, doc("PipelinePauseAndDrain, Progressive or nothing.")] = ""
 
-    def awaited(self) -> object:
+    def urgent_fields(self) -> object:
         """Other rollouts wait for a request to pause, and people for the phase."""
         return self.holds(PAUSING_PIPELINES), self.phase, self.upgrade_in_progress
 
@@ -53,8 +52,8 @@ class ParentStatus(RolloutStatus, frozen=True):
     riders: Annotated[tuple[Json, ...], doc("The promoted child's riders, by kind and name.")] = ()
     progressive_status: Annotated[Json, doc("The latest trial, and the child that it would replace.")] = {}
 
-    def awaited(self) -> object:
-        return RolloutStatus.awaited(self), self.progressive_status
+    def urgent_fields(self) -> object:
+        return RolloutStatus.urgent_fields(self), self.progressive_status
 
 
 class _ScaleValues(Part, frozen=True):

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from trimtab.model.meta import Json, Part
+from trimtab.model import Json, Part
 from trimtab.model.template import ContainerTemplate, TemplateMeta, Toleration, Volume
 
 ISB_FIELD = "interStepBufferServiceName"

@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource, View
-from trimtab.model.pod import POD
+from trimtab.model import POD, Custom, Json, Part, Resource, View
 
 
 class Content(View, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import field
 
-from trimtab.model.meta import Json, Part
+from trimtab.model import Json, Part
 from trimtab.model.schema import doc
 from trimtab.numaflow.api.inner import ISB_FIELD
 

@@ -6,9 +6,8 @@ from functools import lru_cache
 
 import msgspec
 
-from trimtab.model.meta import Json, Part
-from trimtab.model.text import clean, some
-from trimtab.model.validation import DNS_1123_LABEL, InvalidSpec, Problem, convert, without_nulls
+from trimtab.model import DNS_1123_LABEL, InvalidSpec, Json, Part, Problem, clean, some
+from trimtab.model.validation import convert, without_nulls
 from trimtab.model.yamltext import read_documents
 from trimtab.numaflow import config, finalizer, labels, manifests, status
 from trimtab.numaflow.api.crds import CONTROLLER, RolloutStatus
@@ -16,11 +15,9 @@ from trimtab.numaflow.api.others import DEPLOYMENT, HOME_CONFIG, TENANT_CONFIG, 
 from trimtab.numaflow.api.specs import ControllerSpec
 from trimtab.numaflow.config import Settings
 from trimtab.numaflow.status import Health, NumaflowContext
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, find, missing_api
-from trimtab.planning.observed import Observed
+from trimtab.planning import Cause, Dependent, Observed, Reason
+from trimtab.planning.dependents import find, missing_api
 from trimtab.planning.plan import Change, Delete, Plan, Stage
-from trimtab.planning.reasons import Reason
 from trimtab.planning.status import read
 
 PURPOSE = "numaflow-controller-definitions"

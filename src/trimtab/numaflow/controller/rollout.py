@@ -4,22 +4,16 @@ from dataclasses import replace
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, seconds
-from trimtab.model.validation import InvalidSpec
+from trimtab.model import Custom, InvalidSpec, Json, seconds
 from trimtab.numaflow import config, finalizer, labels, pausing, status
 from trimtab.numaflow.api import crds
 from trimtab.numaflow.api.crds import CONTROLLER, CONTROLLER_ROLLOUT, RolloutStatus
 from trimtab.numaflow.controller.installation import read_spec
 from trimtab.numaflow.risk import Risk, Strategy, risk_of, strategy_for
 from trimtab.numaflow.status import HEALTHY, Health, NumaflowContext
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.observed import Observed
+from trimtab.planning import UP_TO_DATE, Cause, Context, Observed, Reason, dependents
 from trimtab.planning.plan import Change, Create, Patch, Plan, merge_patch
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import UP_TO_DATE, read
+from trimtab.planning.status import read
 
 DOWN_SECONDS = 120
 """A controller that is unready for less may only be restarting."""
@@ -75,7 +69,7 @@ def _update(ctx: NumaflowContext[RolloutStatus], child: Custom, wanted: Json) ->
 def _is_down(ctx: Context, child: Custom, theirs: RolloutStatus) -> bool:
     healthy = theirs.condition(HEALTHY)
     since = seconds(healthy.last_transition_time) if healthy else child.created_at
-    return not theirs.holds(HEALTHY) and ctx.wait_until(since + DOWN_SECONDS)
+    return not theirs.holds(HEALTHY) and ctx.due_or_wake(since + DOWN_SECONDS)
 
 
 def _health(child: Custom) -> Health:

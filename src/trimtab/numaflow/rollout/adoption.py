@@ -5,8 +5,8 @@ from copy import deepcopy
 
 import msgspec
 
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, convert, without_nulls
+from trimtab.model import InvalidSpec, Json
+from trimtab.model.validation import convert, without_nulls
 from trimtab.numaflow import labels, status
 from trimtab.numaflow.api.inner import ISB_FIELD, SCALE_BOUNDS
 from trimtab.numaflow.api.others import Content
@@ -14,7 +14,7 @@ from trimtab.numaflow.labels import State
 from trimtab.numaflow.rollout.child import DEFINITION, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.spec import RolloutSpec
-from trimtab.planning.status import READY
+from trimtab.planning import READY
 
 
 def definition_of(ctx: RolloutContext, child: Content, state: State) -> Definition | None:

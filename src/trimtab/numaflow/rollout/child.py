@@ -6,14 +6,14 @@ from typing import TypeVar
 
 import msgspec
 
-from trimtab.model.meta import Json, Meta, Resource, View
+from trimtab.model import Json, Meta, Resource, View
 from trimtab.model.validation import without_nulls
 from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import CHILDREN, RECYCLABLE_SINCE
 from trimtab.numaflow.api.inner import ISB_FIELD
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.labels import Retirement, State, TrialResult
-from trimtab.planning.annotations import Annotation
+from trimtab.planning import Annotation
 from trimtab.planning.plan import Delete
 
 T = TypeVar("T")

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from trimtab.model.meta import Json, Meta, View
-from trimtab.model.pod import Pod
+from trimtab.model import Json, Meta, Pod, View
 from trimtab.numaflow.annotations import EARLIER_PODS
 from trimtab.numaflow.api.crds import ParentStatus, legible
 from trimtab.numaflow.api.others import Content

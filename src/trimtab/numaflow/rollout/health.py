@@ -9,17 +9,14 @@ from trimtab.health.diagnosis import conclude
 from trimtab.health.evidence import DiagnosisContext
 from trimtab.health.images import has_moving_tag
 from trimtab.health.symptoms import SETTLE_SECONDS, Sign, Symptom, spec_of, symptoms_of
-from trimtab.model.meta import seconds
-from trimtab.model.pod import Pod
-from trimtab.model.text import clean, some
+from trimtab.model import Pod, clean, seconds, some
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.others import ChildStatus, Content, is_reconciled, status_of
 from trimtab.numaflow.log_errors import READER
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.status import Health
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Reason
 from trimtab.planning.requests import Outcome, ReadLog, Result
 
 LOOP_CRASHES = 3
@@ -102,7 +99,7 @@ def diagnose_pods(ctx: RolloutContext, child: Child, condition: str) -> PodFault
 def _symptoms(ctx: RolloutContext, pod: Pod) -> Iterator[Symptom]:
     for symptom in () if pod.terminating else symptoms_of(pod, ctx.now):
         if symptom.container and symptom.container.ready and symptom.container.state.running:
-            ctx.wait_until(seconds(symptom.container.state.running.started_at) + SETTLE_SECONDS)
+            ctx.due_or_wake(seconds(symptom.container.state.running.started_at) + SETTLE_SECONDS)
         if symptom.sign is Sign.CRASHED or not pod.ready:
             yield symptom
 
@@ -118,7 +115,7 @@ def _is_final(ctx: RolloutContext, result: Result | None) -> bool:
     if result is None:
         return False
     deadline = (result.failing_since or 0) + LOG_WAIT_SECONDS
-    return result.outcome is Outcome.ANSWERED or ctx.wait_until(deadline)
+    return result.outcome is Outcome.ANSWERED or ctx.due_or_wake(deadline)
 
 
 def _with_details(ctx: RolloutContext, cause: Cause, symptoms: Sequence[Symptom]) -> Cause:

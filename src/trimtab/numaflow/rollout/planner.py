@@ -7,7 +7,7 @@ So a pass can pick up from wherever a crash left off.
 from dataclasses import replace
 from functools import partial
 
-from trimtab.model.validation import InvalidSpec
+from trimtab.model import InvalidSpec
 from trimtab.numaflow import config, finalizer, labels, status
 from trimtab.numaflow.labels import Retirement, State, state_of
 from trimtab.numaflow.risk import Risk, Strategy, strategy_for
@@ -17,12 +17,10 @@ from trimtab.numaflow.rollout.context import RolloutContext, age_rank
 from trimtab.numaflow.rollout.spec import read_rollout_spec, read_strategy
 from trimtab.numaflow.rollout.strategies import progressive, records
 from trimtab.numaflow.rollout.workload import Workload
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, create, revert
-from trimtab.planning.observed import Observed
+from trimtab.planning import READY, Cause, Dependent, Observed, Reason
+from trimtab.planning.dependents import create, revert
 from trimtab.planning.plan import Change, Delete, Plan
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, read, write
+from trimtab.planning.status import read, write
 
 
 def plan(observed: Observed, workload: Workload[RolloutContext], settings: config.Settings) -> Plan:

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from trimtab.model import InvalidSpec, Resource
 from trimtab.model.digest import digest
-from trimtab.model.meta import Resource
-from trimtab.model.validation import InvalidSpec
 from trimtab.numaflow import labels, manifests
 from trimtab.numaflow.api.others import HPA, Content
 from trimtab.numaflow.config import Settings
 from trimtab.numaflow.rollout.child import Child, RenderedRider
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.planning.dependents import Dependent
+from trimtab.planning import Dependent
 from trimtab.planning.plan import Change, Delete
 
 ROLE = "rider"

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem, check_labels, convert, without_nulls
+from trimtab.model import Custom, InvalidSpec, Json, Problem
+from trimtab.model.validation import check_labels, convert, without_nulls
 from trimtab.numaflow.api.specs import ChildTemplate, PipelineRider, PipelineStrategy
 from trimtab.numaflow.manifests import fill
 from trimtab.numaflow.rollout.child import Definition, RenderedRider

@@ -8,18 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from typing import Generic, NamedTuple, TypeVar
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.pod import Pod
+from trimtab.model import Custom, Json, Pod, Resource, View
 from trimtab.numaflow import labels
 from trimtab.numaflow.api.crds import ParentStatus
 from trimtab.numaflow.api.others import Content
 from trimtab.numaflow.pausing import is_paused
 from trimtab.numaflow.risk import Risk, Rules, risk_of
 from trimtab.numaflow.rollout.child import Child, Definition
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Dependent, Reason
 
 NOT_IN_PLACE = "the change cannot be made in place"
 

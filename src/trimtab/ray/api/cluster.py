@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource
+from trimtab.model import Custom, Json, Part, Resource
 from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable
-from trimtab.planning.status import READY, Status
+from trimtab.planning import READY, Status
 from trimtab.ray.api.options import (
     AuthOptions,
     AutoscalerOptions,
@@ -137,7 +136,7 @@ class RayClusterStatus(Status, frozen=True):
     desired_gpu: Total = field(default=0, name="desiredGPU")
     desired_tpu: Total = field(default=0, name="desiredTPU")
 
-    def awaited(self) -> object:
+    def urgent_fields(self) -> object:
         """Clients wait for the state and for Ready, and the next head's name depends on this head's."""
         return self.head.pod_name, self.state, self.observed_generation, self.holds(READY)
 

@@ -5,10 +5,9 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource
+from trimtab.model import Custom, Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
-from trimtab.planning.status import Status
+from trimtab.planning import Status
 from trimtab.ray.api.cluster import ManagedBy, RayClusterSpec, RayClusterStatus
 
 RAY_JOB = Resource("ray.io/v1", "RayJob", "rayjobs", Custom)
@@ -111,7 +110,7 @@ class RayJobStatus(Status, frozen=True):
         datetime | None, doc("Since when Ray's dashboard has not answered.")
     ] = None
 
-    def awaited(self) -> object:
+    def urgent_fields(self) -> object:
         """Once this is stored, the job is never submitted again."""
         return self.job_status
 

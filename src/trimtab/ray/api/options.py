@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from trimtab.model.meta import Json, Part
+from trimtab.model import Json, Part
 from trimtab.model.schema import doc, immutable, keyed_by
 
 PullPolicy = Annotated[str | None, doc("When to pull the image. The default is IfNotPresent.")]

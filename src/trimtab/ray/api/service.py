@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource
+from trimtab.model import Custom, Json, Part, Resource
 from trimtab.model.schema import Column, definition, doc
-from trimtab.planning.status import READY, Status
+from trimtab.planning import READY, Status
 from trimtab.ray.api.cluster import ManagedBy, RayClusterSpec, RayClusterStatus
 
 RAY_SERVICE = Resource("ray.io/v1", "RayService", "rayservices", Custom)
@@ -82,7 +81,7 @@ class RayServiceStatus(Status, frozen=True):
     pending_service_status: ClusterServiceStatus = ClusterServiceStatus()
     last_update_time: Annotated[datetime | None, doc("When this status last changed.")] = None
 
-    def awaited(self) -> object:
+    def urgent_fields(self) -> object:
         return self.reason_of(READY)
 
 

@@ -1,6 +1,6 @@
 """How the operator reaches a cluster's dashboard, and which token it presents there."""
 
-from trimtab.model.pod import Pod
+from trimtab.model import Pod
 from trimtab.planning.requests import PlainToken, SecretKey, Token
 from trimtab.ray import names
 from trimtab.ray.api.options import AuthOptions

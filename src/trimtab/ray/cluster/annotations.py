@@ -6,9 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Part
-from trimtab.planning.annotations import Annotation, json_state, switch, text_state
+from trimtab.model import Part, parse_duration
+from trimtab.planning import Annotation, json_state, text_state
+from trimtab.planning.annotations import switch
 
 MAX_DRAIN_SECONDS = 30 * 86400
 

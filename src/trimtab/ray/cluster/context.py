@@ -5,13 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from trimtab.health.loss import NodeVerdict
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.dependents import Dependent
+from trimtab.model import POD, Pod
+from trimtab.planning import Cause, Condition, Context, Dependent
 from trimtab.planning.plan import Action, Delete, Patch, Recheck, Stage
 from trimtab.planning.requests import HttpSend
-from trimtab.planning.status import Condition
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.spec import Cluster, Group, WorkerGroup
@@ -69,7 +66,7 @@ class ClusterContext(Context):
     """From the features and a suspension: what must be stored on the cluster before we act."""
     rechecks: list[Recheck] = field(default_factory=list)
     """From `recheck`: what the removals rely on."""
-    retirements: list[Action] = field(default_factory=list)
+    head_relabels: list[Action] = field(default_factory=list)
     """From `remove`: a head leaves its Service before anything else happens to it."""
     removals: list[Action] = field(default_factory=list)
     """From `remove` and the drains. They precede every creation, because the autoscaler counts pods."""
@@ -103,7 +100,7 @@ class ClusterContext(Context):
         return [
             [*self.drain_jobs, *self.intent],
             self.rechecks,
-            self.retirements,
+            self.head_relabels,
             self.removals,
             *self.succession,
             self.dependents,
@@ -143,7 +140,7 @@ class ClusterContext(Context):
             return
         self.removed.add(pod.uid)
         if labels.node_type(pod) == labels.HEAD:
-            self.retirements.append(retire_head(pod))
+            self.head_relabels.append(retire_head(pod))
         if pod.terminating:
             return
         noun, key, blocking = "HeadPod", "delete/head", True

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 from trimtab.ray.cluster.spec import Cluster, Group
 from trimtab.ray.settings import Settings
 

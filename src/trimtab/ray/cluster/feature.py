@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from trimtab.model.meta import Resource, View
-from trimtab.model.validation import Problem
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.kind import Watch
-from trimtab.planning.observed import Observed
+from trimtab.model import Problem, Resource, View
+from trimtab.planning import Dependent, Observed, Watch
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.spec import Cluster

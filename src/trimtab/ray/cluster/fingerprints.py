@@ -8,9 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from trimtab.model import quantity
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json
+from trimtab.model import Json, fingerprint, quantity
 
 _OF_A_GROUP = ("template", "rayStartParams", "resources", "labels")
 _OF_EVERY_POD = ("rayVersion", "authOptions", "historyServerOptions", "tlsOptions")

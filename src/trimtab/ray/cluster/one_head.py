@@ -6,14 +6,10 @@ A lost head is fenced in `fault_tolerance.fence`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Key, View
-from trimtab.model.pod import POD, Pod
-from trimtab.model.text import some
-from trimtab.planning.annotations import SEAL_AT_END, Annotation
-from trimtab.planning.cause import Cause
+from trimtab.model import POD, Key, Pod, View, name_suffix, some
+from trimtab.planning import Annotation, Cause, Reason
+from trimtab.planning.annotations import CHECKSUM_AT_END
 from trimtab.planning.plan import CountRepair, Recheck, annotate
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import PROVISIONED, RAY_CLUSTER
 from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
@@ -38,7 +34,7 @@ HEAD_LINEAGE = Annotation(
     "RayCluster",
     "How many heads the cluster has replaced, and the last of them. The next head's name follows from it.",
     lambda lineage: "{}/{}".format(*lineage),
-    SEAL_AT_END,
+    CHECKSUM_AT_END,
 )
 
 

@@ -3,17 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
-from trimtab.model.core import SERVICE
-from trimtab.model.pod import POD
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.kind import Kind, Watch
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, SERVICE, InvalidSpec
+from trimtab.planning import READY, Cause, Context, Kind, Observed, Reason, Watch, dependents
 from trimtab.planning.plan import Plan
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, write
+from trimtab.planning.status import write
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
 from trimtab.ray.cluster import one_head, status, suspension, updates

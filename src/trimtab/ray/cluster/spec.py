@@ -8,11 +8,9 @@ from functools import lru_cache
 
 import msgspec
 
-from trimtab.model import quantity
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part
+from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, quantity
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.model.validation import convert, without_nulls
 from trimtab.planning import status
 from trimtab.ray import labels, version
 from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, RayClusterStatus, WorkerGroupSpec

@@ -4,15 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
 
-from trimtab.model import quantity
-from trimtab.model.core import SERVICE, Service
-from trimtab.model.meta import as_datetime, seconds
-from trimtab.model.pod import Pod
-from trimtab.planning.cause import Cause
+from trimtab.model import SERVICE, Pod, Service, as_datetime, quantity, seconds
+from trimtab.planning import READY, Cause, Condition, Observed, Reason, Status
 from trimtab.planning.dependents import find
-from trimtab.planning.observed import PAUSE, Observed
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, Condition, Status, build, not_ready
+from trimtab.planning.observed import PAUSE
+from trimtab.planning.status import build, not_ready
 from trimtab.ray.api.cluster import MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.one_head import recorded_head

@@ -2,8 +2,7 @@
 
 from enum import Enum, auto
 
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Reason
 from trimtab.ray.cluster.context import ClusterContext
 
 SUSPENDING, SUSPENDED = "RayClusterSuspending", "RayClusterSuspended"

@@ -2,14 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from trimtab.model.core import SERVICE, Service
-from trimtab.planning.annotations import Annotation, text_state
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, find, is_as_found
-from trimtab.planning.observed import Observed
+from trimtab.model import SERVICE, Service
+from trimtab.planning import Annotation, Cause, Condition, Dependent, Observed, Reason, text_state
+from trimtab.planning.dependents import find, is_as_found
 from trimtab.planning.plan import annotate
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.spec import Cluster

@@ -3,13 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from trimtab.health.loss import NodeJudge
-from trimtab.model.meta import timestamp
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, Pod, timestamp
+from trimtab.planning import Cause, Context, Observed, Reason
 from trimtab.planning.plan import Delete, Patch, Plan, Stage, release_owner
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster import status
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, retire_head
@@ -49,9 +45,9 @@ def _is_head(pod: Pod) -> bool:
 def _release(stuck: Sequence[Pod]) -> list[Patch]:
     """Keeps pods on lost nodes from holding up the cluster's deletion."""
     # A head first leaves its Service, or a new cluster of the same name would find it there.
-    retirements = [retire_head(pod) for pod in stuck if labels.node_type(pod) == labels.HEAD]
+    head_relabels = [retire_head(pod) for pod in stuck if labels.node_type(pod) == labels.HEAD]
     why = "its node cannot confirm the deletion, which must not hold up the cluster's"
-    return retirements or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
+    return head_relabels or [patch for pod in stuck if (patch := release_owner(POD, pod, why))]
 
 
 def _delete(pods: Sequence[Pod]) -> Iterator[Delete]:

@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.model.pod import Pod
-from trimtab.model.text import some
-from trimtab.model.validation import Problem
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.model import Pod, Problem, some
+from trimtab.planning import Cause, Condition, Reason
 from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods import stamps

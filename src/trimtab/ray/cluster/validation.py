@@ -4,15 +4,8 @@ import re
 from collections.abc import Iterator
 
 from trimtab.health.loss import NODE_LOSS_GRACE
-from trimtab.model.core import Custom
-from trimtab.model.validation import (
-    DNS_1035_LABEL,
-    LABEL_VALUE,
-    InvalidSpec,
-    Problem,
-    check_labels,
-    check_quantities,
-)
+from trimtab.model import DNS_1035_LABEL, Custom, InvalidSpec, Problem
+from trimtab.model.validation import LABEL_VALUE, check_labels, check_quantities
 from trimtab.ray import names
 from trimtab.ray.cluster import updates
 from trimtab.ray.cluster.features import FEATURES

@@ -10,28 +10,17 @@ from functools import partial
 
 from msgspec import structs
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Key, as_datetime, moment, seconds, timestamp
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning import dependents
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.kind import Kind, Watch
-from trimtab.planning.observed import PAUSE, Observed
+from trimtab.model import Custom, InvalidSpec, Json, Key, as_datetime, moment, seconds, timestamp
+from trimtab.planning import READY, Annotation, Cause, Condition, Context, Kind, Observed, Reason, Watch
+from trimtab.planning.dependents import manifest
+from trimtab.planning.observed import PAUSE
 from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage
-from trimtab.planning.reasons import Category, Reason
-from trimtab.planning.status import READY, Condition, build, read, write
+from trimtab.planning.reasons import Category
+from trimtab.planning.status import build, read, write
 from trimtab.ray import embedded
 from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB, RayCronJobStatus, RayJobStatus
 from trimtab.ray.cronjob import schedule
-from trimtab.ray.cronjob.spec import (
-    CONCURRENCY_POLICY,
-    FAILURE_HISTORY,
-    START_DEADLINE,
-    SUCCESS_HISTORY,
-    CronJob,
-)
+from trimtab.ray.cronjob.spec import FAILURE_HISTORY, ON_OVERLAP, START_DEADLINE, SUCCESS_HISTORY, CronJob
 from trimtab.ray.job.spec import FINISHED, Phase, phase_of
 from trimtab.ray.settings import Settings
 
@@ -105,7 +94,7 @@ def _start(ctx: CronJobContext, last: float, tick: int) -> tuple[list[Stage], Ca
         ctx.wake(tick + limit + 0.1)
     if RAY_JOB in ctx.observed.unavailable:
         return [], Cause(Reason.API_UNAVAILABLE, f"{run} cannot start. {ctx.observed.unavailable[RAY_JOB]}")
-    concurrency = CONCURRENCY_POLICY.read(subject) or "Allow"
+    concurrency = ON_OVERLAP.read(subject) or "Allow"
     active = [job for job in ctx.jobs if phase_of(job) not in FINISHED]
     # From a stale view we might create a job again that has run, and been deleted since.
     confirm = [Recheck(RAY_CRON_JOB, subject.key, subject)]
@@ -139,7 +128,7 @@ def job_manifest(cron: CronJob, tick: int) -> Json:
     annotations = embedded.settings_on(subject) | TICK.encode(subject, tick)
     metadata = {"labels": {NAME_LABEL: subject.name}, "annotations": annotations}
     body = {"metadata": metadata, "spec": cron.template}
-    return dependents.manifest(RAY_JOB, _job_name(cron, tick), RAY_CRON_JOB, subject, body)
+    return manifest(RAY_JOB, _job_name(cron, tick), RAY_CRON_JOB, subject, body)
 
 
 def _job_name(cron: CronJob, tick: int) -> str:

@@ -15,8 +15,7 @@ from zoneinfo import ZoneInfo
 
 from croniter import CroniterError, croniter
 
-from trimtab.model.duration import parse_duration
-from trimtab.model.validation import InvalidSpec, Problem
+from trimtab.model import InvalidSpec, Problem, parse_duration
 
 MAX_LENGTH = 256
 

@@ -6,11 +6,9 @@ from typing import Literal, TypeVar, cast, get_args
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
-from trimtab.planning.annotations import Annotation
+from trimtab.model import Custom, InvalidSpec, Json, Problem, parse_duration
+from trimtab.model.validation import convert, without_nulls
+from trimtab.planning import Annotation
 from trimtab.ray import embedded
 from trimtab.ray.api.job import RayCronJobSpec
 from trimtab.ray.cronjob import schedule
@@ -48,7 +46,7 @@ def _setting(key: str, parse: Callable[[str], T], meaning: str) -> Annotation[T 
     return Annotation(key, parse, None, "RayCronJob", meaning)
 
 
-CONCURRENCY_POLICY = _setting(
+ON_OVERLAP = _setting(
     "trimtab/concurrency-policy",
     _concurrency,
     "What a run does while an earlier job is unfinished: Allow (the default), Forbid or Replace.",
@@ -77,7 +75,7 @@ class CronJob:
         written = without_nulls(msgspec.json.decode(subject.spec))
         spec, template = convert(written, RayCronJobSpec, "spec"), written["jobTemplate"]
         problems = embedded.name_problems(subject, MAX_NAME) or _job_problems(subject, template, settings)
-        for annotation in (CONCURRENCY_POLICY, START_DEADLINE, SUCCESS_HISTORY, FAILURE_HISTORY):
+        for annotation in (ON_OVERLAP, START_DEADLINE, SUCCESS_HISTORY, FAILURE_HISTORY):
             problems += annotation.problems(subject)
         if problems:
             raise InvalidSpec(problems)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
-from trimtab.model.pod import Pod
+from trimtab.model import Pod
 from trimtab.planning.requests import HttpGet, HttpSend, PodId, Token
 from trimtab.ray.dashboard import jobs, nodes, serve
 

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from trimtab.health.logs import COMMON, LogReader
-from trimtab.model.text import clean
+from trimtab.model import clean
 
 JOBS_PATH = "/api/jobs/"
 VERSION_PATH = "/api/version"

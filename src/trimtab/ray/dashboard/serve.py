@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from trimtab.model.text import clean
+from trimtab.model import clean
 from trimtab.ray.api.service import ApplicationStatus, DeploymentStatus
 
 APPLICATIONS_PATH = "/api/serve/applications/"

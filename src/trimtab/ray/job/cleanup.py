@@ -7,8 +7,7 @@ from typing import NamedTuple, get_args
 import msgspec
 from msgspec import structs
 
-from trimtab.model.meta import seconds
-from trimtab.model.validation import Problem
+from trimtab.model import Problem, seconds
 from trimtab.planning.plan import Change, Delete
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -57,7 +56,7 @@ def due(ctx: JobContext) -> Iterator[Change]:
         return
     ended_at = seconds(job.status.end_time)
     rules = (rule for rule in rules_of(job) if rule.applies_to(job))
-    expired = [rule for rule in rules if ctx.wait_until(ended_at + rule.condition.ttl_seconds)]
+    expired = [rule for rule in rules if ctx.due_or_wake(ended_at + rule.condition.ttl_seconds)]
     if not expired:
         return
     rule = max(expired, key=lambda rule: _SEVERITY(rule.policy))

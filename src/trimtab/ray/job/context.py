@@ -8,15 +8,10 @@ from typing import NamedTuple
 import msgspec
 
 from trimtab.health.loss import NodeJudge
-from trimtab.model.meta import Key, Resource, View, seconds
-from trimtab.model.pod import POD, Pod
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
+from trimtab.model import POD, InvalidSpec, Key, Pod, Resource, View, seconds
+from trimtab.planning import READY, Cause, Context, Reason
 from trimtab.planning.plan import Recheck
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpSend, Outcome, Result
-from trimtab.planning.status import READY
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard.client import Dashboard

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 from trimtab.health.diagnosis import conclude
 from trimtab.health.symptoms import symptoms_of
-from trimtab.model.meta import View, timestamp
-from trimtab.model.text import clean
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import View, clean, timestamp
+from trimtab.planning import Cause, Reason
 from trimtab.planning.requests import ReadChildEvents
 from trimtab.ray import embedded
 from trimtab.ray.job.context import JobContext, Outage
@@ -75,7 +73,7 @@ def _of_the_submitter(ctx: JobContext, submitter: Submitter) -> Cause | None:
     if submitter.job is None or submitter.ended_at is not None:
         return None
     now, live = ctx.now, [pod for pod in submitter.pods if not (pod.ended or pod.terminating)]
-    if not live and ctx.wait_until(submitter.job.created_at + _SUBMITTER_POD_SECONDS):
+    if not live and ctx.due_or_wake(submitter.job.created_at + _SUBMITTER_POD_SECONDS):
         return _why_no_pod(ctx, submitter.job, had_pods=bool(submitter.pods))
     symptoms = [symptom for pod in live if not pod.ready for symptom in symptoms_of(pod, now)]
     diagnosis = conclude(ctx.observed, symptoms, READER)

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Reason
 from trimtab.ray.job import triggers as when
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Phase

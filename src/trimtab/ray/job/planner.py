@@ -5,17 +5,10 @@ Status is the record of intent. A pass either writes one transition, or does the
 
 from functools import partial
 
-from trimtab.model.core import SERVICE, Custom
-from trimtab.model.meta import View
-from trimtab.model.pod import POD
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
-from trimtab.planning.kind import Kind, NestedWatch, Watch
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, SERVICE, Custom, InvalidSpec, View
+from trimtab.planning import Cause, Context, Kind, Observed, Reason, Watch, dependents
+from trimtab.planning.kind import NestedWatch
 from trimtab.planning.plan import Plan, Stage, set_finalizer
-from trimtab.planning.reasons import Reason
 from trimtab.planning.status import not_ready, read, write
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours

@@ -7,12 +7,9 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from trimtab.model import yamltext
-from trimtab.model.core import Custom
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
-from trimtab.planning.annotations import Annotation, json_state
+from trimtab.model import Custom, InvalidSpec, Json, Problem, fingerprint, yamltext
+from trimtab.model.validation import convert, without_nulls
+from trimtab.planning import Annotation, json_state
 from trimtab.planning.plan import Patch, annotate
 from trimtab.planning.status import read
 from trimtab.ray import labels

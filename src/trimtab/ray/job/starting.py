@@ -5,8 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from trimtab.health.loss import Liveness
-from trimtab.model.meta import Json
-from trimtab.model.pod import POD
+from trimtab.model import POD, Json
 from trimtab.planning import dependents
 from trimtab.planning.plan import Change, Create, Delete, Patch, Stage
 from trimtab.ray import embedded, labels

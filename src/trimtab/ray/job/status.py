@@ -2,13 +2,10 @@
 
 from msgspec.structs import replace
 
-from trimtab.model.digest import name_suffix
-from trimtab.model.meta import as_datetime
-from trimtab.model.text import clean
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import PAUSE, Observed
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import MAX_MESSAGE, READY, Condition, build, read
+from trimtab.model import as_datetime, clean, name_suffix
+from trimtab.planning import READY, Cause, Condition, Observed, Reason
+from trimtab.planning.observed import PAUSE
+from trimtab.planning.status import MAX_MESSAGE, build, read
 from trimtab.ray.api.job import RayJobInfo, RayJobStatus
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.lifecycle import Transition

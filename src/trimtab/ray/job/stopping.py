@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from trimtab.model.meta import seconds
+from trimtab.model import seconds
 from trimtab.planning.plan import Action, Delete, Recheck, Stage, release_owner
 from trimtab.planning.requests import HttpSend
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -46,7 +46,7 @@ def before_deletion(ctx: JobContext) -> Stop:
     since = seconds(ctx.subject.metadata.deletion_timestamp)
     # A cluster of its own goes next, and takes the job with it. So one try is enough.
     stop = _stop(ctx, ctx.record, since, DELETION_TIMEOUT_SECONDS if ctx.job.selected_cluster else 0)
-    return stop._replace(is_done=stop.is_done or ctx.wait_until(since + 2 * DELETION_TIMEOUT_SECONDS))
+    return stop._replace(is_done=stop.is_done or ctx.due_or_wake(since + 2 * DELETION_TIMEOUT_SECONDS))
 
 
 def clear_leftovers(ctx: JobContext) -> list[Stage]:
@@ -97,7 +97,7 @@ def _stop(ctx: JobContext, record: AttemptRecord, since: float, timeout: float) 
     if ctx.loss:
         return Stop(True, rechecks=ctx.loss.rechecks)
     if ctx.dashboard is None:
-        return Stop(ctx.wait_until(since + timeout))
+        return Stop(ctx.due_or_wake(since + timeout))
     call = ctx.dashboard.stop(ctx.job.status.job_id, record.session)
     if (result := ctx.observed.results.get(call)) is None:
         return Stop(False, [call])

@@ -1,4 +1,4 @@
-"""The submitter: a Job of its own, or a container beside the head. How to build, schedule and read it."""
+"""Builds and reads the submitter: a Job, or a container beside the head. `starting` decides when it runs."""
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
@@ -7,15 +7,10 @@ from importlib.resources import files
 
 import msgspec
 
-from trimtab.model import batch
-from trimtab.model.meta import Json, seconds
-from trimtab.model.pod import POD, Pod
+from trimtab.model import POD, Json, Pod, batch, seconds
 from trimtab.model.template import Template
 from trimtab.model.validation import convert
-from trimtab.planning import dependents
-from trimtab.planning.annotations import text_state
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.observed import Observed
+from trimtab.planning import Dependent, Observed, dependents, text_state
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import GroupSpec
 from trimtab.ray.api.job import RAY_JOB

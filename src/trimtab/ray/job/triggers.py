@@ -1,10 +1,8 @@
 """The conditions in the lifecycle's table. Each gives the cause of its transition, or None."""
 
 from trimtab.health.diagnosis import why_ended
-from trimtab.model.meta import seconds, timestamp
-from trimtab.model.text import clean
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import clean, seconds, timestamp
+from trimtab.planning import Cause, Reason
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard import jobs
 from trimtab.ray.job.context import JobContext
@@ -80,7 +78,7 @@ def _log_is_delivered(ctx: JobContext) -> bool:
     ended_at = seconds(job.status.ray_job_info.end_time or job.status.start_time)
     if ctx.report and ctx.report.end_time:
         ended_at = ctx.report.end_time / 1000
-    return ctx.wait_until(ended_at + job.settings.submitter_grace)
+    return ctx.due_or_wake(ended_at + job.settings.submitter_grace)
 
 
 def _where_the_log_is(ctx: JobContext) -> str:
@@ -105,7 +103,7 @@ def start_is_overdue(ctx: JobContext) -> Cause | None:
 
 
 def _overdue(ctx: JobContext, field: str, limit: int | None) -> Cause | None:
-    if limit is None or not ctx.wait_until(seconds(ctx.job.status.start_time) + limit):
+    if limit is None or not ctx.due_or_wake(seconds(ctx.job.status.start_time) + limit):
         return None
     # Quote what held the job up: the cluster may be deleted next, and its status with it.
     cause = diagnose(ctx) or Cause(Reason.DEADLINE_EXCEEDED, "")
@@ -154,7 +152,7 @@ def job_is_missing(ctx: JobContext) -> Cause | None:
     # Nobody but the user would submit it, and a head that was lost before the record leaves no other sign.
     since = ctx.job_result.failing_since if ctx.job_result and ctx.is_unknown_to_ray else None
     limit = ctx.job.settings.job_silence_limit
-    if ctx.job.spec.submission_mode == "InteractiveMode" and since and ctx.wait_until(since + limit):
+    if ctx.job.spec.submission_mode == "InteractiveMode" and since and ctx.due_or_wake(since + limit):
         summary = f"Ray has had no job {job_id} for {limit:g} s: the id is wrong, or the head was lost."
         return Cause(Reason.JOB_MISSING, summary, "Create the RayJob again, and submit to its cluster.")
     return None
@@ -165,7 +163,7 @@ def submitter_was_ended(ctx: JobContext) -> Cause | None:
     submitter = ctx.submitter
     if not (submitter and submitter.job and submitter.is_ours) or submitter.failure or not submitter.ended_at:
         return None
-    if not ctx.wait_until(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.report is None:
+    if not ctx.due_or_wake(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.report is None:
         return None
     # This is worded as KubeRay's message is, because KubeRay's own tests assert it.
     summary = (
@@ -182,7 +180,7 @@ def dashboard_stays_down(ctx: JobContext) -> Cause | None:
     # Whether a head on a silent node is lost is for the cluster's planner to say.
     if ctx.cluster and any(map(ctx.node_judge.is_suspect, ctx.cluster.pods)):
         return None
-    due = ctx.wait_until(ctx.outage.since + ctx.job.settings.job_silence_limit)
+    due = ctx.due_or_wake(ctx.outage.since + ctx.job.settings.job_silence_limit)
     return dashboard_fault(ctx, ctx.outage) if due else None
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from trimtab.model import InvalidSpec, Problem
 from trimtab.model.template import Template
-from trimtab.model.validation import InvalidSpec, Problem, check_quantities, convert
+from trimtab.model.validation import check_quantities, convert
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.job import cleanup, submitter

@@ -7,13 +7,9 @@ from posixpath import join
 
 import msgspec
 
-from trimtab.model.core import SECRET, Custom
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import Json
+from trimtab.model import SECRET, Custom, Json, fingerprint
 from trimtab.model.validation import without_nulls
-from trimtab.planning import dependents
-from trimtab.planning.annotations import Annotation, text_state
-from trimtab.planning.observed import Observed
+from trimtab.planning import Annotation, Observed, dependents, text_state
 from trimtab.planning.plan import Create, Patch
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import MAX_INT32, RAY_CLUSTER

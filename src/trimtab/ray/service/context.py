@@ -6,11 +6,8 @@ from functools import cached_property
 from msgspec import Struct
 
 from trimtab.health.trial import Stopwatch, TrialFailure
-from trimtab.model.core import Custom
-from trimtab.planning import dependents
-from trimtab.planning.annotations import json_state
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
+from trimtab.model import Custom
+from trimtab.planning import Cause, Context, dependents, json_state
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RayServiceStatus
 from trimtab.ray.service.clusters import matches

@@ -9,16 +9,11 @@ from functools import partial
 
 from msgspec import structs
 
-from trimtab.model.core import SECRET, SERVICE
-from trimtab.model.pod import POD
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning import dependents
-from trimtab.planning.context import Context
-from trimtab.planning.kind import Kind, NestedWatch, Watch
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, SECRET, SERVICE, InvalidSpec
+from trimtab.planning import READY, UP_TO_DATE, Context, Kind, Observed, Reason, Watch, dependents
+from trimtab.planning.kind import NestedWatch
 from trimtab.planning.plan import Action, Change, Patch, Plan, Recheck, Stage, annotate, set_finalizer
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, UP_TO_DATE, read, write
+from trimtab.planning.status import read, write
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from trimtab.model.core import SERVICE
-from trimtab.model.meta import moment, timestamp
-from trimtab.planning.annotations import Annotation
+from trimtab.model import SERVICE, moment, timestamp
+from trimtab.planning import Annotation
 from trimtab.planning.plan import Change, Delete, Recheck, annotate
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -38,7 +37,7 @@ def retire(ctx: ServiceContext) -> Iterator[Change]:
             due_at = ctx.now + SETTLING_SECONDS + delay + 0.5
             why = f"it has been replaced, and goes at {timestamp(due_at)}"
             yield annotate(RAY_CLUSTER, view, DELETE_TIME.encode(view, due_at), why)
-        elif due_at is None or (ctx.wait_until(due_at) and _is_drained(ctx, cluster, due_at)):
+        elif due_at is None or (ctx.due_or_wake(due_at) and _is_drained(ctx, cluster, due_at)):
             why = "it never served" if due_at is None else "it has been replaced"
             yield Delete(resource=RAY_CLUSTER, target=view, noun="RayCluster", why=why)
 
@@ -66,7 +65,7 @@ def _has_served(ctx: ServiceContext, cluster: ClusterView) -> bool:
 
 def _is_drained(ctx: ServiceContext, cluster: ClusterView, since: float) -> bool:
     """Whether Serve counts no request in flight. A pod that has twice failed to say is not waited for."""
-    if ctx.wait_until(since + DRAIN_TIMEOUT.read(cluster.view)):
+    if ctx.due_or_wake(since + DRAIN_TIMEOUT.read(cluster.view)):
         return True
     results = [ctx.poll(request) for request in cluster.ongoing_requests(POLL_SECONDS)]
     return all(each and (each.value == 0 or each.has_failed_for(POLL_SECONDS)) for each in results)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from trimtab.model.meta import seconds
+from trimtab.model import seconds
 from trimtab.ray.api.service import ClusterServiceStatus, ClusterUpgradeOptions, RayServiceStatus
 
 

@@ -6,15 +6,10 @@ incremental upgrade.
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.model.core import SERVICE, ReportedCondition
-from trimtab.model.meta import Json, Part, Resource, View
-from trimtab.model.text import clean
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.observed import Observed
+from trimtab.model import SERVICE, Json, Part, Resource, View, clean
+from trimtab.model.core import ReportedCondition
+from trimtab.planning import Cause, Dependent, Observed, Reason, dependents
 from trimtab.planning.plan import Change
-from trimtab.planning.reasons import Reason
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.service import RAY_SERVICE
 from trimtab.ray.cluster.features.services import serve_ports

@@ -6,12 +6,9 @@ from functools import cached_property
 
 from msgspec import Struct, structs
 
-from trimtab.model.digest import fingerprint
-from trimtab.model.pod import POD
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
+from trimtab.model import POD, fingerprint
+from trimtab.planning import Cause, Context, Reason
 from trimtab.planning.plan import Patch
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Result
 from trimtab.ray import embedded, labels
 from trimtab.ray.cluster.features.serving import serve_port
@@ -181,7 +178,7 @@ class ServeCluster(ClusterView):
         result = self.proxy_result
         if result is None or result.failing_since is None:
             return True if result and result.ok else None
-        if result.outcome is Outcome.REFUSED or result.http_status:
+        if result.outcome is Outcome.CONNECTION_REFUSED or result.http_status:
             return False
         reachable = result.outcome is Outcome.FAILED or self._report_after(result.failing_since) is not None
         return False if result.at > result.failing_since and reachable else None

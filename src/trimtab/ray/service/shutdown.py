@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trimtab.model.core import SERVICE
-from trimtab.model.meta import Resource, View, seconds
-from trimtab.planning.cause import Cause
-from trimtab.planning.context import Context
+from trimtab.model import SERVICE, Resource, View, seconds
+from trimtab.planning import READY, UP_TO_DATE, Cause, Condition, Context, Reason
 from trimtab.planning.plan import Delete, Plan, Recheck, Stage, set_finalizer
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, UP_TO_DATE, Condition, build, write
+from trimtab.planning.status import build, write
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.service import RAY_SERVICE, RayServiceStatus
 from trimtab.ray.service.context import ServiceContext
@@ -49,7 +46,7 @@ def plan_timeout(ctx: ServiceContext) -> Plan | None:
         return ctx.plan(stages, _shut_down(ctx, last))
     if limit is None or last.reason is not Reason.INITIALIZING or ctx.roles.active.cluster:
         return None
-    if not ctx.wait_until(seconds(ready.last_transition_time) + limit):
+    if not ctx.due_or_wake(seconds(ready.last_transition_time) + limit):
         return None
     # The first sentence is worded as KubeRay's is, because KubeRay's own tests assert it.
     summary = f"RayService failed to become ready within the configured timeout of {limit:g}s. {last.summary}"
@@ -63,7 +60,7 @@ def plan_deletion(ctx: Context) -> Plan:
     if FINALIZER not in metadata.finalizers:
         return Plan()
     clusters = [] if "orphan" in metadata.finalizers else ctx.observed.owned(RAY_CLUSTER)
-    if not clusters or ctx.wait_until(seconds(metadata.deletion_timestamp) + DELETION_TIMEOUT_SECONDS):
+    if not clusters or ctx.due_or_wake(seconds(metadata.deletion_timestamp) + DELETION_TIMEOUT_SECONDS):
         return Plan([[set_finalizer(RAY_SERVICE, ctx.subject, FINALIZER, False)]])
     cause = Cause(Reason.DELETING, f"The service goes when RayCluster {clusters[0].name} has gone.")
     stages = _remove(ctx, [RAY_CLUSTER], "the service is being deleted")

@@ -7,14 +7,9 @@ from functools import lru_cache
 import msgspec
 
 from trimtab.health import trial
-from trimtab.model import yamltext
-from trimtab.model.core import Custom
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Json, Part
-from trimtab.model.validation import DNS_1035_LABEL, InvalidSpec, Problem, convert, without_nulls
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import DNS_1035_LABEL, Custom, InvalidSpec, Json, Part, Problem, parse_duration, yamltext
+from trimtab.model.validation import convert, without_nulls
+from trimtab.planning import Annotation, Cause, Reason
 from trimtab.ray import embedded
 from trimtab.ray.api.service import RAY_SERVICE, ClusterUpgradeOptions, RayServiceSpec, Strategy
 from trimtab.ray.cluster.features import services

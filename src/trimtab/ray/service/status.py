@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from trimtab.model.meta import as_datetime
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import PAUSE, Observed
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import READY, UP_TO_DATE, Condition, build, read
+from trimtab.model import as_datetime
+from trimtab.planning import READY, UP_TO_DATE, Cause, Condition, Observed, Reason
+from trimtab.planning.observed import PAUSE
+from trimtab.planning.status import build, read
 from trimtab.ray.api.cluster import RayClusterStatus
 from trimtab.ray.api.service import ClusterServiceStatus, RayServiceStatus
 from trimtab.ray.cluster import takeover

@@ -7,13 +7,9 @@ from msgspec import structs
 
 from trimtab.health import trial
 from trimtab.health.trial import Stopwatch, TrialFailure
-from trimtab.model.core import SERVICE
-from trimtab.model.digest import fingerprint, name_suffix
-from trimtab.model.meta import Key
-from trimtab.planning import dependents
-from trimtab.planning.cause import Cause
+from trimtab.model import SERVICE, Key, fingerprint, name_suffix
+from trimtab.planning import Cause, Reason, dependents
 from trimtab.planning.plan import Recheck
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.embedded import ClusterView
@@ -131,7 +127,7 @@ def _shift_traffic(ctx: ServiceContext) -> Move | None:
         limited = roles.within_surge(gaining, losing, options)
         if limited == gaining or not source.endpoints or routing.why_not_routed(ctx):
             return None
-        has_settled = ctx.wait_until((gaining.moved_at or 0) + SETTLING_SECONDS)
+        has_settled = ctx.due_or_wake((gaining.moved_at or 0) + SETTLING_SECONDS)
         return _new_shares(ctx, limited, losing) if has_settled else None
     if not source.endpoints:  # The other cluster takes no requests, so move everything at once.
         options = structs.replace(options, step_size_percent=100, max_surge_percent=100, interval_seconds=0)
@@ -139,7 +135,7 @@ def _shift_traffic(ctx: ServiceContext) -> Move | None:
         return None  # It has yet to give up the capacity that the next surge takes.
     moves_traffic = (gaining.traffic or 0) < (gaining.capacity or 0)
     pause = options.interval_seconds if moves_traffic else SETTLING_SECONDS
-    if not ctx.wait_until((gaining.moved_at or 0) + pause):
+    if not ctx.due_or_wake((gaining.moved_at or 0) + pause):
         return None
     return _new_shares(ctx, *roles.next_step(gaining, losing, options, ctx.now))
 
@@ -167,7 +163,7 @@ def check_deadline(ctx: ServiceContext) -> ServiceState:
     step = fingerprint(cluster.name, cluster.delivered.digest, role.traffic)
     stopwatch = (ctx.state.stopwatch or Stopwatch()).at(ctx.now, step, running)
     deadline = stopwatch.reaches(limit)
-    if deadline is None or _waits_for_us(ctx, cluster, cause) or not ctx.wait_until(deadline):
+    if deadline is None or _waits_for_us(ctx, cluster, cause) or not ctx.due_or_wake(deadline):
         return structs.replace(state, stopwatch=stopwatch)
     summary = f"The new cluster made no progress for {limit:g} s, and is given up. {cause.summary}"
     reason = Reason.PROGRESS_DEADLINE_EXCEEDED if cause.transient else cause.reason

@@ -14,7 +14,8 @@ from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.reflector import Reflector
 from trimtab.kube.store import Store
 from trimtab.kube.transport import ApiRequest
-from trimtab.model.meta import Resource, V
+from trimtab.model import Resource
+from trimtab.model.meta import V
 from trimtab.sandbox.layout import Blueprint
 
 STRATEGIC_MERGE = "application/strategic-merge-patch+json"

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from trimtab.kube.api import Api
-from trimtab.model.meta import Json, Resource, View
+from trimtab.model import Json, Resource, View
 from trimtab.sandbox.inside.api import retry, watch, write
 
 _PROVISIONER = "sandbox.trimtab/local"

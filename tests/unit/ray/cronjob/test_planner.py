@@ -10,7 +10,7 @@ from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch, Recheck
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cronjob.planner import TICK, plan
-from trimtab.ray.cronjob.spec import CONCURRENCY_POLICY, FAILURE_HISTORY, START_DEADLINE, SUCCESS_HISTORY
+from trimtab.ray.cronjob.spec import FAILURE_HISTORY, ON_OVERLAP, START_DEADLINE, SUCCESS_HISTORY
 from trimtab.ray.settings import Settings
 
 
@@ -57,7 +57,7 @@ def minute_of(change):
 
 
 def test_a_tick_makes_kuberays_job():
-    harness = CronJobHarness({"trimtab/node-loss-grace": "1m", CONCURRENCY_POLICY.key: "Allow"})
+    harness = CronJobHarness({"trimtab/node-loss-grace": "1m", ON_OVERLAP.key: "Allow"})
     assert (harness.until(0.9), harness.plan().wake_at, harness.ready["status"]) == ([], NOW + 60, "True")
     harness.now = NOW + 60
     assert [type(each) for each in actions(harness.plan())] == [Recheck, Create]
@@ -129,14 +129,14 @@ def test_the_zone_is_the_specs_or_else_the_operators(fields, hours):
     ],
 )
 def test_the_concurrency_policy(policy, phase, jobs, reason):
-    harness = CronJobHarness({CONCURRENCY_POLICY.key: policy})
+    harness = CronJobHarness({ON_OVERLAP.key: policy})
     harness.until(1)
     harness.report(1, phase)
     assert (harness.until(2), harness.ready["reason"]) == (jobs, reason)
 
 
 def test_a_replacement_waits_until_the_old_job_has_gone():
-    harness = CronJobHarness({CONCURRENCY_POLICY.key: "Replace"})
+    harness = CronJobHarness({ON_OVERLAP.key: "Replace"})
     harness.until(1)
     harness.jobs[1]["metadata"]["deletionTimestamp"] = timestamp(NOW + 120)
     assert (harness.until(2), harness.ready["reason"]) == ([1], "RunDelayed")
@@ -190,8 +190,8 @@ def test_without_the_rayjob_api_it_says_so():
         ({"job": ray_job(backoffLimit="1")}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(runtimeEnvYAML="[")}, "spec.jobTemplate.runtimeEnvYAML"),
         (
-            {"annotations": {CONCURRENCY_POLICY.key: "forbid"}},
-            f"metadata.annotations.{CONCURRENCY_POLICY.key}",
+            {"annotations": {ON_OVERLAP.key: "forbid"}},
+            f"metadata.annotations.{ON_OVERLAP.key}",
         ),
         ({"annotations": {START_DEADLINE.key: "0"}}, f"metadata.annotations.{START_DEADLINE.key}"),
         ({"annotations": {FAILURE_HISTORY.key: "-1"}}, f"metadata.annotations.{FAILURE_HISTORY.key}"),

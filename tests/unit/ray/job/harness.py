@@ -29,7 +29,7 @@ class Ray:
 
     def respond(self, request, now):
         if self.silent_since is not None:
-            return Result(Outcome.SILENT, now, error="timed out", failing_since=self.silent_since)
+            return Result(Outcome.UNREACHABLE, now, error="timed out", failing_since=self.silent_since)
         if isinstance(request, HttpSend):
             return self._receive(request, now)
         if request.path == "/api/version":

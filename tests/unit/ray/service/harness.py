@@ -80,7 +80,7 @@ class Serve:
             self.received.append(self.config)
             return Result(Outcome.ANSWERED, now)
         if request.path == SERVE_HEALTH_PATH:
-            outcome = self.proxy if self.config else Outcome.REFUSED
+            outcome = self.proxy if self.config else Outcome.CONNECTION_REFUSED
             return Result(outcome, now, failing_since=None if outcome is Outcome.ANSWERED else since)
         if request.path == METRICS_PATH:
             body = f"ray_serve_num_ongoing_http_requests {self.in_flight}.0\n"

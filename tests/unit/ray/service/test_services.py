@@ -75,8 +75,8 @@ def test_the_heads_service_type_changes_with_the_cluster_and_not_before():
 @pytest.mark.parametrize(
     ("proxy", "at_once", "later"),
     [
-        (Outcome.REFUSED, "false", "false"),
-        (Outcome.SILENT, "true", "false"),
+        (Outcome.CONNECTION_REFUSED, "false", "false"),
+        (Outcome.UNREACHABLE, "true", "false"),
         (Outcome.ANSWERED, "true", "true"),
     ],
 )

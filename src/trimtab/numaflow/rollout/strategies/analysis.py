@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from trimtab.model.core import Custom
-from trimtab.model.meta import Json, Part, Resource, moment, timestamp
-from trimtab.model.text import clean, some
-from trimtab.model.validation import InvalidSpec, Problem, convert, without_nulls
+from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, Resource, clean, moment, some, timestamp
+from trimtab.model.validation import convert, without_nulls
 from trimtab.numaflow import labels
 from trimtab.numaflow.api import others
 from trimtab.numaflow.api.others import ANALYSIS_RUN, Content, status_of
@@ -15,10 +13,9 @@ from trimtab.numaflow.api.specs import Argument, TemplateRef
 from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.workload import Assessment
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, create
+from trimtab.planning import Cause, Dependent, Reason
+from trimtab.planning.dependents import create
 from trimtab.planning.plan import Patch
-from trimtab.planning.reasons import Reason
 
 _PATH = "spec.strategy.analysis"
 _FAILURES = {
@@ -57,7 +54,7 @@ def assess(ctx: RolloutContext, trial: Child, promoted: Child, record: Json) -> 
         summary = f"AnalysisRun {name} ended as {phase}: {detail}."
         return Assessment(False, Cause(_FAILURES[phase], summary, "Read its measurements."))
     obstacle = None if run else _start(ctx, name, trial, promoted)
-    if ctx.wait_until(began_at + timeout):
+    if ctx.due_or_wake(began_at + timeout):
         summary = f"AnalysisRun {name} gave no result within {timeout} s."
         advice = "Check Argo Rollouts, or raise progressive.analysisRunTimeout."
         return Assessment(False, obstacle or Cause(Reason.ANALYSIS_TIMED_OUT, summary, advice))

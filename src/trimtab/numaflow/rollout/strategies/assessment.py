@@ -1,6 +1,6 @@
 """Decides whether a trial has passed, and keeps the record of that in upstream's `upgrading…Status`."""
 
-from trimtab.model.meta import Json, moment, timestamp
+from trimtab.model import Json, moment, timestamp
 from trimtab.numaflow import labels
 from trimtab.numaflow.config import Schedule
 from trimtab.numaflow.rollout import health
@@ -9,9 +9,7 @@ from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.strategies import analysis
 from trimtab.numaflow.rollout.strategies.records import RESULTS, SUCCESS
 from trimtab.numaflow.rollout.workload import Assessment
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import UP_TO_DATE
+from trimtab.planning import UP_TO_DATE, Cause, Reason
 
 
 def forced_by(ctx: RolloutContext, trial: Child) -> str:
@@ -60,19 +58,19 @@ def _window(
 ) -> Assessment:
     """Looks for one unbroken period of health before the deadline."""
     deadline, waiting = start + schedule.end, f"{trial.title} is on trial"
-    if not ctx.wait_until(start):
+    if not ctx.due_or_wake(start):
         return Assessment(None, unhealthy or Cause(Reason.ASSESSING, f"{waiting}."))
     if unhealthy:
         record.pop("trialWindowStartTime", None)
-        if not ctx.wait_until(deadline):
+        if not ctx.due_or_wake(deadline):
             return Assessment(None, unhealthy)
         return _too_late(unhealthy.summary, schedule) if unhealthy.transient else Assessment(False, unhealthy)
     since = moment(record.setdefault("trialWindowStartTime", timestamp(ctx.now))) or 0
     # A window that opens after the deadline means that nobody was watching, which is not the trial's fault.
-    if since < deadline < since + schedule.period and ctx.wait_until(deadline):
+    if since < deadline < since + schedule.period and ctx.due_or_wake(deadline):
         last = next(iter(record.get("failureReasons", ())), "")
         return _too_late(f"{trial.title} became healthy too late. {last}".strip(), schedule)
-    if ctx.wait_until(since + schedule.period):
+    if ctx.due_or_wake(since + schedule.period):
         return Assessment(True)
     summary = f"{waiting}, and must stay healthy for {schedule.period} s."
     return Assessment(None, Cause(Reason.ASSESSING, summary))

@@ -9,9 +9,7 @@ from trimtab.numaflow.pausing import DRAIN_BACKOFF, DrainBackoff, is_paused
 from trimtab.numaflow.risk import Risk, Strategy
 from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.planning import Cause, Condition, Reason
 
 BACKOFF_SECONDS = (60, 900)
 PAUSED = {"desiredPhase": "Paused"}
@@ -44,7 +42,7 @@ def pause_while_needed(ctx: RolloutContext, pipeline: Child, for_itself: bool) -
     pipeline.write(DRAIN_BACKOFF, backoff if backoff.tries else None)
     # Numaflow begins a drain only from Running.
     resuming = not (paused_by_us or is_safe) and (status_of(live).phase == "Paused" or is_paused(live.spec))
-    if not ctx.wait_until(backoff.until):
+    if not ctx.due_or_wake(backoff.until):
         pipeline.why = "it did not drain, and runs until the next try"
     elif (for_itself or requester) and not resuming:
         pipeline.lifecycle = PAUSED

@@ -12,10 +12,7 @@ from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.spec import RolloutSpec
 from trimtab.numaflow.rollout.strategies import analysis, assessment, records
 from trimtab.numaflow.rollout.workload import Assessment, is_switched_off
-from trimtab.planning.annotations import Annotation, json_state
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.planning import Annotation, Cause, Condition, Reason, json_state
 
 VERDICT: Annotation[TrialFailure | None] = json_state(
     "trimtab/verdict", TrialFailure, None, CHILDREN, "Why its trial failed."

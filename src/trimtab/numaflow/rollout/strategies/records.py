@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 from trimtab.numaflow.api.inner import SCALE_BOUNDS
 from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.planning import Condition, Reason
 
 SUCCEEDED = "ProgressiveUpgradeSucceeded"
 SUCCESS, FAILURE, UNKNOWN = "Success", "Failure", "Unknown"

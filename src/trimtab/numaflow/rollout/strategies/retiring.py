@@ -2,8 +2,7 @@
 
 import math
 
-from trimtab.model.meta import seconds
-from trimtab.model.text import some
+from trimtab.model import seconds, some
 from trimtab.numaflow import annotations, labels, pausing
 from trimtab.numaflow.annotations import DRAINING_AS, DRAINS_COMPLETED, DRAINS_STARTED, FAILING_SINCE
 from trimtab.numaflow.api.others import is_reconciled, status_of
@@ -11,10 +10,7 @@ from trimtab.numaflow.labels import Retirement, State, state_of
 from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.status import DRAINED
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.planning import Annotation, Cause, Condition, Reason
 
 
 def recycle(ctx: RolloutContext, retired: list[Child]) -> None:
@@ -27,7 +23,7 @@ def has_lasted(ctx: RolloutContext, child: Child, start: Annotation[float | None
     """True once this long has passed since the time in the annotation, which is set to now if it has none."""
     if (since := child.read(start)) is None:
         child.write(start, since := int(ctx.now))
-    return ctx.wait_until(since + duration)
+    return ctx.due_or_wake(since + duration)
 
 
 def _recycle(ctx: RolloutContext, pipeline: Child) -> None:
@@ -132,7 +128,7 @@ def _drain(ctx: RolloutContext, pipeline: Child, spec_of: str, definition: Defin
 def _sources_are_gone(ctx: RolloutContext, pipeline: Child) -> bool:
     """Whether the whole grace period can now go to draining. A pod that is overdue to end counts as gone."""
     pods = (pod for pod in ctx.pods_of(pipeline) if pipeline.pods.get(ctx.workload.vertex_of(pod)) == 0)
-    return all(pod.terminating and ctx.wait_until(seconds(pod.metadata.deletion_timestamp)) for pod in pods)
+    return all(pod.terminating and ctx.due_or_wake(seconds(pod.metadata.deletion_timestamp)) for pod in pods)
 
 
 def _condition(retired: list[Child]) -> Condition:

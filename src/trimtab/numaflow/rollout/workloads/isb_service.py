@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.model.meta import Json
-from trimtab.model.text import some
+from trimtab.model import Json, some
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.annotations import REQUIRES_DRAIN, UNUSED_SINCE
 from trimtab.numaflow.api import crds, inner, others
@@ -15,9 +14,7 @@ from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.strategies import assessment, retiring
 from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, Assessment, HealthReasons, Workload
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Dependent, Reason
 
 CLEAN_UP_SECONDS = 15
 """Numaflow removes a deleted Pipeline's buffers with a Job, which needs the ISB service."""
@@ -93,7 +90,7 @@ class ISBService(Workload[RolloutContext]):
             return Assessment(False, cause)
         if unhealthy:
             deadline = max(start + schedule.end, trial.live.created_at + ctx.config.schedules["pipeline"].end)
-            if crash_loop or (not users and ctx.wait_until(deadline)):
+            if crash_loop or (not users and ctx.due_or_wake(deadline)):
                 return Assessment(False, replace(unhealthy, transient=False))
             return Assessment(None, unhealthy)
         older = [each.name for each in ctx.children if each is not trial]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 from trimtab.numaflow import labels
 from trimtab.numaflow.annotations import EARLIER_PODS
 from trimtab.numaflow.api import crds, inner, others
@@ -11,8 +11,7 @@ from trimtab.numaflow.rollout.child import Child
 from trimtab.numaflow.rollout.context import RolloutContext
 from trimtab.numaflow.rollout.strategies import assessment, pause_and_drain, records
 from trimtab.numaflow.rollout.workload import HealthReasons, Workload
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Reason
 
 
 class MonoVertex(Workload[RolloutContext]):

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from trimtab.model.meta import Json, as_datetime
-from trimtab.model.pod import Pod
-from trimtab.model.text import clean
+from trimtab.model import Json, Pod, as_datetime, clean
 from trimtab.numaflow import labels, pausing
 from trimtab.numaflow.annotations import REQUIRES_DRAIN
 from trimtab.numaflow.api import crds, inner, others
@@ -18,8 +16,7 @@ from trimtab.numaflow.rollout.child import Child, Definition
 from trimtab.numaflow.rollout.context import RolloutContext, age_rank
 from trimtab.numaflow.rollout.strategies import assessment, pause_and_drain, records, retiring
 from trimtab.numaflow.rollout.workload import NOT_IN_PLACE, HealthReasons, Workload
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.planning import Cause, Reason
 from trimtab.planning.status import read
 
 

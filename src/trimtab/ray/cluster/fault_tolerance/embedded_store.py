@@ -5,16 +5,12 @@ from dataclasses import replace
 
 import msgspec
 
-from trimtab.model import quantity
-from trimtab.model.meta import Json, Part, Resource, View
+from trimtab.model import Json, Part, Problem, Resource, View, quantity
 from trimtab.model.template import Resources
-from trimtab.model.validation import Problem, check_quantities
-from trimtab.planning.annotations import text_state
-from trimtab.planning.cause import Cause
+from trimtab.model.validation import check_quantities
+from trimtab.planning import Cause, Reason, Watch, text_state
 from trimtab.planning.dependents import manifest
-from trimtab.planning.kind import Watch
 from trimtab.planning.plan import Create, Patch
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.options import EmbeddedStorage

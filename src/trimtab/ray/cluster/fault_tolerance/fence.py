@@ -1,8 +1,8 @@
 """Fences a lost head. A fault-tolerant head shares its state with its successor, so they must not overlap.
 
-A head that may still be running is on record (`HeadRecord`). If it has a guard, its successor is made at
-once, and shuts it out of Redis before starting Ray (`programs/fence.py`). Otherwise no successor is made.
-Either kind of wait ends when the head is known to have stopped, and so leaves the record.
+A head's guard is `programs/fence.py`, which runs in its pod before `ray start`. If a head that may still be
+running has a guard, its successor is made at once, and the successor's guard shuts it out of Redis.
+Otherwise no successor is made until the head is known to have stopped, and its `HeadRecord` is removed.
 """
 
 import re
@@ -12,13 +12,10 @@ from typing import Self
 
 from msgspec import structs
 
-from trimtab.model.core import NODE, OUT_OF_SERVICE
-from trimtab.model.meta import Json, Key, Part
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.annotations import SEAL_IN_FRONT, Annotation, json_state
-from trimtab.planning.cause import Cause
+from trimtab.model import NODE, OUT_OF_SERVICE, POD, Json, Key, Part, Pod
+from trimtab.planning import Annotation, Cause, Reason, json_state
+from trimtab.planning.annotations import CHECKSUM_IN_FRONT
 from trimtab.planning.plan import Patch, Recheck, Stage, annotate
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import PodId, ReadLog
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.annotations import FT_ENABLED
@@ -62,7 +59,7 @@ RUNNING_HEADS: Annotation[Sequence[HeadRecord]] = json_state(
     (),
     "RayCluster",
     "The fault-tolerant heads that may still be running, and their nodes.",
-    SEAL_IN_FRONT,
+    CHECKSUM_IN_FRONT,
 )
 
 
@@ -81,11 +78,11 @@ def update_records(ctx: ClusterContext) -> None:
         *(structs.replace(each, vanished_at=each.vanished_at or int(ctx.now)) for each in gone),
         *(HeadRecord.of(pod) for pod in present.values() if may_write(pod)),
     ]
-    proofs = {each.uid: proof for each in running if (proof := _wait_for_proof(ctx, each))}
+    proofs = {each.uid: proof for each in running if (proof := _recheck_if_stopped(ctx, each))}
     wanted = {each.uid: each for each in running if each.uid not in proofs and ctx.cluster.fault_tolerant}
     if wanted == stored:
         return
-    # Adding is intent, and comes before all else. Forgetting waits until its proof has been checked.
+    # A new head is recorded before any other write. One is forgotten only after a recheck shows it stopped.
     forgotten = {uid: stored[uid] for uid in proofs if uid in stored}
     adds = not wanted.keys() <= stored.keys()
     records = list((forgotten | wanted if adds else wanted).values())
@@ -139,7 +136,7 @@ def name_predecessors(ctx: ClusterContext, successor: Json) -> Json:
 
 
 def track_predecessors(ctx: ClusterContext, head: Pod) -> None:
-    """Releases the head in use from predecessors that have stopped, and says why if it waits for one."""
+    """Takes stopped heads off the list that the head in use waits for, and says why it waits."""
     listed = head.metadata.annotations.get(PREDECESSORS, "").split()
     running = [each for each in RUNNING_HEADS.read(ctx.subject) if _entry(each) in listed]
     if len(running) < len(listed):
@@ -169,7 +166,7 @@ def _report_guard(ctx: ClusterContext, head: Pod, predecessors: list[HeadRecord]
         ctx.causes += (_not_fenced(ctx, each, _OBSTACLES[obstacle]) for each in awaited)
 
 
-def _wait_for_proof(ctx: ClusterContext, record: HeadRecord) -> Recheck | None:
+def _recheck_if_stopped(ctx: ClusterContext, record: HeadRecord) -> Recheck | None:
     """If the head has stopped although its pod never said so, returns the recheck that confirms it."""
     nodes = ctx.observed.nodes
     node = (nodes or {}).get(record.node)
@@ -179,7 +176,7 @@ def _wait_for_proof(ctx: ClusterContext, record: HeadRecord) -> Recheck | None:
     if record.vanished_at is None or (node and node.silent):
         return None
     settled_at = max(record.vanished_at, node.since if node else 0) + SETTLE_SECONDS
-    if not ctx.wait_until(settled_at):
+    if not ctx.due_or_wake(settled_at):
         return None
     return check if node else ctx.cluster_recheck
 

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from trimtab.model import POD, InvalidSpec, Json, Pod, View, parse_duration, seconds
 from trimtab.model.batch import JOB
-from trimtab.model.duration import parse_duration
-from trimtab.model.meta import Json, View, seconds
-from trimtab.model.pod import POD, Pod
-from trimtab.model.validation import InvalidSpec
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.dependents import Dependent, converge, find
-from trimtab.planning.observed import Observed
+from trimtab.planning import Annotation, Dependent, Observed
+from trimtab.planning.dependents import converge, find
 from trimtab.planning.plan import Action, Patch, retry_key_for, set_finalizer
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER

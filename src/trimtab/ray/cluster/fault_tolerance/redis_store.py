@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
-from trimtab.model.meta import Json
-from trimtab.model.validation import Problem
-from trimtab.planning.annotations import Annotation, text_state
+from trimtab.model import Json, Problem
+from trimtab.planning import Annotation, text_state
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field
 from trimtab.ray.cluster.spec import Cluster
 

@@ -3,13 +3,9 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
-from trimtab.model.core import SECRET
+from trimtab.model import SECRET, Json, Problem
 from trimtab.model.digest import digest
-from trimtab.model.meta import Json
-from trimtab.model.validation import Problem
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.kind import Watch
-from trimtab.planning.observed import Observed
+from trimtab.planning import Dependent, Observed, Watch
 from trimtab.ray import labels, version
 from trimtab.ray.cluster import access
 from trimtab.ray.cluster.access import MODE_VARIABLE, TOKEN_VARIABLE, auth_options, our_token, supplies_token

@@ -3,15 +3,10 @@
 from collections.abc import Iterator
 from copy import deepcopy
 
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.pod import POD
-from trimtab.model.validation import Problem
-from trimtab.planning.annotations import Annotation
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, find, watch
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, Json, Problem, Resource, View
+from trimtab.planning import Annotation, Cause, Dependent, Observed, Reason
+from trimtab.planning.dependents import find, watch
 from trimtab.planning.plan import CountRepair
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import PROVISIONED
 from trimtab.ray.api.options import AutoscalerOptions

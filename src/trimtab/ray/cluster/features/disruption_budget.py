@@ -6,11 +6,8 @@ none, so we do that sum ourselves, write a plain `minAvailable`, and keep it in 
 
 from collections.abc import Iterator
 
-from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Resource, View
-from trimtab.model.validation import Problem
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.observed import Observed
+from trimtab.model import Problem, Resource, View, name_suffix
+from trimtab.planning import Dependent, Observed
 from trimtab.ray import labels
 from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, PROTECT_HEAD
 from trimtab.ray.cluster.feature import Feature

@@ -10,11 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from trimtab.model import quantity
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.validation import Problem
-from trimtab.planning.dependents import Dependent, inherited_annotations
-from trimtab.planning.observed import Observed
+from trimtab.model import Json, Problem, Resource, View, quantity
+from trimtab.planning import Dependent, Observed
+from trimtab.planning.dependents import inherited_annotations
 from trimtab.ray import labels
 from trimtab.ray.cluster.draft import PodDraft
 from trimtab.ray.cluster.feature import Feature

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 
-from trimtab.model.meta import Json
+from trimtab.model import InvalidSpec, Json, Problem
 from trimtab.model.template import EnvVar
-from trimtab.model.validation import InvalidSpec, Problem, convert
+from trimtab.model.validation import convert
 from trimtab.ray import labels
 from trimtab.ray.api.options import CollectorOptions
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field

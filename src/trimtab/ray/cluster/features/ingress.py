@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.validation import Problem
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, inherited_annotations
-from trimtab.planning.observed import Observed
-from trimtab.planning.reasons import Reason
+from trimtab.model import Json, Problem, Resource, View
+from trimtab.planning import Cause, Dependent, Observed, Reason
+from trimtab.planning.dependents import inherited_annotations
 from trimtab.ray import labels, names
 from trimtab.ray.api.options import IngressOptions
 from trimtab.ray.cluster import takeover

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from trimtab.model.meta import Json, Resource, View
-from trimtab.model.pod import POD
-from trimtab.model.validation import DNS_1123_LABEL, Problem
-from trimtab.planning.dependents import Dependent
-from trimtab.planning.observed import Observed
+from trimtab.model import DNS_1123_LABEL, POD, Json, Problem, Resource, View
+from trimtab.planning import Dependent, Observed
 from trimtab.ray import labels
 from trimtab.ray.api.options import NetworkRules
 from trimtab.ray.cluster.feature import Feature

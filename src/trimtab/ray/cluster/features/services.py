@@ -3,14 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.model.core import SERVICE, Service
-from trimtab.model.meta import Json
-from trimtab.model.pod import POD, Pod
-from trimtab.model.validation import DNS_1035_LABEL, Problem
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import HASH, Dependent, find, watch
-from trimtab.planning.observed import Observed
-from trimtab.planning.reasons import Reason
+from trimtab.model import DNS_1035_LABEL, POD, SERVICE, Json, Pod, Problem, Service
+from trimtab.planning import Cause, Dependent, Observed, Reason
+from trimtab.planning.dependents import HASH, find, watch
 from trimtab.ray import labels, names
 from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.annotations import TEMPLATE_HASH, upstream_switch

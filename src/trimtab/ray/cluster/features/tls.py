@@ -8,17 +8,11 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from trimtab.model.core import SECRET, ReportedCondition
-from trimtab.model.meta import Json, Part, Resource, View
-from trimtab.model.pod import POD, Pod
-from trimtab.model.text import clean, some
-from trimtab.model.validation import Problem
-from trimtab.planning.annotations import text_state
-from trimtab.planning.cause import Cause
-from trimtab.planning.dependents import Dependent, find, watch
-from trimtab.planning.observed import Observed
+from trimtab.model import POD, SECRET, Json, Part, Pod, Problem, Resource, View, clean, some
+from trimtab.model.core import ReportedCondition
+from trimtab.planning import Cause, Dependent, Observed, Reason, text_state
+from trimtab.planning.dependents import find, watch
 from trimtab.planning.plan import Patch
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.api.options import AutoscalerOptions
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from copy import deepcopy
 
-from trimtab.model.meta import Json
-from trimtab.model.pod import POD
+from trimtab.model import POD, Json
 from trimtab.planning.plan import Create
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from trimtab.model.meta import seconds
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.cause import Cause
+from trimtab.model import POD, Pod, seconds
+from trimtab.planning import Cause, Reason
 from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair, Delete
-from trimtab.planning.reasons import Reason
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods.diagnosis import post_mortem
 from trimtab.ray.cluster.spec import HEAD_PATH, Group

@@ -8,12 +8,8 @@ from functools import lru_cache
 from trimtab.health import images
 from trimtab.health.diagnosis import Diagnosis, conclude, why_ended
 from trimtab.health.symptoms import INIT_TIME_LIMIT, Sign, Symptom, symptoms_of
-from trimtab.model.meta import seconds
-from trimtab.model.pod import Pod
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Observed
-from trimtab.planning.reasons import Reason
-from trimtab.planning.status import Condition
+from trimtab.model import Pod, seconds
+from trimtab.planning import Cause, Condition, Observed, Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods.probes import WAIT_CONTAINER

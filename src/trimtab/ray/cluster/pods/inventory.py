@@ -1,7 +1,7 @@
 """Takes the inventory of a cluster's pods: which are heads, which are workers, and which are lost."""
 
 from trimtab.health.loss import NODE_LOSS_GRACE, Liveness, NodeJudge
-from trimtab.model.pod import POD, Pod
+from trimtab.model import POD, Pod
 from trimtab.ray import labels
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods.liveness import LivenessCheck

@@ -5,7 +5,7 @@ healthy node (the control) shows whether the fault is the pod's or our own netwo
 """
 
 from trimtab.health.loss import Liveness
-from trimtab.model.pod import Pod
+from trimtab.model import Pod
 from trimtab.planning.requests import HttpGet, Outcome, PodId, Result
 from trimtab.ray import labels
 from trimtab.ray.cluster.access import dashboard_of
@@ -66,7 +66,11 @@ class LivenessCheck:
         if control is None or control.outcome is Outcome.NOT_SENT:
             return Liveness.PENDING
         # Some firewalls drop and some reject. Either way, a healthy pod looks just like this one.
-        return Liveness.UNOBTAINABLE if control.outcome in (Outcome.SILENT, probe.outcome) else Liveness.DEAD
+        return (
+            Liveness.UNOBTAINABLE
+            if control.outcome in (Outcome.UNREACHABLE, probe.outcome)
+            else Liveness.DEAD
+        )
 
     def _probe(self, pod: Pod) -> HttpGet:
         port = group.agent_port if (group := self.group_of(pod)) else AGENT_PORT

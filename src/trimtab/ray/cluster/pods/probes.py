@@ -1,6 +1,6 @@
 """The Ray container's probes, and the worker's wait for its head."""
 
-from trimtab.model.meta import Json
+from trimtab.model import Json
 from trimtab.ray import version
 from trimtab.ray.cluster.draft import PodDraft, fixed_resources
 from trimtab.ray.cluster.features.serving import serve_port

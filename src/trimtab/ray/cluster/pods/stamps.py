@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import islice
 
-from trimtab.model.pod import POD, Pod
-from trimtab.planning.annotations import text_state
+from trimtab.model import POD, Pod
+from trimtab.planning import text_state
 from trimtab.planning.plan import annotate
 from trimtab.ray.cluster.annotations import HEAD_GENERATION, TEMPLATE_HASH
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext

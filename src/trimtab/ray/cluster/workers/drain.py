@@ -2,6 +2,7 @@
 
 A drain is first recorded on the pod, and then passed to Ray, which sends the worker nothing new and
 stops it when it is idle. Ray cannot take a drain back, so a pod that it has drained ends up replaced.
+A `firm` drain also deletes the pod at its deadline, even if it is still busy.
 """
 
 from dataclasses import dataclass, replace
@@ -9,14 +10,10 @@ from functools import cached_property
 
 import msgspec
 
+from trimtab.model import POD, Pod, clean, fingerprint, some, timestamp
 from trimtab.model.backoff import poll_interval
-from trimtab.model.digest import fingerprint
-from trimtab.model.meta import timestamp
-from trimtab.model.pod import POD, Pod
-from trimtab.model.text import clean, some
-from trimtab.planning.cause import Cause
+from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Patch, annotate
-from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import HttpGet, Result
 from trimtab.ray.cluster.access import dashboard_of
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
@@ -49,7 +46,7 @@ class Activity:
 
 
 class DrainRequests:
-    """One pass's reads from Ray's dashboard, and the jobs that tell Ray to drain."""
+    """Polls Ray's dashboard for one pass, and stages the jobs that tell Ray to drain."""
 
     def __init__(self, ctx: ClusterContext, head: Pod) -> None:
         self._ctx, self._head = ctx, head
@@ -70,7 +67,7 @@ class DrainRequests:
             return None
         return Activity(error=next((_error(result) for result in known if result.failing_since), ""))
 
-    def poll_has_left(self, pod: Pod, record: DrainRecord) -> bool:
+    def has_left_ray(self, pod: Pod, record: DrainRecord) -> bool:
         """Finds out whether Ray has stopped listing this worker since its drain began."""
         alive = self._poll_nodes()
         if alive is None or not alive.ok or alive.at < record.since:
@@ -78,20 +75,20 @@ class DrainRequests:
         # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
         return self._head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
 
-    def poll_job_failed(self, record: DrainRecord) -> bool:
+    def has_job_failed(self, record: DrainRecord) -> bool:
         job = self._poll(self._dashboard.job(record.job), record.since)
         return job is not None and job.ok and job.value.status in ("FAILED", "STOPPED")
 
-    def submit(self, record: DrainRecord) -> str:
+    def submit_or_error(self, record: DrainRecord) -> str:
         """Submits the drain's job unless Ray has it. Returns what has gone wrong with that, if anything."""
         if record.job not in self._errors:
-            self._errors[record.job] = self._submit(record) or _lasting_error(self._poll_nodes())
+            self._errors[record.job] = self._submit_or_error(record) or _lasting_error(self._poll_nodes())
         return self._errors[record.job]
 
-    def _submit(self, record: DrainRecord) -> str:
+    def _submit_or_error(self, record: DrainRecord) -> str:
         job = self._poll(self._dashboard.job(record.job), record.since)
         if job is None or job.http_status != 404:
-            return f"the Ray job {record.job} failed" if self.poll_job_failed(record) else ""
+            return f"the Ray job {record.job} failed" if self.has_job_failed(record) else ""
         pods = [name for name, each in self._records.items() if each.job == record.job]
         body = nodes.drain_job(record.job, pods, record.deadline)
         call = self._dashboard.submit(body, f"Ray is to drain {some(pods)}")
@@ -133,7 +130,7 @@ class Drains:
         self._waiting: list[tuple[Pod, DrainRecord]] = []
         self._failed: list[tuple[Pod, str]] = []
 
-    def retire(self, replica: Replica, why: str) -> None:
+    def remove(self, replica: Replica, why: str) -> None:
         """Drains a replica that we want gone. It is deleted when it is idle, or else at the deadline."""
         self._drain(replica, why, firm=True)
 
@@ -161,7 +158,7 @@ class Drains:
             self._ctx.report(DRAINING, Cause(Reason.DRAINING, summary, advice, pod=pod.name))
 
     def _drain(self, replica: Replica, why: str, firm: bool) -> None:
-        live = [pod for pod in replica if self._poll_may_be_working(pod)]
+        live = [pod for pod in replica if self._may_still_be_working(pod)]
         lost = [pod for pod in replica if self._ctx.inventory.is_lost(pod)]
         if lost or not live:
             for pod in lost:
@@ -171,23 +168,25 @@ class Drains:
             if firm:
                 self._ctx.remove_all(replica, why)
         elif is_draining(replica):
-            self._follow(self._ray, replica, live, why, firm)
+            self._continue_drain(self._ray, replica, live, why, firm)
         elif (activity := self._ray.poll_activity()) is None:
             return
         elif activity.error:
-            self._skip_drain(replica, why, firm, activity.error)
+            self._delete_or_report_failure(replica, why, firm, activity.error)
         elif activity.busy:
             self._write_records(replica, live, why, firm)
         else:
             self._ctx.remove_all(replica, why)
 
-    def _poll_may_be_working(self, pod: Pod) -> bool:
+    def _may_still_be_working(self, pod: Pod) -> bool:
         record = DRAIN.read(pod)
         if not runs_ray(pod) or record is None:
             return runs_ray(pod)
-        return restarts(pod) == record.restarts and not (self._ray and self._ray.poll_has_left(pod, record))
+        return restarts(pod) == record.restarts and not (self._ray and self._ray.has_left_ray(pod, record))
 
-    def _follow(self, ray: DrainRequests, replica: Replica, live: list[Pod], why: str, firm: bool) -> None:
+    def _continue_drain(
+        self, ray: DrainRequests, replica: Replica, live: list[Pod], why: str, firm: bool
+    ) -> None:
         records = [(pod, record) for pod in live if (record := DRAIN.read(pod)) and (record.firm or not firm)]
         if len(records) < len(live):
             self._write_records(replica, live, why, firm)
@@ -195,11 +194,11 @@ class Drains:
         deadline = max(record.deadline for _, record in records)
         if firm and self._now >= deadline:
             self._ctx.remove_all(replica, f"{why}, and its time to drain is up")
-        elif errors := [error for _, record in records if (error := ray.submit(record))]:
-            self._skip_drain(replica, why, firm, errors[0])
-            job_failed = not firm and any(ray.poll_job_failed(record) for _, record in records)
+        elif errors := [error for _, record in records if (error := ray.submit_or_error(record))]:
+            self._delete_or_report_failure(replica, why, firm, errors[0])
+            job_failed = not firm and any(ray.has_job_failed(record) for _, record in records)
             # The records of a failed drain are dropped at its deadline, so that a new one can be tried.
-            if job_failed and self._ctx.wait_until(deadline):
+            if job_failed and self._ctx.due_or_wake(deadline):
                 self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
         else:
             self._waiting += records
@@ -208,7 +207,9 @@ class Drains:
     def _write_records(self, replica: Replica, live: list[Pod], why: str, firm: bool) -> None:
         observed = self._ctx.observed
         if refusal := observed.backoffs.get(RETRY_KEY):
-            self._skip_drain(replica, why, firm, f"the drain cannot be recorded ({refusal.cause.reason})")
+            self._delete_or_report_failure(
+                replica, why, firm, f"the drain cannot be recorded ({refusal.cause.reason})"
+            )
             if firm:
                 return
         deadline = self._now + self._timeout
@@ -221,7 +222,7 @@ class Drains:
             if record != earlier:
                 self._ctx.removals.append(_mark(pod, record))
 
-    def _skip_drain(self, replica: Replica, why: str, firm: bool, error: str) -> None:
+    def _delete_or_report_failure(self, replica: Replica, why: str, firm: bool, error: str) -> None:
         if firm:
             self._ctx.remove_all(replica, f"{why}; it was not drained, because {error}")
         else:
@@ -229,7 +230,7 @@ class Drains:
 
 
 def _mark(pod: Pod, record: DrainRecord | None) -> Patch:
-    why = "its order to drain lapsed"
+    why = "its failed drain has timed out"
     if record is not None:
         why = f"Ray is to drain it by {timestamp(record.deadline)}, as {record.why}"
     mark = annotate(POD, pod, DRAIN.encode(pod, record), why)

@@ -6,12 +6,9 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from trimtab.model.meta import seconds
-from trimtab.model.pod import Pod
-from trimtab.model.text import some
-from trimtab.planning.cause import Cause
+from trimtab.model import Pod, seconds, some
+from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import CountRepair
-from trimtab.planning.reasons import Reason
 from trimtab.ray import labels
 from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH
@@ -67,7 +64,7 @@ def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list
         takeover.report(ctx, f"Group {group} has left the spec, and KubeRay has left its pod {names}.")
         return
     for replica in _by_replica(members):
-        drains.retire(replica, f"group {group} has left the spec")
+        drains.remove(replica, f"group {group} has left the spec")
 
 
 def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None:
@@ -103,7 +100,7 @@ def _scale_down(
         if group.spec.suspend:
             ctx.remove_all(replica, f"group {group.name} is suspended")
         else:
-            drains.retire(replica, why)
+            drains.remove(replica, why)
     going = set(map(id, surplus))
     return [each for each in replicas if id(each) not in going]
 
@@ -115,7 +112,7 @@ def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: 
         due = rolling.next_to_replace(ctx, group, replicas)
     actions = len(ctx.removals)
     for replica in due:
-        drains.retire(replica, f"the template of group {group.name} changed")
+        drains.remove(replica, f"the template of group {group.name} changed")
     if len(ctx.removals) > actions:
         ctx.recheck(ctx.cluster_recheck)  # Our view of the spec may be older than these pods.
     taken = set(map(id, due))

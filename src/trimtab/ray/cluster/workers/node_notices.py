@@ -1,6 +1,7 @@
 """Signs that a worker's node is about to go."""
 
-from trimtab.model.core import Node, Taint
+from trimtab.model import Node
+from trimtab.model.core import Taint
 from trimtab.model.template import TemplateSpec, Toleration
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.spec import WorkerGroup

@@ -7,9 +7,7 @@ Even then, only a pod that can be expected to stop is waited for, and never past
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 
-from trimtab.model.digest import name_suffix
-from trimtab.model.meta import Json, seconds
-from trimtab.model.pod import Pod
+from trimtab.model import Json, Pod, name_suffix, seconds
 from trimtab.ray import labels, names
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
 from trimtab.ray.cluster.pods import build

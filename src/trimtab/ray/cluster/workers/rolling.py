@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from trimtab.model.meta import seconds
-from trimtab.model.pod import Pod
-from trimtab.planning.cause import Cause
-from trimtab.planning.reasons import Reason
+from trimtab.model import Pod, seconds
+from trimtab.planning import Cause, Reason
 from trimtab.ray import version
 from trimtab.ray.cluster.annotations import MAX_UNAVAILABLE
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
@@ -55,7 +53,7 @@ def _wait_until_stable(ctx: ClusterContext, group: WorkerGroup, replica: Replica
     if not dead_pods.early_deaths(ctx, group) and not any(map(restarts, replica)):
         return True
     readiness = filter(None, (pod.condition("Ready") for pod in replica))
-    return ctx.wait_until(max(seconds(each.last_transition_time) for each in readiness) + STABLE_SECONDS)
+    return ctx.due_or_wake(max(seconds(each.last_transition_time) for each in readiness) + STABLE_SECONDS)
 
 
 def _surplus(group: WorkerGroup, replicas: Sequence[Replica]) -> Cause | None:

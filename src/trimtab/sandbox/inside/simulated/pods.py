@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from trimtab.kube.api import Api
 from trimtab.kube.errors import KubeError
-from trimtab.model.meta import Json
+from trimtab.model import Json
 from trimtab.sandbox.inside.api import STRATEGIC_MERGE, watch, write
 from trimtab.sandbox.inside.simulated import rules
 from trimtab.sandbox.inside.simulated.pool import NodePool

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum, auto
 
-from trimtab.model.meta import Json, timestamp
-from trimtab.model.pod import Container
+from trimtab.model import Container, Json, timestamp
 from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 _CAPACITY = {"cpu": "100000", "memory": "1000Ti", "ephemeral-storage": "1000Ti", "pods": "100000"}

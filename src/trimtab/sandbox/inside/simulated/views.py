@@ -1,7 +1,6 @@
 """The operator's views of pods and nodes, with the few more fields that a scheduler reads."""
 
-from trimtab.model import core, pod
-from trimtab.model.meta import Part, Resource
+from trimtab.model import Part, Resource, core, pod
 
 
 class Toleration(Part, frozen=True):
