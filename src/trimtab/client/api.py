@@ -10,9 +10,8 @@ from trimtab.client.catalogue import kind_named
 from trimtab.client.errors import ClientError
 from trimtab.client.inspector import Inspector
 from trimtab.install.family import Family
-from trimtab.kube.api import Api
+from trimtab.kube import Api, ApiError, KubeError
 from trimtab.kube.credentials import Credentials
-from trimtab.kube.errors import ApiError, KubeError
 from trimtab.kube.transport import HttpTransport
 from trimtab.model import Key
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from trimtab.client import causes
 from trimtab.client.explain import with_planned_status
 from trimtab.engine.operator import Operator
-from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube import Api, KubeError
 from trimtab.model import Custom, Key, Resource, View, some
 from trimtab.planning import Kind, Reason
 from trimtab.planning.plan import Change, Create, Delete, Patch, Plan

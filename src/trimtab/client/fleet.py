@@ -8,10 +8,7 @@ from dataclasses import dataclass, field
 from trimtab.client import causes
 from trimtab.client.catalogue import EVERY_KIND, KINDS, Entry
 from trimtab.client.errors import ClientError
-from trimtab.kube.api import Api
-from trimtab.kube.errors import ApiError
-from trimtab.kube.reflector import Reflector
-from trimtab.kube.store import Store
+from trimtab.kube import Api, ApiError, Reflector, Store
 from trimtab.model import Custom, clean
 from trimtab.planning.status import read
 from trimtab.ray.api.job import RayCronJobStatus

@@ -13,7 +13,7 @@ from trimtab.client.listing import Listing
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import Stale, Writer
 from trimtab.install.family import Family
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.kube.lease import LEASE
 from trimtab.model import Custom, Resource, View, clean, moment
 from trimtab.numaflow import switching as numaplane

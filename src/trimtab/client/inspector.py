@@ -11,8 +11,7 @@ from typing import TypeVar
 
 from trimtab.client.listing import Listing, describe
 from trimtab.engine.polling.api_reads import LOG_LINES, read_log, read_warnings
-from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube import Api, KubeError
 from trimtab.model import NODE, POD, Custom, Event, Key
 from trimtab.planning import Kind, Observed
 from trimtab.planning.plan import Plan

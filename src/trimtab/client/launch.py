@@ -19,7 +19,7 @@ from trimtab.engine.operator import EngineOptions, Operator
 from trimtab.engine.polling.dialer import HttpDialer
 from trimtab.engine.polling.proxy_dialer import ProxyDialer
 from trimtab.install.family import Family
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.kube.credentials import Credentials
 from trimtab.model import Key, clean
 from trimtab.numaflow import config as numaflow

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from trimtab.engine.watch.caches import Caches
 from trimtab.engine.watch.indexes import ChildIndex
-from trimtab.kube.api import Api
-from trimtab.kube.errors import ApiError, KubeError
+from trimtab.kube import Api, ApiError, KubeError
 from trimtab.model import Custom, Resource, View
 from trimtab.planning import Kind, Observed
 

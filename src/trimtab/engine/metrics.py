@@ -9,7 +9,7 @@ import structlog
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from trimtab.kube.store import Store
+from trimtab.kube import Store
 from trimtab.model import Custom, Key
 from trimtab.planning import READY, UP_TO_DATE, Kind, Reason, Status
 from trimtab.planning.kind import Gauge
@@ -67,11 +67,7 @@ class Outages:
         self._open: dict[str, tuple[float, str]] = {}
 
     def notice(self, old: Custom | None, new: Custom | None) -> None:
-        if (
-            old is None
-            or new is None
-            or (old.uid, old.metadata.generation) != (new.uid, new.metadata.generation)
-        ):
+        if not (old and new) or (old.uid, old.metadata.generation) != (new.uid, new.metadata.generation):
             self._open.pop(old.uid if old else "", None)
             return
         was, ready = read(old, Status).condition(READY), read(new, Status).condition(READY)

@@ -18,7 +18,7 @@ from trimtab.engine.reconcile.executor import Services
 from trimtab.engine.reconcile.reconciler import Reconciler
 from trimtab.engine.reconcile.writer import Writer
 from trimtab.engine.watch.caches import Caches
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.kube.lease import LeaseLock
 from trimtab.kube.throttle import Throttle
 from trimtab.kube.transport import Transport

@@ -68,12 +68,8 @@ class NodeJudge:
         recheck = Recheck(NODE, Key("", name), node)
         if node is None or node.out_of_service:
             state = "no longer exists" if node is None else "is out of service"
-            cause = Cause(
-                Reason.NODE_LOST,
-                f"Pod {pod.name} was on node {name}, which {state}.",
-                pod=pod.name,
-                node=name,
-            )
+            summary = f"Pod {pod.name} was on node {name}, which {state}."
+            cause = Cause(Reason.NODE_LOST, summary, pod=pod.name, node=name)
             return NodeVerdict(True, cause, recheck, proven=True)
         where = f"Pod {pod.name} is on node {name}, which is unreachable."
         if doubt := self._doubt(pod, node, _tolerated(tolerations), liveness):

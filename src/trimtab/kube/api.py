@@ -17,6 +17,10 @@ from trimtab.model import Json, Key, Part, Resource, View
 from trimtab.model.meta import V
 
 PAGE_SIZE = 500
+MAX_DEPTH = 200
+"""The API server stores JSON nested 10,000 deep, which no decoder reads. It must not spoil a list."""
+CUT = b'"nested too deeply"'
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]', re.DOTALL)
 THROTTLED_TRIES = 4
 
 T = TypeVar("T")
@@ -186,15 +190,8 @@ def _checked(reply: Reply) -> bytes:
     raise ApiError(reply.code, status.reason, status.message or f"HTTP {reply.code}")
 
 
-MAX_DEPTH = 200
-"""The API server stores JSON nested 10,000 deep, which no decoder reads. It must not spoil a list."""
-CUT = b'"nested too deeply"'
-
-_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]', re.DOTALL)
-
-
 def flatten(text: bytes) -> bytes:
-    """Replaces whatever lies deeper than any real object does."""
+    """Cuts off the parts of a JSON text that are nested deeper than in any real object."""
     kept, depth, resume = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if token[0] in b"[{":

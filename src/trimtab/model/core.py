@@ -96,6 +96,22 @@ class ReportedCondition(Part, frozen=True):
     last_transition_time: datetime | None = None
 
 
+class JobStatus(Part, frozen=True):
+    conditions: tuple[ReportedCondition, ...] = ()
+
+
+class Job(View, frozen=True):
+    status: JobStatus = JobStatus()
+
+    def has(self, condition: str) -> bool:
+        return any((each.type, each.status) == (condition, "True") for each in self.status.conditions)
+
+    @property
+    def end(self) -> ReportedCondition | None:
+        ends = (each for each in self.status.conditions if each.type in ("Complete", "Failed"))
+        return next((each for each in ends if each.status == "True"), None)
+
+
 class InvolvedObject(Part, frozen=True):
     field_path: str = ""
 
@@ -166,3 +182,4 @@ SECRET = Resource("v1", "Secret", "secrets", View)
 QUOTA = Resource("v1", "ResourceQuota", "resourcequotas", Quota)
 LIMIT_RANGE = Resource("v1", "LimitRange", "limitranges", View)
 EVENT = Resource("v1", "Event", "events", Event)
+JOB = Resource("batch/v1", "Job", "jobs", Job)

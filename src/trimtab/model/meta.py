@@ -127,15 +127,11 @@ class Resource(Generic[V_co]):
         parts += [self.plural, _segment(name), subresource]
         return "/".join(filter(None, parts))
 
+    def reference(self, view: View) -> Json:
+        return {"apiVersion": self.api_version, "kind": self.kind, "name": view.name, "uid": view.uid}
+
     def owner_reference(self, owner: View) -> Json:
-        return {
-            "apiVersion": self.api_version,
-            "kind": self.kind,
-            "name": owner.name,
-            "uid": owner.uid,
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
+        return self.reference(owner) | {"controller": True, "blockOwnerDeletion": True}
 
 
 def _segment(text: str) -> str:

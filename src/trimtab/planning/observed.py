@@ -12,13 +12,8 @@ from trimtab.planning.plan import STATUS_KEY
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Results
 
-PAUSED = Annotation(
-    "trimtab/paused",
-    str,
-    "false",
-    "Every kind",
-    "Any value but `false` stops all action, apart from deletion.",
-).key
+_PAUSE_MEANING = "Any value but `false` stops all action, apart from deletion."
+PAUSED = Annotation("trimtab/paused", str, "false", "Every kind", _PAUSE_MEANING).key
 PAUSE = Cause(Reason.PAUSED, f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
 
 

@@ -13,11 +13,8 @@ from typing import NamedTuple
 
 import structlog
 
-from trimtab.kube.api import Api
-from trimtab.kube.errors import ApiError, KubeError
+from trimtab.kube import Api, ApiError, KubeError, Reflector, Store
 from trimtab.kube.lease import LEASE, SCOPE, Lease
-from trimtab.kube.reflector import Reflector
-from trimtab.kube.store import Store
 from trimtab.model import Key, Part, Resource, View, moment
 
 SILENT_TERMS = 2

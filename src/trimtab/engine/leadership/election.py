@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from trimtab.kube.errors import KubeError
+from trimtab.kube import KubeError
 from trimtab.kube.lease import Lease, LeaseLock
 
 RELEASE_TIMEOUT_SECONDS = 2

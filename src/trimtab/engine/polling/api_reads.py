@@ -1,7 +1,6 @@
 """Reads logs and events from the API server, for the poller and for `explain`."""
 
-from trimtab.kube.api import Api
-from trimtab.kube.transport import ApiRequest
+from trimtab.kube import Api, ApiRequest
 from trimtab.model import EVENT, POD, Event, Key
 
 LOG_LINES, LOG_BYTES = 200, 256 * 1024

@@ -9,9 +9,7 @@ import structlog
 
 from trimtab.engine.polling.api_reads import read_log, read_warnings
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
-from trimtab.kube.api import Api, decode
-from trimtab.kube.errors import KubeError
-from trimtab.kube.transport import ApiRequest
+from trimtab.kube import Api, ApiRequest, KubeError, decode
 from trimtab.model import SECRET, Key, Part, Pod, View, backoff
 from trimtab.planning import requests
 from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result, Results, Token

@@ -17,8 +17,8 @@ from yarl import URL
 
 from trimtab.engine.polling import dialer
 from trimtab.engine.polling.dialer import Call, NotSent, Refused, Silent
+from trimtab.kube import KubeError
 from trimtab.kube.credentials import Access, Credentials
-from trimtab.kube.errors import KubeError
 from trimtab.model import POD
 
 _API_SERVER_IS_DOWN = "the API server, whose proxy leads to pods, does not answer"

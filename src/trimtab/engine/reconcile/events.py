@@ -8,8 +8,7 @@ from collections.abc import Callable
 import msgspec
 import structlog
 
-from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube import Api, KubeError
 from trimtab.model import EVENT, Json, Resource, View, clean, timestamp
 
 MAX_WAITING = 10_000
@@ -29,20 +28,12 @@ class EventSink:
         if self._waiting.qsize() >= (MAX_WAITING if routine else 2 * MAX_WAITING):
             return
         now, namespace = timestamp(self._clock()), subject.metadata.namespace
+        name = f"{subject.name[:200]}.{self._rng.getrandbits(64):x}"
         event = {
             "apiVersion": "v1",
             "kind": "Event",
-            "metadata": {
-                "name": f"{subject.name[:200]}.{self._rng.getrandbits(64):x}",
-                "namespace": namespace,
-            },
-            "involvedObject": {
-                "apiVersion": resource.api_version,
-                "kind": resource.kind,
-                "namespace": namespace,
-                "name": subject.name,
-                "uid": subject.uid,
-            },
+            "metadata": {"name": name, "namespace": namespace},
+            "involvedObject": resource.reference(subject) | {"namespace": namespace},
             "type": type,
             "reason": reason,
             "message": clean(message),

@@ -16,7 +16,7 @@ from trimtab.engine.reconcile.events import EventSink
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.reconcile.writer import NameTaken, Stale, Writer
 from trimtab.engine.watch.caches import Caches
-from trimtab.kube.errors import ApiError, KubeError
+from trimtab.kube import ApiError, KubeError
 from trimtab.model import Resource, View, clean, some
 from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Change, CountRepair, Create, Delete, Patch, Recheck, Stage, retry_key_of

@@ -14,7 +14,7 @@ from trimtab.engine.reconcile.pruning import Pruning
 from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryState, RetryStates
 from trimtab.engine.reconcile.triggers import Triggers
-from trimtab.kube.errors import KubeError
+from trimtab.kube import KubeError
 from trimtab.model import Custom, Key, backoff
 from trimtab.planning import Cause, Context, Kind, Observed, Reason
 from trimtab.planning.plan import STATUS_KEY, Change, Patch, Plan, earliest, retry_key_of, write_status

@@ -8,7 +8,7 @@ from trimtab.engine.reconcile.queue import WorkQueue
 from trimtab.engine.reconcile.retry_state import RetryStates
 from trimtab.engine.watch.caches import Caches
 from trimtab.engine.watch.indexes import Affected, ChildIndex, SecondaryIndex
-from trimtab.kube.store import Index, Store
+from trimtab.kube import Index, Store
 from trimtab.model import NODE, POD, Custom, Key, Node, Pod, Resource, View
 from trimtab.model.core import LIMIT_RANGE, QUOTA, Quota
 from trimtab.planning import Kind
@@ -97,12 +97,8 @@ class Triggers:
 
     def _quota_changed(self, old: Quota | None, new: Quota | None) -> None:
         if old is not None:
-            self._retry_soon(
-                lambda key, _, backoff: (
-                    key.namespace == old.metadata.namespace
-                    and retry_state.quota_eases(old, new, backoff.cause.detail)
-                )
-            )
+            namespace, eases = old.metadata.namespace, partial(retry_state.quota_eases, old, new)
+            self._retry_soon(lambda key, _, found: key.namespace == namespace and eases(found.cause.detail))
 
     def _limit_range_changed(self, old: View | None, new: View | None) -> None:
         namespace = next(view.metadata.namespace for view in (new, old) if view)

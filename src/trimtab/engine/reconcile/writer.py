@@ -6,8 +6,8 @@ import msgspec
 
 from trimtab.engine.reconcile.retry_state import RetryState
 from trimtab.engine.watch.caches import Caches
-from trimtab.kube.api import Api, lingers
-from trimtab.kube.errors import ApiError
+from trimtab.kube import Api, ApiError
+from trimtab.kube.api import lingers
 from trimtab.model import Json, View
 from trimtab.planning.plan import Change, Create, Delete, Patch, Recheck
 
@@ -65,9 +65,8 @@ class Writer:
     async def _create(self, subject: View, create: Create) -> None:
         store = self.caches.store(create.resource)
         try:
-            store.learn(
-                await self.api.create(create.resource, create.key.namespace, create.body, create.strict)
-            )
+            made = await self.api.create(create.resource, create.key.namespace, create.body, create.strict)
+            store.learn(made)
             return
         except ApiError as error:
             if error.code != 409:

@@ -5,9 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from trimtab.kube.api import Api
-from trimtab.kube.reflector import Reflector
-from trimtab.kube.store import Index, Store
+from trimtab.kube import Api, Index, Reflector, Store
 from trimtab.model import Key, Pod, Resource, View
 from trimtab.model.meta import V
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from trimtab.engine.watch.caches import Caches
-from trimtab.kube.store import Index, Store
+from trimtab.kube import Index, Store
 from trimtab.model import POD, Custom, Key, Pod, Resource, View
 from trimtab.planning import Kind, Watch
 from trimtab.planning.kind import NestedWatch, SecondaryWatch

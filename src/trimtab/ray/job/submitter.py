@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import msgspec
 
-from trimtab.model import POD, Json, Pod, batch, seconds
+from trimtab.model import POD, Json, Pod, core, seconds
 from trimtab.model.template import Template
 from trimtab.model.validation import convert
 from trimtab.planning import Dependent, Observed, dependents, text_state
@@ -22,7 +22,7 @@ from trimtab.ray.embedded import ClusterView
 from trimtab.ray.job.spec import ATTEMPT, Job
 from trimtab.ray.settings import BatchScheduler
 
-SUBMITTER_JOB = replace(batch.JOB, role="submitter")
+SUBMITTER_JOB = replace(core.JOB, role="submitter")
 SUBMITTER_POD = replace(POD, role="submitter")
 CONTAINER = "ray-job-submitter"
 SESSION = text_state("trimtab/session", "Submitter Job, head pod", "The only Ray session to submit to.")
@@ -44,7 +44,7 @@ class Submitter:
     """It runs our program, which never submits twice, and succeeds only after Ray has ended the job."""
     ended_at: float | None = None
     failure: str = ""
-    job: batch.Job | None = None
+    job: core.Job | None = None
 
 
 def find_submitter(job: Job, observed: Observed, cluster: ClusterView | None) -> Submitter | None:
@@ -61,7 +61,7 @@ def find_submitter(job: Job, observed: Observed, cluster: ClusterView | None) ->
     return replace(submitter, ended_at=seconds(end.last_transition_time), failure=failure)
 
 
-def is_of_another_attempt(job: Job, found: batch.Job) -> bool:
+def is_of_another_attempt(job: Job, found: core.Job) -> bool:
     return found.metadata.annotations.get(OF_ATTEMPT, job.attempt) != job.attempt
 
 

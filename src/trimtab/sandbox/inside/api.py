@@ -8,12 +8,8 @@ from collections.abc import Awaitable, Callable
 import msgspec
 import structlog
 
-from trimtab.kube.api import Api
+from trimtab.kube import Api, ApiError, ApiRequest, KubeError, Reflector, Store
 from trimtab.kube.credentials import Access, Credentials
-from trimtab.kube.errors import ApiError, KubeError
-from trimtab.kube.reflector import Reflector
-from trimtab.kube.store import Store
-from trimtab.kube.transport import ApiRequest
 from trimtab.model import Resource
 from trimtab.model.meta import V
 from trimtab.sandbox.layout import Blueprint

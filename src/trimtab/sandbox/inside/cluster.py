@@ -16,7 +16,7 @@ import msgspec
 import structlog
 import uvloop
 
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.kube.transport import HttpTransport
 from trimtab.sandbox.config import control_plane, network
 from trimtab.sandbox.control import Faults, Reply, Request

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, STDOUT
 
-from trimtab.kube.errors import KubeError
+from trimtab.kube import KubeError
 from trimtab.sandbox import linux
 from trimtab.sandbox.errors import SandboxError, tail
 from trimtab.sandbox.install import conda

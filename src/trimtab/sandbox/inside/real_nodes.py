@@ -8,7 +8,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.sandbox import addresses, images
 from trimtab.sandbox.config import control_plane, network
 from trimtab.sandbox.config import node as node_config

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from trimtab.kube.api import Api
+from trimtab.kube import Api
 from trimtab.model import Json, Resource, View
 from trimtab.sandbox.inside.api import retry, watch, write
 

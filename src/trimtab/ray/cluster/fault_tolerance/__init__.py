@@ -7,7 +7,7 @@ The state is in `redis_store` or `embedded_store`. `fence` shuts a lost head out
 from collections.abc import Iterator
 
 from trimtab.model import Problem
-from trimtab.model.batch import JOB
+from trimtab.model.core import JOB
 from trimtab.planning.dependents import watch
 from trimtab.ray.cluster.annotations import FT_ENABLED
 from trimtab.ray.cluster.context import ClusterContext

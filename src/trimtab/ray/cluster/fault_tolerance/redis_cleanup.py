@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trimtab.model import POD, InvalidSpec, Json, Pod, View, parse_duration, seconds
-from trimtab.model.batch import JOB
+from trimtab.model.core import JOB
 from trimtab.planning import Annotation, Dependent, Observed
 from trimtab.planning.dependents import converge, find
 from trimtab.planning.plan import Action, Patch, retry_key_for, set_finalizer

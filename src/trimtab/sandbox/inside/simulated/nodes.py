@@ -6,8 +6,7 @@ import random
 from collections import Counter
 from datetime import UTC, datetime
 
-from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube import Api, KubeError
 from trimtab.kube.lease import LEASE
 from trimtab.sandbox import addresses
 from trimtab.sandbox.inside.api import APPLY, watch, write

@@ -3,8 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
-from trimtab.kube.api import Api
-from trimtab.kube.errors import KubeError
+from trimtab.kube import Api, KubeError
 from trimtab.model import Json
 from trimtab.sandbox.inside.api import STRATEGIC_MERGE, watch, write
 from trimtab.sandbox.inside.simulated import rules
