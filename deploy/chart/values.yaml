@@ -17,7 +17,7 @@ numaflow:
 watchNamespace: []
 singleNamespaceInstall: false
 # Reading Nodes, other operators' Leases and ClusterAnalysisTemplates. The default is true unless
-# singleNamespaceInstall is set. Without it, dead nodes and rival operators go unnoticed.
+# singleNamespaceInstall is set. Without it, dead nodes and competing operators go unnoticed.
 clusterReads: null
 rbacEnable: true
 crNamespacedRbacEnable: true # With singleNamespaceInstall, false leaves the namespaces' Roles to you.

@@ -12,6 +12,7 @@ import pytest
 
 import trimtab
 from tests.release.golden import each_release, recorded
+from trimtab.planning import Reason
 
 GROUPS = (
     "condition types",
@@ -41,3 +42,8 @@ def test_no_name_is_gone(release, group):
     words, names = words_in_source(), recorded(release, "names")[group]
     gone = [name for name, parts in names.items() if name not in words and not words >= set(parts or [name])]
     assert gone == []
+
+
+@each_release
+def test_every_reason_of_a_condition_is_registered(release):
+    assert set(recorded(release, "names")["condition reasons"]) - set(Reason) == set()

@@ -140,7 +140,7 @@ async def test_traffic_moves_step_by_step_and_only_while_the_route_is_accepted()
 
 
 @pytest.mark.parametrize(
-    ("setback", "way_back"),
+    ("fault", "way_back"),
     [
         ([set_image("")], [25, 0]),
         pytest.param([set_config(FAILING), wait(35)], [25, 0], marks=pytest.mark.slow),
@@ -151,9 +151,9 @@ async def test_traffic_moves_step_by_step_and_only_while_the_route_is_accepted()
     ids=["reverted", "past the deadline", "without endpoints"],
 )
 @story
-async def test_an_incremental_upgrade_rolls_back(setback, way_back):
+async def test_an_incremental_upgrade_rolls_back(fault, way_back):
     setup = ServiceSetup(surge=50, head_serves=False, deadline=30)
-    async with after(setup, [SERVING, UPGRADE, wait_for("half"), stream(30), *setback, wait(55)]) as world:
+    async with after(setup, [SERVING, UPGRADE, wait_for("half"), stream(30), *fault, wait(55)]) as world:
         old, new = clusters_made(world)
 
         assert shares_over_time(world, new) == [0, 25, 50, *way_back]
