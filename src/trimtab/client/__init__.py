@@ -3,7 +3,7 @@
     async with connect() as client:
         for each in (await client.list_fleet()).objects:
             if not each.ready:
-                print((await client.explain(each.kind, each.name)).cause.summary)
+                print((await client.explain(each.kind, each.name, each.namespace)).cause.summary)
 
 The names in `__all__` are public. Nothing here prints, and every failure is a `ClientError`.
 """

@@ -132,7 +132,7 @@ def report_request(ctx: NumaflowContext[crds.RolloutStatus], requesting: bool) -
     ctx.conditions.append(Condition(crds.PAUSING_PIPELINES, requesting, reason))
     if requesting != is_requesting(ctx.subject):
         times = read(ctx.subject, crds.ControllerRolloutStatus).pause_request_status  # An ISB rollout's too.
-        ctx.report(pause_request_status=with_transition(times, requesting, ctx.now))
+        ctx.set_status(pause_request_status=with_transition(times, requesting, ctx.now))
 
 
 def with_transition(times: crds.PauseStatus, begins: bool, now: float) -> crds.PauseStatus:

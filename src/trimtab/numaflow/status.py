@@ -42,7 +42,7 @@ class NumaflowContext(Context, Generic[S]):
     conditions: list[Condition] = field(default_factory=list)
     _fields: dict[str, object] = field(default_factory=dict)
 
-    def report(self, **fields: object) -> None:
+    def set_status(self, **fields: object) -> None:
         """Sets fields that only this kind's status has."""
         self._fields |= fields
 

@@ -128,9 +128,9 @@ def _finish(ctx: RolloutContext) -> Plan:
         if ctx.config.fault is None and not child.deletion:
             changes += riders.changes(ctx, child)
     changes += ctx.other_changes
-    ctx.report(name_count=ctx.next_number)
+    ctx.set_status(name_count=ctx.next_number)
     if in_service := [each for each in ctx.children if state_of(each.live) is State.PROMOTED]:
-        ctx.report(riders=tuple(records.riders_of(in_service[-1].applied)))
+        ctx.set_status(riders=tuple(records.riders_of(in_service[-1].applied)))
         workload.report(ctx, in_service[-1])
     new, first = ctx.build_status(), []
     warning = ctx.new_warning(new)

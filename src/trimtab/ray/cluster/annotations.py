@@ -55,7 +55,7 @@ def upstream_switch(key: str, effect: str) -> Annotation[bool]:
     return Annotation(key, is_true, False, "RayCluster", f"`true` {effect} The default is `false`.")
 
 
-_ANY_RAY_KIND = "RayCluster, RayJob, RayService"
+_ANY_RAY_KIND = "RayCluster, RayJob, RayCronJob, RayService"
 
 ROLLING = Annotation(
     "trimtab/update-strategy",

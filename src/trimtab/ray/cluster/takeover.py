@@ -15,7 +15,7 @@ CONSENT = Annotation(
     "trimtab/finish-take-over",
     lambda text: text == "true",
     False,
-    "RayCluster, RayJob, RayService",
+    "RayCluster, RayJob, RayCronJob, RayService",
     "`true` lets Trimtab make the changes that KubeRay had left undone. By default they wait for an edit.",
 )
 SPEC_AT_TAKE_OVER = text_state(

@@ -140,7 +140,7 @@ class JobContext(Context):
         return self.session_result.value if self.session_result else None
 
     @property
-    def report(self) -> JobReport | None:
+    def job_report(self) -> JobReport | None:
         return self.job_result.value if self.job_result else None
 
     @property
@@ -149,11 +149,11 @@ class JobContext(Context):
 
     @property
     def ray_status(self) -> str:
-        return self.report.status if self.report else self.job.status.job_status
+        return self.job_report.status if self.job_report else self.job.status.job_status
 
     @property
     def ray_message(self) -> str | None:
-        return self.report.message if self.report else self.job.status.message
+        return self.job_report.message if self.job_report else self.job.status.message
 
     @property
     def has_ended_in_ray(self) -> bool:
@@ -189,7 +189,7 @@ class JobContext(Context):
     @property
     def has_heard_from_ray(self) -> bool:
         """False while the first results are still to come, when the lack of an `outage` means nothing."""
-        return self.report is not None or (self.is_unknown_to_ray and self.session is not None)
+        return self.job_report is not None or (self.is_unknown_to_ray and self.session is not None)
 
     def new_record(self) -> AttemptRecord | None:
         if self.dashboard is None or self.session is None:

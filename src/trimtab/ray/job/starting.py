@@ -60,7 +60,7 @@ def submit(ctx: JobContext) -> list[Stage]:
     if ctx.record is None:
         return [[ctx.job.store_record(record)]] if (record := ctx.new_record()) else []
     # Only our program may follow a job that is running. A user's own command might submit it again.
-    lacks_submitter = ctx.report is not None and not ctx.has_ended_in_ray and ctx.submitter is None
+    lacks_submitter = ctx.job_report is not None and not ctx.has_ended_in_ray and ctx.submitter is None
     if ctx.needs_submitting or (lacks_submitter and submitter.would_be_ours(ctx.job)):
         return [*_replace_lost_submitter(ctx), list(_start_submitter(ctx, ctx.record.session))]
     return _replace_lost_submitter(ctx)

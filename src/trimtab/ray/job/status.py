@@ -83,7 +83,7 @@ def _refreshed(ctx: JobContext) -> RayJobStatus:
         status = replace(status, ray_cluster_status=ctx.cluster.status_for_parent)
     if phase is not Phase.RUNNING:
         return status
-    if report := ctx.report:
+    if report := ctx.job_report:
         times = (as_datetime(each / 1000) if each else None for each in (report.start_time, report.end_time))
         info = RayJobInfo(*times)
         status = replace(status, job_status=report.status, message=report.message or "", ray_job_info=info)

@@ -76,8 +76,8 @@ def _log_is_delivered(ctx: JobContext) -> bool:
     if any(map(ctx.node_judge.is_suspect, submitter.pods)):
         return True
     ended_at = seconds(job.status.ray_job_info.end_time or job.status.start_time)
-    if ctx.report and ctx.report.end_time:
-        ended_at = ctx.report.end_time / 1000
+    if ctx.job_report and ctx.job_report.end_time:
+        ended_at = ctx.job_report.end_time / 1000
     return ctx.due_or_wake(ended_at + job.settings.submitter_grace)
 
 
@@ -163,7 +163,7 @@ def submitter_was_ended(ctx: JobContext) -> Cause | None:
     submitter = ctx.submitter
     if not (submitter and submitter.job and submitter.is_ours) or submitter.failure or not submitter.ended_at:
         return None
-    if not ctx.due_or_wake(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.report is None:
+    if not ctx.due_or_wake(submitter.ended_at + ENDED_SUBMITTER_SECONDS) or ctx.job_report is None:
         return None
     # This is worded as KubeRay's message is, because KubeRay's own tests assert it.
     summary = (

@@ -39,7 +39,7 @@ def save(ctx: RolloutContext, record: Json, trial: Child, promoted: Child) -> No
         }
     workload.describe_trial(trial, progress, earlier_pods)
     progress[workload.trial_key] = {name: value for name, value in record.items() if value != []}
-    ctx.report(progressive_status=progress)
+    ctx.set_status(progressive_status=progress)
 
 
 def close(ctx: RolloutContext, promoted: Child | None) -> None:
@@ -53,7 +53,7 @@ def close(ctx: RolloutContext, promoted: Child | None) -> None:
         record = record | {"discontinued": True}
     if record.get("discontinued") and workload.shares_pods and (key := workload.promoted_key) in progress:
         progress[key] = progress[key] | {"scaleValuesRestoredToOriginal": True}
-    ctx.report(progressive_status=progress | {workload.trial_key: record})
+    ctx.set_status(progressive_status=progress | {workload.trial_key: record})
     ctx.conditions.append(Condition(SUCCEEDED, True, Reason.SUCCEEDED))
 
 

@@ -52,7 +52,7 @@ class MonoVertex(Workload[RolloutContext]):
 
     def report(self, ctx: RolloutContext, promoted: Child) -> None:
         selector = f"{labels.COMPONENT}={self.component},{self.pod_label}={promoted.name}"
-        ctx.report(promoted_pod_selector=selector)
+        ctx.set_status(promoted_pod_selector=selector)
 
     def pods_by_vertex(self, child: Child, pods: dict[str, int]) -> dict[str, int]:
         return {child.name: next(iter(pods.values()), 0)}  # Each child's one vertex has that child's name.

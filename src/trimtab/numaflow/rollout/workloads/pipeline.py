@@ -80,7 +80,7 @@ class Pipeline(Workload[RolloutContext]):
             times = pausing.with_transition(times, bool(pause.holds), ctx.now)
         if pause.reason is Reason.PIPELINE_PAUSED and ctx.stored.reason_of(pause.type) != pause.reason:
             times = replace(times, last_pause_phase_change_time=as_datetime(ctx.now))
-        ctx.report(pause_status=times)
+        ctx.set_status(pause_status=times)
 
     def supports_trial(self, definition: Definition) -> bool:
         return all(each.manifest.get("kind") != others.HPA.kind for each in definition.riders)
