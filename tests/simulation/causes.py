@@ -28,6 +28,7 @@ from tests.simulation.manifests import (
 from tests.simulation.model.loop import wall_clock
 from tests.simulation.model.nodes import is_cordoned, is_out_of_service, is_silent, mostly_silent, node_of
 from tests.simulation.model.ray import is_on_the_roll
+from tests.simulation.model.ray_jobs import LOST
 from tests.simulation.model.storage import (
     condition,
     is_ready,
@@ -67,7 +68,10 @@ def objection(world, process, exchange):
 
 def objection_to_call(world, process, call):
     """Ray cannot take a drain back, so each must be on record first."""
-    named = set(shlex.split(json.loads(call.body)["entrypoint"]))
+    job = json.loads(call.body)
+    if job["submission_id"].startswith(LOST):
+        return None
+    named = set(shlex.split(job["entrypoint"]))
     versions = [change.object for change in world.storage.log["pods"] if name_of(change.object) in named]
     if unmarked := set(map(name_of, versions)) - {name_of(pod) for pod in versions if is_draining(pod)}:
         return "intent comes first", f"{process.options.identity} had Ray drain {unmarked}"

@@ -148,6 +148,15 @@ def cut_cable(world, which):
         world.nodes.set(machine, cable=False)
 
 
+@StepMaker
+def interrupt_cable(world, which, seconds):
+    """A network outage that ends by itself."""
+    for machine in machines_under(world, which):
+        if machine.cable:
+            world.nodes.set(machine, cable=False)
+            later(seconds, lambda machine=machine: world.nodes.set(machine, cable=True))
+
+
 @changes.step(WHICH)
 def stop_kubelet(world, which):
     for machine in machines_under(world, which):
@@ -265,8 +274,22 @@ def partition(world, which, seconds):
 
 @hazards.step(OUTAGE)
 def freeze_api_server(world, seconds):
+    world.nodes.leases.stop_all(seconds)
     for process in world.processes:
         process.connection.freeze(seconds)
+
+
+@StepMaker
+def hide_all_pods(world, seconds):
+    """The operators reach the API server, and no pod."""
+    world.partitions.cut(seconds)
+
+
+@StepMaker
+def hide_node(world, which, seconds):
+    """The operators reach everything but the pods on the machine under that pod."""
+    for machine in machines_under(world, which):
+        world.partitions.cut(seconds, machine)
 
 
 @hazards.step(PROCESS, one_of(0, 5, 80), FLAG)

@@ -17,7 +17,7 @@ from tests.simulation.model.kubelets import Kubelets
 from tests.simulation.model.loop import later, now
 from tests.simulation.model.nodes import Nodes
 from tests.simulation.model.process import Process
-from tests.simulation.model.ray import PodNetwork, StateApi
+from tests.simulation.model.ray import Partitions, PodNetwork, StateApi
 from tests.simulation.model.ray_jobs import JobApi
 from tests.simulation.model.storage import EVERYTHING
 from trimtab.engine.leadership.election import LeaseTimings
@@ -52,6 +52,7 @@ class World:
         Quotas(self.server)
         self.nodes = Nodes(self.server, self.rng, NODES)
         self.kubelets = Kubelets(self.server, self.nodes, delay=self.rng.choice((0.5, 2)))
+        self.partitions = Partitions()
         self.job_api = JobApi(self.kubelets)
         self.dashboard = [StateApi(self.kubelets), self.job_api]
         """What a head's dashboard serves. See `PodNetwork`."""
@@ -121,6 +122,7 @@ class World:
         lease = LEASE if self.setup.lease else None
         options = EngineOptions(f"operator-{len(self.everyone)}", lease, self._lease_timings, concurrency=2)
         network = self.new_network()
+        network.partitions = self.partitions
         process = Process(self.server, self._kinds, network, options, self.rng.getrandbits(32))
         process.connection.on_send.append(lambda exchange: self._spring_trap(process, exchange))
         self.referee.watch(process, network)

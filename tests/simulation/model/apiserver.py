@@ -29,11 +29,16 @@ class ApiServer:
         """The text for each pod UID."""
         self.pruned = {}
         """For a plural, the status fields that its CRD lacks."""
+        self.derived = {}
+        """For a plural and a namespace, a function that lists objects which are not stored or watched."""
         self._serials = itertools.count(1)
 
     def get(self, plural, namespace, name):
         if found := self.storage.get(plural, namespace, name):
             return found
+        for each in self.derived.get((plural, namespace), list)():
+            if name_of(each) == name:
+                return each
         raise Refusal(404, "NotFound", f'{plural} "{name}" not found')
 
     def create(self, plural, body):

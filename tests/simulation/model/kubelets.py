@@ -101,6 +101,12 @@ class Kubelets(Controller):
         container.draining = True
         later(max(container.busy_until - now(), 0), self.wake)
 
+    def give_up_if_unreachable(self, container):
+        """The GCS marks it dead unless the head can reach it. Whatever restarts is a new Ray node."""
+        if container.head is not None and container.head.listens and not container.listens:
+            container.head, container.stopped = None, True
+            self.wake()
+
     def sync(self):
         for pod in self.storage.all("pods"):
             machine = self._machines.get(node_of(pod))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tests.simulation.model.apiserver import stamp
 from tests.simulation.model.controllers import Controller
 from tests.simulation.model.loop import later, now
+from tests.simulation.model.node_leases import NodeLeases
+from tests.simulation.model.scheduling import admits, best_nodes
 from tests.simulation.model.storage import condition, is_ready, key_of, name_of, terminating
 from trimtab.model.core import OUT_OF_SERVICE
 
@@ -38,6 +40,7 @@ class Nodes(Controller):
     def __init__(self, server, rng, count):
         super().__init__(server, 0.1, ["nodes", "pods"])
         self.machines = {}
+        self.leases = NodeLeases(server)
         self.on_change = []
         self._rng = rng
         self._evict_at, self._collect_at = {}, {}
@@ -47,17 +50,20 @@ class Nodes(Controller):
     def add(self):
         name = f"node-{len(self.machines)}"
         self.machines[name] = Machine(name)
+        self.leases.add(name)
         self.server.create("nodes", {"metadata": {"name": name}, "spec": {}})
         self._set_readiness(name, "True")
 
     def set(self, machine, **state):
         if machine.reports:
             machine.heard_at = now()
-        was_reachable = machine.reachable
+        was_reachable, reported = machine.reachable, machine.reports
         for field, value in state.items():
             setattr(machine, field, value)
         if machine.reachable != was_reachable:
             machine.reachability_changed_at = now()
+        if machine.reports != reported:
+            (self.leases.stop if reported else self.leases.resume)(machine.name)
         later(SILENT_AFTER, self.wake)
         self.wake()
         for listener in self.on_change:
@@ -71,7 +77,7 @@ class Nodes(Controller):
         if delete:
             self.server.delete("nodes", "", machine.name)
         else:
-            self._set_taint(machine.name, OUT_OF_SERVICE, True)
+            self.set_taint(machine.name, OUT_OF_SERVICE, True)
         self._collect_at[machine.name] = now() + POD_GC_AFTER
         later(POD_GC_AFTER, self.wake)
 
@@ -83,12 +89,11 @@ class Nodes(Controller):
         for node in self.storage.all("nodes"):
             self._follow(node, self.machines[name_of(node)])
         nodes = self.storage.all("nodes")
-        usable = [name_of(node) for node in nodes if is_usable(node)]
         evictions_stop = mostly_silent(nodes) or not any(map(is_ready, nodes))
         for pod in self.storage.all("pods"):
             name = node_of(pod)
             if name is None:
-                self._schedule(pod, usable)
+                self._schedule(pod, best_nodes(pod, nodes))
             elif self._collect_at.get(name, float("inf")) <= now():
                 self.server.delete("pods", *key_of(pod), grace=0)
             elif self._evict_at.get(name, float("inf")) <= now() and not evictions_stop:
@@ -116,15 +121,18 @@ class Nodes(Controller):
             self.server.patch("pods", *key_of(pod), {"status": status}, "status")
 
     def _set_readiness(self, name, status):
-        self.server.patch(
-            "nodes", "", name, {"status": {"conditions": [_condition("Ready", status)]}}, "status"
-        )
-        self._set_taint(name, UNREACHABLE, status != "True")
+        self.set_condition(name, "Ready", status)
+        self.set_taint(name, UNREACHABLE, status != "True")
 
-    def _set_taint(self, name, key, present):
+    def set_condition(self, name, type, status, **details):
+        before = self.storage.get("nodes", "", name).get("status", {}).get("conditions", ())
+        conditions = [_condition(type, status) | details, *(each for each in before if each["type"] != type)]
+        self.server.patch("nodes", "", name, {"status": {"conditions": conditions}}, "status")
+
+    def set_taint(self, name, key, present, effect="NoExecute"):
         before = self.storage.get("nodes", "", name)["spec"].get("taints", ())
         taints = [taint for taint in before if taint["key"] != key]
-        taints += [{"key": key, "effect": "NoExecute", "timeAdded": stamp()}] * present
+        taints += [{"key": key, "effect": effect, "timeAdded": stamp()}] * present
         self.server.patch("nodes", "", name, {"spec": {"taints": taints or None}})
 
 
@@ -137,7 +145,7 @@ def is_cordoned(node):
 
 
 def is_usable(node):
-    return is_ready(node) and not node["spec"].get("taints") and not is_cordoned(node)
+    return admits(node)
 
 
 def is_silent(node):

@@ -10,6 +10,21 @@ from trimtab.engine.polling.dialer import TIMEOUT_SECONDS, BadReply, Refused, Si
 from trimtab.ray.dashboard import nodes
 
 
+class Partitions:
+    """The times when the operators cannot reach pods that reach each other and the API server."""
+
+    def __init__(self):
+        self._spells = []
+
+    def cut(self, seconds, machine=None):
+        """From one machine's pods, or from all."""
+        self._spells.append((now() + seconds, machine))
+
+    def hid(self, machine, since):
+        """Whether it was out of reach at any time from `since` until now."""
+        return any(ended > since and only in (None, machine) for ended, only in self._spells)
+
+
 class PodNetwork:
     """Implements `Dialer`.
 
@@ -20,13 +35,14 @@ class PodNetwork:
     def __init__(self, kubelets, apis):
         self.on_dial = []
         """Observers, each called with the Container and the Call."""
+        self.partitions = Partitions()
         self._containers, self._apis = kubelets.containers, apis
 
     async def send(self, call):
         container = next(each for each in self._containers.values() if each.ip == call.ip)
         for observe in self.on_dial:
             observe(container, call)
-        if not container.machine.reachable:
+        if not container.machine.reachable or self.partitions.hid(container.machine, now()):
             await asyncio.sleep(TIMEOUT_SECONDS / 2)
             raise Silent("the connection timed out")
         return await self.send_within(container, call)

@@ -1,4 +1,8 @@
-"""Ray's job API. The entrypoint `work SECONDS EXIT_CODE` does as it says. Any other is a drain."""
+"""Ray's job API. The entrypoint `work SECONDS EXIT_CODE` does as it says.
+
+Any other acts on the pods that it names: a job whose id starts with `LOST` has the GCS mark those dead that
+the head cannot reach, and the rest drain them.
+"""
 
 import shlex
 from dataclasses import dataclass
@@ -12,8 +16,9 @@ from tests.simulation.model.ray import alive_members
 from tests.simulation.model.storage import name_of
 from trimtab.engine.polling.dialer import BadReply
 
-JOB_START_SECONDS = 3
+JOB_START_SECONDS, PROBE_SECONDS = 3, 1
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
+LOST = "trimtab-lost-"
 MALFORMED = "malformed"
 """An entrypoint that Ray refuses."""
 
@@ -82,8 +87,11 @@ class JobApi:
             later(JOB_START_SECONDS + int(words[1]), run.move_to, "FAILED" if int(words[2]) else "SUCCEEDED")
             return
         run.move_to("SUCCEEDED")
+        lost = run.submission_id.startswith(LOST)
         for container in alive_members(self._kubelets.containers, run.session.head):
-            if name_of(container.pod) in words:
+            if name_of(container.pod) in words and lost:
+                later(JOB_START_SECONDS + PROBE_SECONDS, self._kubelets.give_up_if_unreachable, container)
+            elif name_of(container.pod) in words:
                 later(JOB_START_SECONDS, self._kubelets.drain, container)
 
 

@@ -42,6 +42,9 @@ def _dispatch(server, request):
             return server.logs.get(uid_of(server.get(plural, namespace, name)), "").encode()
         case "GET" if name:
             return server.get(plural, namespace, name)
+        case "GET" if derive := server.derived.get((plural, namespace)):
+            items = list(filter(_selector(request), derive()))
+            return {"metadata": {"resourceVersion": str(server.storage.version)}, "items": items}
         case "GET":
             return _page(server.storage, request)
         case "POST":
