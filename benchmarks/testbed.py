@@ -35,6 +35,8 @@ class Contender:
     command: Sequence[str] = ()
     """Empty for the floor. It must take KubeRay's flags for its ports and its Lease."""
     crds: Path | None = None
+    is_peer: bool = False
+    """A peer has every right, since ours may not be the ones that it needs."""
 
 
 FLOOR = Contender("floor")
@@ -52,15 +54,7 @@ class Testbed:
     process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        flags = (
-            "--metrics-addr=0",
-            "--health-probe-bind-address=0",
-            f"--leader-election-namespace={NAMESPACE}",
-        )
-        env = os.environ | {"KUBECONFIG": str(self.box.directory / "inner-account")}
-        with (self.box.directory / "operator.log").open("a") as log:
-            command = self.box.command([*self.contender.command, *flags])
-            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        self.process = start_operator(self.box, self.contender)
 
     def stop(self) -> None:
         if self.process:
@@ -111,7 +105,7 @@ async def new_testbed(contender: Contender) -> AsyncIterator[Testbed]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trimtab-bench-")))
         box = await asyncio.to_thread(Sandbox.start, folder, Options(simulated_nodes=NODES, audit=True))
         stack.enter_context(box)
-        _install(box, contender)
+        install_for(box, contender)
         user, account = [
             (await stack.enter_async_context(connect(str(path), None))).api
             for path in (box.kubeconfig, folder / "account")
@@ -125,13 +119,13 @@ async def new_testbed(contender: Contender) -> AsyncIterator[Testbed]:
         yield testbed
 
 
-def _install(box: Sandbox, contender: Contender) -> None:
+def install_for(box: Sandbox, contender: Contender) -> None:
     kube = Kube(box)
     install(box, crds=contender.crds is None)
     if contender.crds:
         kube.kubectl("create", "-f", contender.crds)
         kube.wait_for_crds()
-    if contender not in (FLOOR, TRIMTAB):
+    if contender.is_peer:
         subject = f"--serviceaccount={NAMESPACE}:{ACCOUNT}"
         kube.kubectl("create", "clusterrolebinding", "peer", "--clusterrole=cluster-admin", subject)
     token = new_token(box)
@@ -139,3 +133,10 @@ def _install(box: Sandbox, contender: Contender) -> None:
         config = yaml.safe_load(source.read_text())
         config["users"][0]["user"] = {"token": token}
         (box.directory / name).write_text(yaml.safe_dump(config))
+
+
+def start_operator(box: Sandbox, contender: Contender) -> subprocess.Popen[bytes]:
+    flags = ("--metrics-addr=0", "--health-probe-bind-address=0", f"--leader-election-namespace={NAMESPACE}")
+    env = os.environ | {"KUBECONFIG": str(box.directory / "inner-account")}
+    with (box.directory / "operator.log").open("a") as log:
+        return subprocess.Popen(box.command([*contender.command, *flags]), env=env, stdout=log, stderr=log)
