@@ -43,6 +43,10 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, watch]
+# For fast failover, which reads the nodes' Leases once a worker has stopped answering.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list]
 # To retry a refused pod as soon as there is room for it.
 - apiGroups: [""]
   resources: [resourcequotas, limitranges]

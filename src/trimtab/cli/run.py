@@ -23,7 +23,7 @@ from trimtab.install.family import Family
 from trimtab.model import Key, Resource
 from trimtab.numaflow import config as numaflow
 from trimtab.numaflow.api.others import Content
-from trimtab.ray.settings import BatchScheduler, Settings
+from trimtab.ray.settings import BatchScheduler, Failover, Settings
 
 LEASE_NAME = Family.RAY.lease
 _IGNORED_VARIABLES = (
@@ -61,6 +61,9 @@ def command(
     burst: Annotated[int, Option(min=1, help="Requests that may exceed --qps at once.")] = 200,
     feature_gates: Annotated[str, Option(help="KubeRay's NAME=true|false list. Every feature is on.")] = "",
     node_loss_grace: Annotated[float, _duration("How long a pod may stay on an unreachable node.")] = 15,
+    failover: Annotated[
+        Failover, Option(help="With fast, give up a silent worker in about 20 s.")
+    ] = Failover.DEFAULT,
     force_delete_lost_pods: Annotated[
         bool, Option(help="Also erase lost pods that stay Terminating.")
     ] = False,
@@ -129,6 +132,7 @@ def command(
     settings = Settings(
         cluster_domain=os.environ.get("CLUSTER_DOMAIN") or Settings().cluster_domain,
         node_loss_grace=node_loss_grace,
+        failover=failover,
         force_delete_lost_pods=force_delete_lost_pods,
         unique_replica_indices=unique_replica_indices,
         batch_scheduler=_batch_scheduler(batch_scheduler, enable_batch_scheduler),

@@ -15,7 +15,15 @@ from trimtab.kube import Api, KubeError
 from trimtab.model import NODE, POD, Custom, Event, Key
 from trimtab.planning import Kind, Observed
 from trimtab.planning.plan import Plan
-from trimtab.planning.requests import Outcome, ReadChildEvents, ReadEvents, ReadLog, Request, Result
+from trimtab.planning.requests import (
+    Outcome,
+    ReadChildEvents,
+    ReadEvents,
+    ReadLog,
+    ReadNodeLeases,
+    Request,
+    Result,
+)
 
 ROUNDS = 4
 """One result can lead to another request. After an empty log, for example, the planner wants the events."""
@@ -72,6 +80,8 @@ class Inspector:
             case ReadEvents(pod=(_, uid)) | ReadChildEvents(uid=uid):
                 if (events := await self.warnings(uid)) is not None:
                     return Result(Outcome.ANSWERED, self.now, events)
+            case ReadNodeLeases():
+                pass  # Only a silent pod makes them matter, and pods are not dialled from here.
             case _:
                 self.unreadable["what the pods say of themselves"] = "only the operator dials pods"
         return Result(Outcome.NOT_SENT, self.now)

@@ -72,7 +72,7 @@ class NodeJudge:
             cause = Cause(Reason.NODE_LOST, summary, pod=pod.name, node=name)
             return NodeVerdict(True, cause, recheck, proven=True)
         where = f"Pod {pod.name} is on node {name}, which is unreachable."
-        if doubt := self._doubt(pod, node, _tolerated(tolerations), liveness):
+        if doubt := self._doubt(pod, node, tolerated_seconds(tolerations), liveness):
             reason, detail, wake_at = doubt
             advice = f"If the machine is off, delete the Node or taint it {OUT_OF_SERVICE}."
             cause = Cause(reason, f"{where} {detail}", advice, pod=pod.name, node=name)
@@ -107,8 +107,7 @@ class NodeJudge:
         if node.name not in self._silent_counts:
             returned = (each for each in self._recently_changed if each.created_at <= node.since < each.since)
             self._silent_counts[node.name] = self._silent_now + sum(1 for _ in returned)
-        silent = self._silent_counts[node.name]
-        return silent >= MASS_SILENCE_NODES and silent > MASS_SILENCE_SHARE * len(self._nodes or ())
+        return is_mass_silence(self._silent_counts[node.name], len(self._nodes or ()))
 
     @cached_property
     def _silent_now(self) -> int:
@@ -127,7 +126,12 @@ _LIVENESS_DETAILS = {
 }
 
 
-def _tolerated(tolerations: Sequence[Toleration]) -> float:
+def is_mass_silence(silent: int, nodes: int) -> bool:
+    """Whether so many of the nodes are silent that the network is the likelier cause."""
+    return silent >= MASS_SILENCE_NODES and silent > MASS_SILENCE_SHARE * nodes
+
+
+def tolerated_seconds(tolerations: Sequence[Toleration]) -> float:
     """How long the template asks to stay on an unreachable node. As in eviction, the first match counts."""
     for each in tolerations:
         names_taint = each.key == UNREACHABLE_TAINT or (not each.key and each.operator == "Exists")

@@ -82,6 +82,8 @@ class Reason(StrEnum):
     NODE_UNREACHABLE = "NodeUnreachable", FAULT, "A pod's node is unreachable. The pod is kept until it is known to be dead."
     NODE_UNREACHABLE_TOLERATED = "NodeUnreachableTolerated", FAULT, "A pod's node is unreachable, and a toleration in its template keeps it there."
     MOST_NODES_UNREACHABLE = "MostNodesUnreachable", FAULT, "Most nodes are unreachable at once, which points to the network, so pods are kept."
+    FAST_FAILOVER_ON = "FastFailoverOn", NORMAL, "The cluster gives up a silent worker early, as trimtab/failover or --failover asks."
+    FAST_FAILOVER_LIMITED = "FastFailoverLimited", FAULT, "The cluster asks for fast failover, and does not get all of it. The message says why."
     NODE_LOST = "NodeLost", FAULT, "A pod's node is dead, deleted or out of service, so the pod is replaced."
 
     # RayCluster

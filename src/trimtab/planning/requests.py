@@ -69,6 +69,15 @@ class ReadChildEvents:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadNodeLeases:
+    """The nodes' Leases. The value maps each node to the time when its next renewal is overdue."""
+
+    limit: int = 0
+    """How many to read. 0 means all."""
+    every: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class HttpGet:
     """A GET to a pod that the object owns. The value is what `parse` makes of a 2xx reply's body."""
 
@@ -79,6 +88,8 @@ class HttpGet:
     token: Token | None = None
     token_header: str = "Authorization"
     every: float | None = field(default=None, compare=False)
+    quiet: bool = field(default=False, compare=False)
+    """Whether one success after another wakes no planner, for a read that only watches for failures."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +118,7 @@ class HttpSend:
     """For a call that takes longer than the dialer's usual limit."""
 
 
-Read = ReadLog | ReadEvents | ReadChildEvents | HttpGet
+Read = ReadLog | ReadEvents | ReadChildEvents | ReadNodeLeases | HttpGet
 Request = Read | HttpSend
 
 

@@ -19,7 +19,7 @@ from trimtab.planning.status import read
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.cluster import access, takeover
-from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN_TIMEOUT, PROTECT_HEAD
+from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN_TIMEOUT, FAILOVER, PROTECT_HEAD
 from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
@@ -30,7 +30,8 @@ from trimtab.ray.settings import Settings
 MAX_PARENT_NAME = 47
 
 _HANDED_DOWN = {
-    each.key for each in (takeover.CONSENT, NODE_LOSS_GRACE, DRAIN_TIMEOUT, DISRUPTION_BUDGET, PROTECT_HEAD)
+    each.key
+    for each in (takeover.CONSENT, NODE_LOSS_GRACE, DRAIN_TIMEOUT, DISRUPTION_BUDGET, PROTECT_HEAD, FAILOVER)
 }
 """Our annotations that are settings for a cluster. The others are the parent's own settings and state."""
 

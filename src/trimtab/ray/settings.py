@@ -32,6 +32,11 @@ class BatchScheduler(StrEnum):
     PLUGINS = "scheduler-plugins"
 
 
+class Failover(StrEnum):
+    DEFAULT = "default"
+    FAST = "fast"
+
+
 class PodDefaults(Part, frozen=True):
     """From the operator's config file."""
 
@@ -69,6 +74,7 @@ class Settings:
     """For a RayCronJob that names none."""
     pod_defaults: PodDefaults = field(default_factory=PodDefaults, hash=False)
     kuberay_metrics: bool = False
+    failover: Failover = Failover.DEFAULT
 
     def switched_by(self, environment: Mapping[str, str]) -> Self:
         """Applies KubeRay's environment variables. As there, a value that makes no sense is ignored."""

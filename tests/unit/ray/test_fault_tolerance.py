@@ -47,7 +47,6 @@ def test_the_head_says_whether_and_where_its_state_is_kept(cluster, enabled, nam
     assert annotations["ray.io/ft-enabled"] == enabled
     assert annotations.get("ray.io/external-storage-namespace") == namespace
     assert env(ray).get("RAY_external_storage_namespace") == namespace
-    assert ("RAY_grpc_client_keepalive_time_ms" in env(ray)) == (enabled == "true")
 
 
 def test_credentials_reach_ray_through_variables_only():
@@ -79,7 +78,7 @@ def test_workers_wait_long_for_a_new_head_and_notice_a_lost_one_soon():
     assert variables["RAY_gcs_rpc_server_reconnect_timeout_s"] == "600"
     assert [variables[f"RAY_grpc_client_keepalive_{name}_ms"] for name in ("time", "timeout")] == [
         "5",
-        "10000",
+        "65000",
     ]
     assert not [name for name in variables if "REDIS" in name or "TRIMTAB" in name]
 

@@ -1,10 +1,19 @@
-"""Reads logs and events from the API server, for the poller and for `explain`."""
+"""Reads logs, events and node Leases from the API server, for the poller and for `explain`."""
 
-from trimtab.kube import Api, ApiRequest
-from trimtab.model import EVENT, POD, Event, Key
+from trimtab.kube import Api, ApiRequest, decode
+from trimtab.kube.lease import LEASE, Lease
+from trimtab.model import EVENT, POD, Event, Key, Part
+from trimtab.model.meta import moment
 
 LOG_LINES, LOG_BYTES = 200, 256 * 1024
 EVENTS_KEPT = 20
+NODE_LEASES = "kube-node-lease"
+RENEWALS_PER_LEASE, RENEWAL_SLACK = 4, 1.2
+"""A kubelet renews after a quarter of its Lease's duration, plus 4% of jitter and the request's time."""
+
+
+class _Leases(Part, frozen=True):
+    items: tuple[Lease, ...] | None = None
 
 
 async def read_log(
@@ -20,3 +29,14 @@ async def read_warnings(api: Api, namespace: str, uid: str) -> tuple[Event, ...]
     """The latest Warning events about an object, oldest first."""
     events = await api.list(EVENT, namespace, {"fieldSelector": f"involvedObject.uid={uid},type=Warning"})
     return tuple(sorted(events, key=lambda event: event.last_seen)[-EVENTS_KEPT:])
+
+
+async def read_node_leases(api: Api, limit: int) -> dict[str, float]:
+    """When each node's next renewal is overdue. It is one request, so that all are read at one moment."""
+    query = {"limit": str(limit)} if limit else {}
+    leases = decode(await api.send(ApiRequest("GET", LEASE.path(NODE_LEASES), query)), _Leases).items or ()
+    return {
+        lease.name: renewed_at + duration / RENEWALS_PER_LEASE * RENEWAL_SLACK
+        for lease in leases
+        if (renewed_at := moment(lease.spec.renew_time)) and (duration := lease.spec.lease_duration_seconds)
+    }

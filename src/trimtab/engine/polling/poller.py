@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from trimtab.engine.polling.api_reads import read_log, read_warnings
+from trimtab.engine.polling.api_reads import read_log, read_node_leases, read_warnings
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
 from trimtab.kube import Api, ApiRequest, KubeError, decode
 from trimtab.model import SECRET, Key, Part, Pod, View, backoff
@@ -82,8 +82,10 @@ class Poller:
     async def _repeat(self, subject: View, poll: _Poll) -> None:
         tries = 0
         while True:
-            poll.result = _in_sequence(poll.result, await self._result(subject, poll))
-            self._on_result(subject.key)
+            before = poll.result
+            poll.result = _in_sequence(before, await self._result(subject, poll))
+            if not (_is_quiet(poll.request) and before and before.ok and poll.result.ok):
+                self._on_result(subject.key)
             if poll.request.every is None and poll.result.ok:
                 return
             tries += 1
@@ -116,6 +118,8 @@ class Poller:
         request = poll.request
         if isinstance(request, requests.ReadChildEvents):
             return await read_warnings(self._api, subject.metadata.namespace, request.uid)
+        if isinstance(request, requests.ReadNodeLeases):
+            return await read_node_leases(self._api, request.limit)
         if (pod := self._pods(subject, request.pod)) is None:
             raise NotSent("the pod is gone, or is not ours")
         match request:
@@ -158,6 +162,10 @@ class Poller:
             return decode(reply, _SecretData).data[token.key].decode().strip()
         except (KubeError, KeyError, UnicodeDecodeError) as error:
             raise NotSent(f"cannot read key {token.key} of Secret {token.name}") from error
+
+
+def _is_quiet(request: Request) -> bool:
+    return isinstance(request, HttpGet) and request.quiet
 
 
 def _address(pod: Pod) -> str:

@@ -9,6 +9,7 @@ from msgspec import Meta
 from trimtab.model import Part, parse_duration
 from trimtab.planning import Annotation, json_state, text_state
 from trimtab.planning.annotations import switch
+from trimtab.ray.settings import Failover
 
 MAX_DRAIN_SECONDS = 30 * 86400
 
@@ -44,6 +45,10 @@ def _drain_seconds(text: str) -> float:
     if (seconds := parse_duration(text)) > MAX_DRAIN_SECONDS:
         raise ValueError(f"must be at most {MAX_DRAIN_SECONDS // 3600}h")
     return seconds
+
+
+def _failover(text: str) -> Failover:
+    return Failover.FAST if switch(Failover.FAST, Failover.DEFAULT)(text) else Failover.DEFAULT
 
 
 def is_true(text: str) -> bool:
@@ -91,6 +96,13 @@ PROTECT_HEAD = Annotation(
     False,
     _ANY_RAY_KIND,
     "`true` forbids the head's eviction, with a PodDisruptionBudget. The default is `false`.",
+)
+FAILOVER: Annotation[Failover | None] = Annotation(
+    "trimtab/failover",
+    _failover,
+    None,
+    _ANY_RAY_KIND,
+    "`fast` gives up a silent worker in about 20 s, `default` in about 65 s. Unset, `--failover` decides.",
 )
 FT_ENABLED = upstream_switch("ray.io/ft-enabled", "turns on fault tolerance with a Redis set up by hand.")
 OVERWRITE_COMMAND = upstream_switch(

@@ -29,6 +29,8 @@ class Inventory:
     """By group."""
     verdicts: dict[str, NodeVerdict] = field(default_factory=dict)
     """By UID, for each pod whose node is silent or gone."""
+    silent_nodes: set[str] = field(default_factory=set)
+    """Found by fast failover. Kubernetes takes them for ready, so it would schedule a successor there."""
     foreign_heads: list[Pod] = field(default_factory=list)
     """Pods with the head's labels and another owner. The Service selects them, and we may not touch them."""
 
@@ -61,7 +63,7 @@ class ClusterContext(Context):
 
     # The stages, in the order in which they run. One that fails cancels those after it.
     drain_jobs: list[HttpSend] = field(default_factory=list)
-    """From `workers.drain`. They run beside `intent`, since their drains are on the pods' record already."""
+    """From `workers.drain` and `fast_failover`. They run beside `intent`, since they rely on no write."""
     intent: list[Action] = field(default_factory=list)
     """From the features and a suspension: what must be stored on the cluster before we act."""
     rechecks: list[Recheck] = field(default_factory=list)

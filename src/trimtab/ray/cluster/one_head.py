@@ -119,7 +119,7 @@ def make_head(ctx: ClusterContext) -> None:
         summary = f"The head is gone, and the annotation {NO_HEAD_RESTART.key} forbids another."
         ctx.causes.append(Cause(Reason.HEAD_RESTART_DISABLED, summary, "Remove the annotation to get one."))
         return
-    manifest = fence.name_predecessors(ctx, build.shared_manifest(cluster, cluster.head, lineage.generation))
+    manifest = fence.name_predecessors(ctx, build.next_manifest(ctx, cluster.head, lineage.generation))
     why = f"it succeeds {lineage.previous}" if lineage.previous else "the cluster has no head"
     create = build.create(cluster.head, build.named(manifest, lineage.head_name), why)
     # A stale view of the cluster would give the name of an earlier head, which is free again.

@@ -12,7 +12,7 @@ from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
 from trimtab.ray.cluster import one_head, status, suspension, updates
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.pods import dead_pods, diagnosis, stamps
+from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, stamps
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
@@ -48,6 +48,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if settings.force_delete_lost_pods:
         dead_pods.force_out_lost(ctx)
     updates.report(ctx)
+    fast_failover.report(ctx)
     diagnosis.add_causes(ctx)
 
     wanted = status.for_cluster(ctx, phase)
@@ -74,6 +75,7 @@ def _plan_pods(ctx: ClusterContext) -> None:
     updates.replace_broken_head(ctx)
     if ctx.head is None and one_head.record_finished_head(ctx) and not ctx.pods_must_wait:
         one_head.make_head(ctx)
+    fast_failover.remove_stranded(ctx)
     groups.plan_workers(ctx)
     stamps.adopt(ctx)
 

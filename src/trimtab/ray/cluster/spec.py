@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import msgspec
 
+from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, quantity
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
 from trimtab.model.validation import convert, without_nulls
@@ -15,8 +16,8 @@ from trimtab.planning import status
 from trimtab.ray import labels, version
 from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, RayClusterStatus, WorkerGroupSpec
 from trimtab.ray.cluster import fingerprints
-from trimtab.ray.cluster.annotations import FT_ENABLED, OVERWRITE_COMMAND, is_true
-from trimtab.ray.settings import Settings
+from trimtab.ray.cluster.annotations import FAILOVER, FT_ENABLED, OVERWRITE_COMMAND, is_true
+from trimtab.ray.settings import Failover, Settings
 
 GCS_PORT, DASHBOARD_PORT, AGENT_PORT, METRICS_PORT = 6379, 8265, 52365, 8080
 HEAD_PATH = "spec.headGroupSpec"
@@ -153,6 +154,12 @@ class Cluster:
     @property
     def fault_tolerant(self) -> bool:
         return self.spec.gcs_fault_tolerance_options is not None or FT_ENABLED.read(self.subject)
+
+    @property
+    def fast_failover(self) -> bool:
+        """Whether silent workers are given up early. A cluster that asks to wait for its nodes never is."""
+        asked = (FAILOVER.read(self.subject) or self.settings.failover) is Failover.FAST
+        return asked and not NODE_LOSS_GRACE.read(self.subject)
 
     @property
     def dashboard_port(self) -> int:

@@ -16,10 +16,6 @@ from trimtab.ray.cluster.fault_tolerance import embedded_store, fence, redis_cle
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
 
-# With Ray's defaults a worker holds its connection to a lost head for minutes. The head needs these too,
-# or it takes such frequent pings for abuse.
-_KEEPALIVES = {"RAY_grpc_client_keepalive_time_ms": "10000", "RAY_grpc_client_keepalive_timeout_ms": "10000"}
-
 
 def shape(pod: PodDraft) -> None:
     cluster = pod.cluster
@@ -27,8 +23,6 @@ def shape(pod: PodDraft) -> None:
         pod.annotations[FT_ENABLED.key] = str(cluster.fault_tolerant).lower()
     if not cluster.fault_tolerant:
         return
-    for name, value in _KEEPALIVES.items():
-        default_env(pod.ray, name, value)
     if not pod.is_head:
         default_env(pod.ray, "RAY_gcs_rpc_server_reconnect_timeout_s", "600")
     elif embedded_store.in_use(cluster):

@@ -8,17 +8,29 @@ from trimtab.planning.plan import Create
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.annotations import DRAIN, HEAD_GENERATION, TEMPLATE_HASH
-from trimtab.ray.cluster.context import create_key
+from trimtab.ray.cluster.context import ClusterContext, create_key
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.pods import command, probes, stamps
+from trimtab.ray.cluster.pods import command, keepalive, placement, probes, stamps
+from trimtab.ray.cluster.pods.fast_failover import AVOIDED_NODES
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group, WorkerGroup
 
 _SUFFIX_LENGTH = 5
 _SET_BY_THE_SERVER = ("creationTimestamp", "resourceVersion", "uid")
 
 
-def shared_manifest(cluster: Cluster, group: Group, head_generation: int) -> Json:
+def next_manifest(ctx: ClusterContext, group: Group, head_generation: int) -> Json:
+    """`shared_manifest` for the pods that this pass creates, which must suit the pods and nodes there are."""
+    manifest = shared_manifest(ctx.cluster, group, head_generation, keepalive.for_new_pods(ctx))
+    if silent := sorted(ctx.inventory.silent_nodes):
+        manifest["spec"] = placement.keep_off(manifest["spec"], silent, required=True)
+        manifest["metadata"]["annotations"][AVOIDED_NODES] = ",".join(silent)
+    return manifest
+
+
+def shared_manifest(
+    cluster: Cluster, group: Group, head_generation: int, pings: keepalive.Keepalive | None = None
+) -> Json:
     """What all of a group's pods share. `named` makes one pod of it."""
     pod = PodDraft(cluster, group)
     _set_labels(pod)
@@ -31,6 +43,7 @@ def shared_manifest(cluster: Cluster, group: Group, head_generation: int) -> Jso
     _add_shared_memory(pod)
     _add_metrics_port(pod)
     _set_environment(pod)
+    keepalive.shape(pod, pings or keepalive.wanted(cluster))
     command.set_command(pod)
     probes.add_probes(pod)
     pod.annotations |= {TEMPLATE_HASH: group.fingerprint, HEAD_GENERATION: str(head_generation)}

@@ -4,6 +4,7 @@ from trimtab.health.loss import NODE_LOSS_GRACE, Liveness, NodeJudge
 from trimtab.model import POD, Pod
 from trimtab.ray import labels
 from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.pods import fast_failover
 from trimtab.ray.cluster.pods.liveness import LivenessCheck
 
 
@@ -19,6 +20,7 @@ def take_inventory(ctx: ClusterContext) -> None:
         elif node_type == labels.WORKER:
             inventory.workers[labels.group(pod)].append(pod)
     _judge_suspects(ctx)
+    fast_failover.judge_workers(ctx)
 
 
 def is_running(pod: Pod) -> bool:

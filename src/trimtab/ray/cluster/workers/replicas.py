@@ -69,7 +69,7 @@ def create_pods(
     refused = ctx.observed.backoff(create_key(group), group.fingerprint)
     # A refused group retries with one replica. Every group gets at least one, so that none starves.
     for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
-        shared = shared or build.shared_manifest(ctx.cluster, group, ctx.head_generation)
+        shared = shared or build.next_manifest(ctx, group, ctx.head_generation)
         ctx.new_workers += (build.create(group, build.named(shared, *pod), why) for pod in replica)
 
 

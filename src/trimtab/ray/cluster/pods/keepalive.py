@@ -1,0 +1,145 @@
+"""gRPC keepalives, by which a Ray process notices that a node it has called is dead.
+
+With Ray's own values, a caller waits about seven minutes for a task on a dead node, whatever the GCS knows.
+
+A Ray server hangs up on a client that pings more often than the server itself would, and that fails the
+tasks under way. So all of a cluster's pods must have one period: a new pod takes it from those that run.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from trimtab.model import Json, Part, Pod
+from trimtab.planning import Annotation, json_state
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.draft import PodDraft, default_env
+from trimtab.ray.cluster.pods.stamps import generation_of
+from trimtab.ray.cluster.spec import Cluster
+
+PERIOD, TIMEOUT = "grpc_client_keepalive_time_ms", "grpc_client_keepalive_timeout_ms"
+PERIOD_MS = 5_000
+"""gRPC skips a ping if it has heard from the server since the last, so noticing can take two periods."""
+FAST_TIMEOUT_MS = 10_000
+"""TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
+RAYS_TIMEOUT_MS = 120_000
+
+_SYSTEM_CONFIG = "system-config"
+_HEALTH_CHECK = {
+    "health_check_period_ms": 3_000,
+    "health_check_timeout_ms": 10_000,
+    "health_check_failure_threshold": 5,
+}
+"""Ray's defaults for how the GCS checks each node."""
+_NUMBER = re.compile(r"[0-9]{1,9}")
+
+Milliseconds = Annotated[int, Meta(ge=0, lt=10**9)]
+
+
+class Keepalive(Part, frozen=True):
+    """A value of 0 leaves Ray's own."""
+
+    period_ms: Milliseconds = 0
+    timeout_ms: Milliseconds = 0
+
+
+KEEPALIVE: Annotation[Keepalive | None] = json_state(
+    "trimtab/keepalive", Keepalive, None, "Ray pods", "The gRPC keepalive that the pod was started with."
+)
+_UNSTAMPED_FAULT_TOLERANT = Keepalive(10_000, 10_000)
+"""What the first release gave to the pods of a fault-tolerant cluster."""
+
+
+def wanted(cluster: Cluster) -> Keepalive:
+    """The values for a cluster that has no pod yet."""
+    periods = list(_own_values(cluster, PERIOD))
+    period = max(map(_number, periods), default=PERIOD_MS)
+    return Keepalive(period, FAST_TIMEOUT_MS if cluster.fast_failover else _patience_of_gcs(cluster))
+
+
+def for_new_pods(ctx: ClusterContext) -> Keepalive:
+    cluster = ctx.cluster
+    if ctx.head is not None:
+        return of_pod(ctx.head, cluster)
+    fresh = wanted(cluster)
+    # Without fault tolerance, only workers that have not started Ray yet join a new head.
+    joining = (pod for pod in ctx.inventory.all_workers if ctx.inventory.is_alive(pod))
+    staying = (pod for pod in joining if cluster.fault_tolerant or not _has_started(pod))
+    periods = {of_pod(pod, cluster).period_ms for pod in staying}
+    if 0 in periods and not cluster.fault_tolerant and not cluster.has_own_command(cluster.head):
+        periods.remove(0)  # They set no period themselves, and will be given the head's.
+    return Keepalive(0 if 0 in periods else max(periods, default=fresh.period_ms), fresh.timeout_ms)
+
+
+def of_pod(pod: Pod, cluster: Cluster) -> Keepalive:
+    if (stamp := KEEPALIVE.read(pod)) is not None:
+        return stamp
+    made_by_us = generation_of(pod) is not None
+    return _UNSTAMPED_FAULT_TOLERANT if made_by_us and cluster.fault_tolerant else Keepalive()
+
+
+def shape(pod: PodDraft, keepalive: Keepalive) -> None:
+    pod.annotations[KEEPALIVE.key] = str(KEEPALIVE.encode(pod.cluster.subject, keepalive)[KEEPALIVE.key])
+    if not keepalive.period_ms:
+        return
+    values = {PERIOD: keepalive.period_ms, TIMEOUT: keepalive.timeout_ms}
+    for name, value in values.items():
+        default_env(pod.ray, f"RAY_{name}", str(value))
+    if pod.is_head:
+        _add_to_system_config(pod, values)
+
+
+def _add_to_system_config(head: PodDraft, values: dict[str, int]) -> None:
+    """Has the head pass the values to every process that joins, such as a sidecar or KubeRay's worker."""
+    cluster, own = head.cluster, _system_config(head.cluster)
+    # The system config overrides every pod's variables, so it must leave out those that the user has set.
+    ours = {name: value for name, value in values.items() if not any(_own_values(cluster, name))}
+    # A user's command may run our `ray start` from a variable, and the shell would then keep the quotes.
+    if ours and own is not None and not cluster.has_own_command(cluster.head):
+        head.params[_SYSTEM_CONFIG] = shlex.quote(json.dumps(ours | own, separators=(",", ":")))
+
+
+def _patience_of_gcs(cluster: Cluster) -> int:
+    """How long the GCS waits for a silent node. A caller that waits as long gives up on nothing alive."""
+    period, timeout, threshold = (
+        max(default, 0, *map(_number, _own_values(cluster, name))) for name, default in _HEALTH_CHECK.items()
+    )
+    return min(threshold * (period + timeout), RAYS_TIMEOUT_MS)
+
+
+def _own_values(cluster: Cluster, name: str) -> Iterator[str]:
+    """Each value that the user gives to one of Ray's settings, with "?" for one that we cannot read."""
+    variable = f"RAY_{name}"
+    defaults = cluster.settings.pod_defaults.default_container_envs
+    yield from (str(each.get("value") or "?") for each in defaults if each.get("name") == variable)
+    for group in cluster.groups:
+        if own := group.ray.variable(variable):
+            yield own.value or "?"
+        if any(name in word for word in (*group.ray.command, *group.ray.args)):
+            yield "?"
+    if name in cluster.head.spec.ray_start_params.get(_SYSTEM_CONFIG, ""):
+        yield str((_system_config(cluster) or {}).get(name, "?"))
+
+
+def _system_config(cluster: Cluster) -> Json | None:
+    """The user's own flag. None if only the shell can tell what it holds."""
+    written = cluster.head.spec.ray_start_params.get(_SYSTEM_CONFIG, "{}")
+    try:
+        (text,) = shlex.split(written)
+        config = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return config if isinstance(config, dict) and not {"$", "`"} & set(written) else None
+
+
+def _number(text: str) -> int:
+    return int(text) if _NUMBER.fullmatch(text) else 0
+
+
+def _has_started(pod: Pod) -> bool:
+    main = pod.main_container
+    return main is not None and main.state.running is not None

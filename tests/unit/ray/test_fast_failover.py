@@ -1,0 +1,197 @@
+"""When `trimtab/failover: fast` gives up a worker, and when it must not."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, ReadNodeLeases, Result
+from trimtab.ray.dashboard import nodes as routes
+
+FAST = {"trimtab/failover": "fast"}
+OK = Result(Outcome.ANSWERED, NOW)
+
+
+def silent(seconds, outcome=Outcome.UNREACHABLE):
+    return Result(
+        outcome, NOW - 2, error="timed out", unheard_since=NOW - seconds, failing_since=NOW - seconds
+    )
+
+
+def cluster(replicas=4, annotations=FAST, **worker):
+    harness = ClusterHarness(
+        ray_cluster(groups=[group(replicas=replicas, **worker)], annotations=annotations)
+    )
+    return harness.settle()
+
+
+def play(harness, probes, stalled=(), unlisted=(), leases=None, others=OK):
+    """Answers the planner's reads until it has no new one. `stalled` names pods whose Lease is overdue."""
+    overdue = {harness.node_of(pod) for pod in stalled}
+    renewals = {name: NOW + (-1 if name in overdue else 5) for name in harness.nodes}
+    alive = {pod["status"].get("podIP") for name, pod in harness.pods.items() if name not in unlisted}
+    harness.results = {}
+    for _ in range(4):
+        for request in harness.plan().requests:
+            if isinstance(request, ReadNodeLeases):
+                harness.results[request] = leases or Result(Outcome.ANSWERED, NOW, renewals)
+            elif isinstance(request, HttpGet) and request.path == routes.NODES_PATH:
+                harness.results[request] = Result(Outcome.ANSWERED, NOW, alive)
+            elif isinstance(request, HttpGet):
+                harness.results[request] = probes.get(request.pod.key.name, others)
+    return harness.plan()
+
+
+def told(decided):
+    """The pods that Ray is told to give up."""
+    entrypoints = (json.loads(call.body)["entrypoint"] for call in actions(decided, HttpSend))
+    return [pod for each in entrypoints for pod in shlex.split(each)[3:]]
+
+
+def kept_off(pod):
+    affinity = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    return [each["values"][0] for each in affinity["nodeSelectorTerms"][0]["matchFields"]]
+
+
+def test_ray_is_told_and_then_the_pod_is_replaced_on_another_node():
+    harness = cluster()
+    victim = harness.workers[0]
+    first = play(harness, {victim: silent(13)}, stalled=[victim])
+    assert (told(first), deleted(first)) == ([victim], [])
+    assert condition(first)["reason"] == "NodeUnreachable"
+
+    second = play(harness, {victim: silent(18)}, stalled=[victim], unlisted=[victim])
+    assert (told(second), deleted(second)) == ([], [victim])
+    assert [kept_off(pod) for pod in created(second)] == [[harness.node_of(victim)]]
+
+
+def test_a_later_successor_keeps_off_the_node_too():
+    harness = cluster()
+    victim = harness.workers[0]
+    harness.terminate(victim)
+    (successor,) = created(play(harness, {victim: silent(40)}, stalled=[victim]))
+    assert kept_off(successor) == [harness.node_of(victim)]
+
+
+def test_one_probe_stands_for_a_node_and_all_its_workers_go():
+    harness = cluster()
+    first, second = harness.workers[:2]
+    harness.edit_pod(second, {"spec": {"nodeName": harness.node_of(first)}})
+    decided = play(harness, {first: silent(13)}, stalled=[first])
+    assert sum(getattr(each, "path", "") == routes.RAYLET_HEALTH_PATH for each in decided.requests) == 3
+    assert sorted(told(decided)) == sorted([first, second])
+
+
+@pytest.mark.parametrize(
+    "situation",
+    [
+        pytest.param(lambda h, v: ({}, [v]), id="a stopped kubelet"),
+        pytest.param(lambda h, v: ({v: silent(13)}, []), id="the operator cannot reach it"),
+        pytest.param(lambda h, v: ({v: silent(9)}, [v]), id="a short outage"),
+        pytest.param(lambda h, v: ({v: silent(13, Outcome.CONNECTION_REFUSED)}, [v]), id="it refuses"),
+        pytest.param(lambda h, v: ({v: silent(13, Outcome.FAILED)}, [v]), id="it is slow"),
+        pytest.param(lambda h, v: ({v: silent(13)}, [v, h.head]), id="the head's Lease stalls too"),
+        pytest.param(lambda h, v: ({v: silent(13)}, h.workers[:3]), id="most Leases stall"),
+        pytest.param(lambda h, v: (dict.fromkeys(h.workers[:3], silent(13)), [v]), id="most pods are silent"),
+        pytest.param(lambda h, v: ({h.head: silent(13)}, [h.head]), id="a head"),
+    ],
+)
+def test_nothing_happens_without_two_silences_of_one_worker(situation):
+    harness = cluster()
+    victim = harness.workers[0]
+    for unlisted in ([], [victim]):
+        decided = play(harness, *situation(harness, victim), unlisted=unlisted)
+        assert (told(decided), deleted(decided)) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "leases", [Result(Outcome.FAILED, NOW), Result(Outcome.ANSWERED, NOW - 20, {"node2": 0, "node3": NOW})]
+)
+def test_nothing_happens_without_a_fresh_reading_of_the_leases(leases):
+    harness = cluster()
+    victim = harness.workers[0]
+    if leases.ok:
+        stale = {name: 0 if name == harness.node_of(victim) else NOW for name in harness.nodes}
+        leases = Result(Outcome.ANSWERED, leases.at, stale)
+    assert told(play(harness, {victim: silent(13)}, leases=leases)) == []
+
+
+def test_the_last_node_to_return_from_a_mass_silence_is_left_to_the_ordinary_rules():
+    harness = cluster()
+    victim = harness.workers[0]
+    assert told(play(harness, {victim: silent(35)}, stalled=[victim])) == []
+
+
+def test_a_list_without_the_head_proves_nothing():
+    harness = cluster()
+    victim = harness.workers[0]
+    assert deleted(play(harness, {victim: silent(13)}, [victim], unlisted=[victim, harness.head])) == []
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"annotations": {}},
+        {"annotations": FAST | {"trimtab/node-loss-grace": "2m"}},
+        {"template": template(tolerations=[{"operator": "Exists"}])},
+    ],
+)
+def test_it_needs_consent_and_yields_to_a_wish_to_wait(changes):
+    harness = cluster(**changes)
+    victim = harness.workers[0]
+    for unlisted in ([], [victim]):
+        decided = play(harness, {victim: silent(13)}, stalled=[victim], unlisted=unlisted)
+        assert (told(decided), deleted(decided)) == ([], [])
+
+
+@pytest.mark.parametrize("returned", [False, True])
+def test_a_successor_that_fits_nowhere_else_may_use_the_node_once_it_returns(returned):
+    harness = cluster()
+    victim, successor = harness.workers[:2]
+    marks = {"annotations": {"trimtab/silent-nodes": harness.node_of(victim)}}
+    harness.edit_pod(successor, {"metadata": marks, "spec": {"nodeName": None}, "status": None})
+    harness.pods[successor]["status"] = {}
+    harness.terminate(victim)
+    decided = play(harness, {}) if returned else play(harness, {victim: silent(30)}, stalled=[victim])
+    assert deleted(decided) == ([successor] if returned else [])
+    assert {"affinity" in pod["spec"] for pod in created(decided)} == {not returned}
+
+
+def test_the_ordinary_rules_decide_once_kubernetes_has_marked_the_node():
+    harness = cluster()
+    victim = harness.workers[0]
+    harness.nodes[harness.node_of(victim)] = node(harness.node_of(victim), "Unknown", NOW - 1)
+    decided = play(harness, {victim: silent(13)}, stalled=[victim], unlisted=[victim])
+    assert deleted(decided) == []
+    assert "given 15 s" in condition(decided)["message"]
+
+
+def test_only_a_cluster_that_asks_has_the_condition():
+    assert condition(play(cluster(), {}), "FastFailover")["status"] == "True"
+    assert condition(play(cluster(annotations={}), {}), "FastFailover") is None
+
+
+def annotate(harness, annotations):
+    harness.cluster["metadata"]["annotations"] = annotations
+    return harness
+
+
+REFUSED = Result(Outcome.FAILED, NOW, error="HTTP 403", failing_since=NOW - 60)
+
+
+@pytest.mark.parametrize(
+    ("decide", "words"),
+    [
+        (lambda h: play(annotate(h, FAST | {"trimtab/node-loss-grace": "1m"}), {}), "node-loss-grace"),
+        (lambda h: play(h, {}, leases=REFUSED), "cannot read Nodes and their Leases"),
+        (lambda h: play(h, {h.head: REFUSED}), "Ray cannot be told of a death"),
+        (lambda h: play(h, {h.workers[0]: silent(100)}), "cannot reach pod"),
+        (lambda _: play(annotate(cluster(annotations={}), FAST), {}), "started without it"),
+    ],
+)
+def test_what_is_asked_for_and_not_given_is_named(decide, words):
+    limited = condition(decide(cluster()), "FastFailover")
+    assert (limited["status"], limited["reason"]) == ("False", "FastFailoverLimited")
+    assert words in limited["message"]

@@ -1,0 +1,149 @@
+"""The gRPC keepalives that new pods get."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.support.manifests import group, ray_cluster, template
+from tests.unit.ray.harness import ClusterHarness, env
+from trimtab.ray.settings import Failover, PodDefaults, Settings
+
+PERIOD, TIMEOUT = "grpc_client_keepalive_time_ms", "grpc_client_keepalive_timeout_ms"
+REDIS = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379"}}
+
+
+def with_env(**values):
+    return template(container={"env": [{"name": f"RAY_{k}", "value": v} for k, v in values.items()]})
+
+
+def values(harness, pod):
+    variables = env(harness.pods[pod]["spec"]["containers"][0])
+    return variables.get(f"RAY_{PERIOD}"), variables.get(f"RAY_{TIMEOUT}")
+
+
+def everywhere(harness):
+    return {values(harness, pod) for pod in harness.pods}
+
+
+def system_config(harness):
+    start = env(harness.pods[harness.head]["spec"]["containers"][0])["KUBERAY_GEN_RAY_START_CMD"]
+    flags = [word.partition("=")[2] for word in shlex.split(start) if word.startswith("--system-config")]
+    return json.loads(flags[0]) if flags else None
+
+
+def as_made_by(harness, operator):
+    """Leaves the pods with the annotations that KubeRay or the first release would have given them."""
+    gone = ["trimtab/keepalive", *(["trimtab/head-generation"] if operator == "kuberay" else [])]
+    for pod in harness.pods:
+        harness.edit_pod(pod, {"metadata": {"annotations": dict.fromkeys(gone)}})
+
+
+def replace(harness, pod):
+    before = set(harness.pods)
+    del harness.pods[pod]
+    return set(harness.settle().pods) - (before - {pod})
+
+
+@pytest.mark.parametrize(
+    ("annotations", "flag", "timeout"),
+    [
+        ({}, Failover.DEFAULT, 65000),
+        ({}, Failover.FAST, 10000),
+        ({"trimtab/failover": "fast"}, Failover.DEFAULT, 10000),
+        ({"trimtab/failover": "default"}, Failover.FAST, 65000),
+        ({"trimtab/node-loss-grace": "2m"}, Failover.FAST, 65000),
+    ],
+)
+def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotations, flag, timeout):
+    harness = ClusterHarness(ray_cluster(annotations=annotations), Settings(failover=flag)).settle()
+    assert everywhere(harness) == {("5000", str(timeout))}
+    assert system_config(harness) == {PERIOD: 5000, TIMEOUT: timeout}
+
+
+def test_a_period_in_one_template_is_given_to_all_pods():
+    harness = ClusterHarness(ray_cluster(groups=[group(template=with_env(**{PERIOD: "20000"}))])).settle()
+    assert everywhere(harness) == {("20000", "65000")}
+    assert system_config(harness) == {TIMEOUT: 65000}
+
+
+def test_a_timeout_in_a_template_wins_there_and_is_not_overridden_by_the_head():
+    harness = ClusterHarness(ray_cluster(groups=[group(template=with_env(**{TIMEOUT: "99000"}))])).settle()
+    assert values(harness, harness.workers[0]) == ("5000", "99000")
+    assert system_config(harness) == {PERIOD: 5000}
+
+
+def test_the_operators_own_default_wins():
+    defaults = PodDefaults(default_container_envs=({"name": f"RAY_{PERIOD}", "value": "30000"},))
+    harness = ClusterHarness(settings=Settings(pod_defaults=defaults)).settle()
+    assert everywhere(harness) == {("30000", "65000")}
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        {"env": [{"name": f"RAY_{PERIOD}", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}]},
+        {"args": [f"export RAY_{PERIOD}=$PINGS"]},
+    ],
+)
+def test_a_period_that_we_cannot_read_turns_ours_off(container):
+    harness = ClusterHarness(ray_cluster(groups=[group(template=template(container=container))])).settle()
+    assert values(harness, harness.head) == (None, None)
+    assert system_config(harness) is None
+
+
+def test_the_users_system_config_is_kept():
+    flag = shlex.quote(json.dumps({"task_retry_delay_ms": 7, PERIOD: 15000}))
+    harness = ClusterHarness(ray_cluster(head={"rayStartParams": {"system-config": flag}})).settle()
+    assert system_config(harness) == {"task_retry_delay_ms": 7, PERIOD: 15000, TIMEOUT: 65000}
+    assert everywhere(harness) == {("15000", "65000")}
+
+
+@pytest.mark.parametrize("flag", ['"$CONFIG"', """'{"a": "$(FOLDER)"}'""", "'{", "[]"])
+def test_a_system_config_that_we_cannot_read_is_left_as_written(flag):
+    harness = ClusterHarness(ray_cluster(head={"rayStartParams": {"system-config": flag}})).settle()
+    assert harness.pods[harness.head]["spec"]["containers"][0]["args"][0].endswith(f"--system-config={flag}")
+
+
+def test_a_command_that_runs_ours_from_a_variable_gets_no_quoted_flag():
+    harness = ClusterHarness(ray_cluster(annotations={"ray.io/overwrite-container-cmd": "true"})).settle()
+    assert system_config(harness) is None
+    assert everywhere(harness) == {("5000", "65000")}
+
+
+@pytest.mark.parametrize(("threshold", "timeout"), [("8", "104000"), ("100", "120000"), ("2", "65000")])
+def test_callers_wait_as_long_as_the_gcs_does(threshold, timeout):
+    head = {"template": with_env(health_check_failure_threshold=threshold)}
+    assert everywhere(ClusterHarness(ray_cluster(head=head)).settle()) == {("5000", timeout)}
+
+
+@pytest.mark.parametrize(
+    ("spec", "operator", "expected"),
+    [
+        ({}, "release", (None, None)),
+        ({}, "kuberay", (None, None)),
+        (REDIS, "release", ("10000", "10000")),
+        (REDIS, "kuberay", (None, None)),
+    ],
+)
+def test_a_new_worker_pings_no_faster_than_the_old_pods_allow(spec, operator, expected):
+    harness = ClusterHarness(ray_cluster(**spec)).settle()
+    as_made_by(harness, operator)
+    before = set(harness.pods)
+    assert set(harness.settle().pods) == before
+    (new,) = replace(harness, harness.workers[0])
+    assert values(harness, new) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "operator", "expected"),
+    [
+        ({}, "release", ("5000", "65000")),
+        (REDIS, "release", ("10000", "65000")),
+        (REDIS, "kuberay", (None, None)),
+    ],
+)
+def test_a_new_head_suits_the_workers_that_outlive_the_old_one(spec, operator, expected):
+    harness = ClusterHarness(ray_cluster(**spec)).settle()
+    as_made_by(harness, operator)
+    assert {values(harness, pod) for pod in replace(harness, harness.head)} == {expected}
