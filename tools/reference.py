@@ -20,7 +20,7 @@ from trimtab.kube import lease
 from trimtab.planning.annotations import DECLARED
 from trimtab.planning.dependents import MANAGED_LABEL
 from trimtab.planning.reasons import Reason
-from trimtab.ray import embedded, settings
+from trimtab.ray import settings
 
 FOLDER = Path(__file__).parent.parent / "docs/reference"
 NOTICE = "<!-- Written by tools/reference.py. Edit the source, and run `make docs`. -->"
@@ -157,14 +157,26 @@ def _config_file() -> Iterator[str]:
 def annotations() -> Iterator[str]:
     _import_everything(trimtab)
     user_set = [(each.key, each.on, each.meaning) for each in DECLARED.values() if each.render is None]
+    handed_down = sorted(each.key for each in DECLARED.values() if each.is_handed_down)
+    fallbacks = sorted((each.key, each.instead) for each in DECLARED.values() if each.is_setting)
     stored = [(each.key, each.on, each.meaning) for each in DECLARED.values() if each.render is not None]
     yield "# Annotations and labels"
     yield "## Settings"
     yield (
         "You set these. Clusters inherit the following from their RayJob, RayCronJob or RayService:\n"
-        f"{', '.join(map(_code, sorted(embedded._HANDED_DOWN)))}."
+        f"{', '.join(map(_code, handed_down))}."
     )
     yield _key_table(user_set + LEASE_SETTINGS)
+    yield "## Mistakes"
+    yield (
+        "A mistake in a `trimtab/…` annotation does not make its object invalid. The condition\n"
+        "[`InvalidAnnotation`](status.md#a-mistake-in-an-annotation) names it. An unknown key, or a\n"
+        "setting where it has no effect, is ignored. A bad value falls back to what destroys nothing:"
+    )
+    yield _table(
+        ("Key", "With a bad value"),
+        ((_code(key), f"{text[0].upper()}{text[1:]}.") for key, text in fallbacks),
+    )
     yield "## Stored state"
     yield "Trimtab writes these so that its work survives a restart. Do not edit them."
     yield _key_table(stored + LEASE_STATE)

@@ -10,7 +10,7 @@ The other entries of a row are:
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import EnumType
 from functools import partial, wraps
 from importlib import import_module
@@ -140,7 +140,7 @@ ray.cluster.casualties ray.cluster.pods.dead_pods INFANCY_SECONDS=SHORT_LIFE_SEC
 ray.cluster.census ray.cluster.context ray.cluster.pods.inventory Census=Inventory take_census=take_inventory
 ray.cluster.certificates ray.cluster.features.tls CertificateCondition=ReportedCondition chain=dependents
 ray.cluster.command ray.cluster.spec is_users_own=Cluster.has_own_command
-ray.cluster.disruption_budget companions=dependents
+ray.cluster.disruption_budget companions=dependents problems=_compat:budget_problems
 ray.cluster.drain TOPIC=RETRY_KEY
 ray.cluster.drain_order ray.cluster.annotations ray.cluster.pods.inventory ANNOTATION=DRAIN.key
     Order=DrainRecord order_on=DRAIN.read
@@ -188,6 +188,7 @@ ray.cronjob.spec CONCURRENCY=ON_OVERLAP.key STARTING_DEADLINE=START_DEADLINE.key
 ray.dashboard ray.dashboard.nodes ray.dashboard.jobs
 ray.embedded planning.dependents ray.cluster.spec converge_services=converge Host=ClusterView
     dashboard_port=Cluster.dashboard_port.fget is_in_office=is_live_head
+    settings_on=planning.annotations:handed_down
 ray.gauges ray.metrics
 ray.job.attempt ray.job.context Attempt=JobContext
 ray.job.gang ray.job.submitter ray.job.validation
@@ -326,6 +327,12 @@ def cause_in(condition: dict[str, Any]) -> object:
 
 def named_in(cause: Any) -> tuple[str, str]:
     return (cause.pod, cause.container) if cause else ("", "")
+
+
+def budget_problems(cluster: Any) -> Iterator[object]:
+    settings = import_module("trimtab.ray.cluster.annotations")
+    yield from settings.DISRUPTION_BUDGET.problems(cluster.subject)
+    yield from settings.PROTECT_HEAD.problems(cluster.subject)
 
 
 def clue_in(result: Any) -> object:

@@ -12,9 +12,13 @@ from trimtab.check.reading import Manifest
 from trimtab.model import Custom, InvalidSpec, Json, Problem, validation
 from trimtab.model.core import CustomMeta
 from trimtab.numaflow import offline as numaflow
+from trimtab.planning import mistakes
 from trimtab.ray import offline as ray
+from trimtab.ray.cluster.validation import contradictions
+from trimtab.ray.job.validation import unused_settings
 from trimtab.ray.settings import Settings
 
+_OWN_MISTAKES: dict[str, mistakes.Finder] = {"RayCluster": contradictions, "RayJob": unused_settings}
 _NAME = re.compile(r"(?!.{254})[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -65,6 +69,10 @@ class Reviewer:
         try:
             meta = validation.convert(metadata, CustomMeta, "metadata")
             subject = Custom(meta, msgspec.Raw(msgspec.json.encode(body.get("spec", {}), order="sorted")))
+            for each in mistakes.find(kind, subject, _OWN_MISTAKES.get(kind)):
+                (review.errors if each.is_error else review.warnings).append(
+                    Problem(each.field, each.complaint)
+                )
             if kind.startswith("Ray"):
                 review.objects = ray.objects(kind, subject, self._settings)
             else:
@@ -72,6 +80,7 @@ class Reviewer:
         except InvalidSpec as error:
             review.errors += error.problems
         else:
+            review.objects = [] if review.errors else review.objects
             review.warnings += traps.in_valid_spec(body["spec"])
 
 

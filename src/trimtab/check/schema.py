@@ -1,6 +1,5 @@
 """Finds the unknown fields and wrong types that the API server would refuse."""
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 from kubernetes.client import models
 
 from trimtab.model import Json, Problem
+from trimtab.model.text import nearest
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "object": ((dict,), "a mapping"),
@@ -62,9 +62,7 @@ def problems(value: Any, schema: Json, path: str = "") -> Iterator[Problem]:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The ending "; did you mean X?" for a message, or "" if no known word is close."""
-    by_lower_case = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1, cutoff=0.75)
-    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
+    return f"; did you mean {meant}?" if (meant := nearest(word, known)) else ""
 
 
 def _check_mapping(value: Json, schema: Json, path: str) -> Iterator[Problem]:

@@ -11,7 +11,7 @@ from trimtab.ray.job.spec import ENDED_IN_RAY, Phase
 
 # Each type of condition that is worth a warning, and the status at which it is.
 _WARNINGS = {
-    **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused"), "True"),
+    **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused", "InvalidAnnotation"), "True"),
     **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained"), "False"),
     "WorkersDraining": "True",
 }

@@ -9,14 +9,16 @@ from functools import cached_property
 from trimtab.model import NODE, OUT_OF_SERVICE, Key, Node, Pod, parse_duration
 from trimtab.model.template import Toleration
 from trimtab.planning import Annotation, Cause, Reason
+from trimtab.planning.annotations import CLUSTER_AND_PARENTS, Fallback
 from trimtab.planning.plan import Recheck
 
 NODE_LOSS_GRACE: Annotation[float | None] = Annotation(
     "trimtab/node-loss-grace",
     parse_duration,
     None,
-    "RayCluster, RayJob, RayCronJob, RayService",
+    CLUSTER_AND_PARENTS,
     "How long an unreachable node may take to come back, such as `2m`. The default is `--node-loss-grace`.",
+    fallback=Fallback(300.0, "a node gets 5m, as long as Kubernetes itself waits"),
 )
 UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from trimtab.model import Container, ContainerStatus, Pod, parse_duration, seconds
 from trimtab.planning import Annotation
+from trimtab.planning.annotations import POD_TEMPLATE
 
 INIT_TIME_LIMIT = Annotation(
     "trimtab/init-patience",
     parse_duration,
     120.0,
-    "Pod template",
+    POD_TEMPLATE,
     "How long an init container may run before it is reported as stuck. The default is `2m`.",
 )
 CREATION_PATIENCE_SECONDS = 5.0

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from trimtab.model import Custom, Pod, fingerprint, parse_duration
 from trimtab.planning import Annotation, Cause, Reason
+from trimtab.planning.annotations import Fallback
 
 PROGRESS_DEADLINE: Annotation[float | None] = Annotation(
     "trimtab/progress-deadline",
@@ -13,9 +14,14 @@ PROGRESS_DEADLINE: Annotation[float | None] = Annotation(
     None,
     "RayService",
     "How long one step of an upgrade may take before the new cluster is given up. By default, for ever.",
+    fallback=Fallback(None, "no upgrade is given up"),
 )
 RETRY = Annotation(
-    "trimtab/retry", str, "", "RayService, rollouts", "Any new value starts a failed trial again."
+    "trimtab/retry",
+    str,
+    "",
+    "RayService, MonoVertexRollout, PipelineRollout, ISBServiceRollout",
+    "Any new value starts a failed trial again.",
 ).key
 
 _IN_LINE = (Reason.QUEUED, Reason.UNSCHEDULABLE, Reason.QUOTA_EXCEEDED, Reason.SUSPENDED, Reason.SUSPENDING)

@@ -1,8 +1,9 @@
 """Text that came from outside, made safe to store in a status and to print on a terminal."""
 
+import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)?|[@-_])")
 
@@ -13,6 +14,13 @@ def clean(text: str, limit: int = 1000) -> str:
     if not text.isprintable():
         text = "".join(char for char in text if not unicodedata.category(char).startswith("C"))
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The known word that a misspelt one was probably meant to be, or "" if none is close."""
+    by_lower_case = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1, cutoff=0.75)
+    return by_lower_case[close[0]] if close else ""
 
 
 def some(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:

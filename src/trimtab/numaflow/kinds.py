@@ -1,6 +1,7 @@
 """The five kinds, as the engine takes them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from trimtab.model import Resource, View
@@ -10,7 +11,7 @@ from trimtab.numaflow.config import Settings
 from trimtab.numaflow.controller import installation, rollout
 from trimtab.numaflow.rollout import planner, riders
 from trimtab.numaflow.rollout.workloads import isb_service, monovertex, pipeline
-from trimtab.planning import Kind, Watch
+from trimtab.planning import Kind, Watch, mistakes
 from trimtab.planning.kind import NestedWatch, SecondaryWatch
 
 INSTALL_NUMAFLOW = "Install Numaflow's CRDs."
@@ -50,11 +51,11 @@ def numaflow_kinds(settings: Settings) -> list[Kind]:
     install = partial(installation.plan, settings=settings)
     controllers = [Watch(crds.CONTROLLER, "", remedy=crds.REMEDY)]
     installed = [Watch(each, labels.TRACKING, optional=True) for each in settings.kinds]
-    return [
-        *kinds,
+    kinds += [
         _kind(crds.CONTROLLER_ROLLOUT, controllers, rollout.plan, secondary=_secondary(settings, users)),
         _kind(crds.CONTROLLER, installed, install, secondary=_secondary(settings)),
     ]
+    return [replace(each, plan=mistakes.reporting(each.resource.kind, each.plan)) for each in kinds]
 
 
 def _secondary(settings: Settings, resources: Sequence[Resource[View]] = ()) -> list[SecondaryWatch]:

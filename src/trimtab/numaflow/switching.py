@@ -12,14 +12,14 @@ from trimtab.numaflow.rollout.child import DEFINITION
 from trimtab.numaflow.status import DRAINED
 from trimtab.planning import READY, UP_TO_DATE, Observed
 from trimtab.planning.dependents import RECEIPT
-from trimtab.planning.status import PAUSED, read
+from trimtab.planning.status import INVALID_ANNOTATION, PAUSED, read
 
 OUR_RECORDS = (DEFINITION.key, RECEIPT.key, EARLIER_PODS.key, DRAIN_BACKOFF.key)
 
 
 def knows(_kind: str, condition: str) -> bool:
     """Whether Numaplane maintains a condition of this type too."""
-    return condition not in (READY, UP_TO_DATE, DRAINED, PAUSED)
+    return condition not in (READY, UP_TO_DATE, DRAINED, PAUSED, INVALID_ANNOTATION)
 
 
 def obstacles(observed: Observed) -> Iterator[str]:

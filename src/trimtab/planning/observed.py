@@ -6,14 +6,22 @@ from typing import cast
 
 from trimtab.model import Custom, Node, Resource, View
 from trimtab.model.meta import V
-from trimtab.planning.annotations import Annotation
+from trimtab.planning.annotations import EVERY_KIND, Annotation, Fallback, switch
 from trimtab.planning.cause import Cause
 from trimtab.planning.plan import STATUS_KEY
 from trimtab.planning.reasons import Reason
 from trimtab.planning.requests import Results
 
-_PAUSE_MEANING = "Any value but `false` stops all action, apart from deletion."
-PAUSED = Annotation("trimtab/paused", str, "false", "Every kind", _PAUSE_MEANING).key
+_PAUSED = Annotation(
+    "trimtab/paused",
+    lambda text: switch("true", "false")(text.lower()),
+    False,
+    EVERY_KIND,
+    "`true` stops all action, apart from deletion. The default is `false`.",
+    fallback=Fallback(True, "the object is paused"),
+    lenient=True,
+)
+PAUSED = _PAUSED.key
 PAUSE = Cause(Reason.PAUSED, f"The annotation {PAUSED} stops all action.", "Remove the annotation.")
 
 
@@ -75,5 +83,4 @@ class Observed:
     @property
     def paused(self) -> bool:
         """Whether the user has paused it. Deletion overrides that, or our finalizers might never end."""
-        value = self.subject.metadata.annotations.get(PAUSED, "false")
-        return value.lower() != "false" and not self.subject.terminating
+        return _PAUSED.read(self.subject) and not self.subject.terminating

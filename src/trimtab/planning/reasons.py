@@ -41,7 +41,8 @@ class Reason(StrEnum):
     # fmt: off
     # Any object
     PAUSED = "Paused", FAULT, "The annotation trimtab/paused stops all action on the object."
-    INVALID_SPEC = "InvalidSpec", FAULT, "The spec or an annotation has a mistake. The message names the field."
+    INVALID_SPEC = "InvalidSpec", FAULT, "The spec or a ray.io annotation has a mistake. The message names the field."
+    INVALID_ANNOTATION = "InvalidAnnotation", FAULT, "One of Trimtab's annotations is misspelt, misplaced or has a bad value. The message says what is used instead."
     INTERNAL_ERROR = "InternalError", FAULT, "A bug in Trimtab stopped it from handling this object. The operator's log has the traceback."
     API_UNAVAILABLE = "ApiUnavailable", FAULT, "An API that the object needs is not installed, or the operator may not read it."
     DELETING = "Deleting", WAIT, "The object is being deleted, and waits for something that must go first."

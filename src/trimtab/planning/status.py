@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -16,6 +17,8 @@ from trimtab.planning.plan import Patch, write_status
 from trimtab.planning.reasons import Reason
 
 READY, UP_TO_DATE, PAUSED = "Ready", "UpToDate", "Paused"
+INVALID_ANNOTATION = "InvalidAnnotation"
+"""`mistakes.reporting` alone adds and removes this condition."""
 MAX_MESSAGE = 2000
 
 _TRUTHS: dict[bool | None, Truth] = {True: "True", False: "False", None: "Unknown"}
@@ -80,10 +83,10 @@ class Status(Part, frozen=True):
         return Cause(Reason(found.reason), summary, entry.advice, entry.wait, **about)
 
     def conditions_except(self, *types: str) -> list[Condition]:
-        """The stored conditions that a pass wants to keep as they are. Paused is never among them."""
+        """The stored conditions that a pass wants to keep as they are, apart from those that `build` adds."""
         kept = []
         for each in self.conditions:
-            if each.type not in (*types, PAUSED):
+            if each.type not in (*types, PAUSED, INVALID_ANNOTATION):
                 holds = None if each.status == "Unknown" else each.status == "True"
                 cause = self.cause(each.type) if each.type in self.causes else None
                 kept.append(Condition(each.type, holds, Reason(each.reason), each.message, cause))
@@ -115,13 +118,12 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     generation = observed.subject.metadata.generation
     rendered, causes = [], {}
     for each in (*conditions, *([Condition.because(PAUSED, True, PAUSE)] if observed.paused else ())):
-        before, truth = stored.condition(each.type), _TRUTHS[each.holds]
-        since = (before.last_transition_time if before and before.status == truth else None) or now
-        message = clean(each.message, MAX_MESSAGE)
-        rendered.append(StoredCondition(each.type, truth, str(each.reason), message, since, generation))
-        if cause := each.cause:
-            texts = {name: clean(text) for name in ("advice", *_ABOUT) if (text := getattr(cause, name))}
-            causes[each.type] = StoredCause(fingerprint(message), cause.transient, **texts)
+        rendered.append(_render(each, stored, now, generation))
+        if each.cause:
+            causes[each.type] = _render_cause(each.cause, rendered[-1].message)
+    if mistake := stored.condition(INVALID_ANNOTATION):
+        rendered.append(mistake)
+        causes |= {type: each for type, each in stored.causes.items() if type == INVALID_ANNOTATION}
     status = replace(status, conditions=tuple(rendered), causes=causes, observed_generation=generation)
     if not hasattr(stored, "last_update_time"):
         return status
@@ -129,6 +131,35 @@ def build(observed: Observed, status: S, conditions: Iterable[Condition]) -> S:
     # KubeRay's CRDs drop `causes`. If that counted as a change, the status would be written for ever.
     is_unchanged = replace(status, causes=stored.causes) == stored
     return status if is_unchanged else replace(status, last_update_time=now)
+
+
+def _render(condition: Condition, stored: Status, now: datetime, generation: int) -> StoredCondition:
+    before, truth = stored.condition(condition.type), _TRUTHS[condition.holds]
+    since = (before.last_transition_time if before and before.status == truth else None) or now
+    message = clean(condition.message, MAX_MESSAGE)
+    return StoredCondition(condition.type, truth, str(condition.reason), message, since, generation)
+
+
+def _render_cause(cause: Cause, message: str) -> StoredCause:
+    texts = {name: clean(text) for name in ("advice", *_ABOUT) if (text := getattr(cause, name))}
+    return StoredCause(fingerprint(message), cause.transient, **texts)
+
+
+def with_condition(observed: Observed, encoded: Json, condition: Condition) -> Json:
+    """An encoded status with one more condition, which takes the place of any of its type."""
+    subject, type = observed.subject, condition.type
+    new = _render(condition, read(subject, Status), as_datetime(observed.now), subject.metadata.generation)
+    by_type = {each.get("type"): each for each in encoded.get("conditions", ())} | {type: _json(new)}
+    cause = {type: _json(_render_cause(condition.cause, new.message))} if condition.cause else {}
+    return encoded | {"conditions": list(by_type.values()), "causes": encoded.get("causes", {}) | cause}
+
+
+def without(encoded: Json, type: str) -> Json:
+    """An encoded status without one of its conditions."""
+    conditions = [each for each in encoded.get("conditions", ()) if each.get("type") != type]
+    causes = {name: each for name, each in encoded.get("causes", {}).items() if name != type}
+    rest = encoded | {"conditions": conditions, "causes": causes}
+    return {name: value for name, value in rest.items() if value or name not in ("conditions", "causes")}
 
 
 def not_ready(

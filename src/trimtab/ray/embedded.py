@@ -10,16 +10,17 @@ from functools import cached_property
 import msgspec
 from msgspec import structs
 
-from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model import DNS_1035_LABEL, POD, Custom, InvalidSpec, Json, Pod, Problem, Resource, View
+from trimtab.model.meta import Meta
 from trimtab.planning import READY, Cause, Dependent, Observed, Reason, dependents
-from trimtab.planning.plan import Patch
+from trimtab.planning.annotations import handed_down
+from trimtab.planning.mistakes import is_misspelt
+from trimtab.planning.plan import Patch, annotate
 from trimtab.planning.requests import HttpGet, PodId
 from trimtab.planning.status import read
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.cluster import access, takeover
-from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN_TIMEOUT, FAILOVER, PROTECT_HEAD
 from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.cluster.validation import read_valid
@@ -29,15 +30,17 @@ from trimtab.ray.settings import Settings
 
 MAX_PARENT_NAME = 47
 
-_HANDED_DOWN = {
-    each.key
-    for each in (takeover.CONSENT, NODE_LOSS_GRACE, DRAIN_TIMEOUT, DISRUPTION_BUDGET, PROTECT_HEAD, FAILOVER)
-}
-"""Our annotations that are settings for a cluster. The others are the parent's own settings and state."""
+
+def first_settings(parent: View) -> dict[str, str]:
+    """The annotations that give a new child its parent's settings, and record which those were."""
+    return dependents.hand_down(handed_down(parent), View(Meta("")))
 
 
-def settings_on(parent: View) -> dict[str, str]:
-    return {key: text for key, text in parent.metadata.annotations.items() if key in _HANDED_DOWN}
+def update_settings(parent: View, resource: Resource[Custom], child: Custom) -> list[Patch]:
+    """Passes an edit or a removal of the parent's settings on to a child that exists."""
+    changed = {} if child.terminating else dependents.hand_down(handed_down(parent), child)
+    why = "" if changed.keys() == {dependents.FIELDS.key} else f"the settings of {parent.name} have changed"
+    return [replace(annotate(resource, child, changed, why), blocking=False)] if changed else []
 
 
 def origin_labels(kind: Resource[Custom], parent: View) -> dict[str, str]:
@@ -46,9 +49,11 @@ def origin_labels(kind: Resource[Custom], parent: View) -> dict[str, str]:
 
 def manifest(kind: Resource[Custom], parent: Custom, name: str, spec: Json) -> Json:
     """The body of a new RayCluster, with its parent's labels, annotations and settings."""
+    inherited = dependents.inherited_annotations(parent).items()
     metadata = {
         "labels": parent.metadata.labels | origin_labels(kind, parent),
-        "annotations": dependents.inherited_annotations(parent) | settings_on(parent),
+        "annotations": {key: text for key, text in inherited if not is_misspelt(key)}
+        | first_settings(parent),
     }
     return dependents.manifest(RAY_CLUSTER, name, kind, parent, {"metadata": metadata, "spec": spec})
 

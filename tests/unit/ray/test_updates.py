@@ -145,25 +145,6 @@ def test_with_no_strategy_outdated_pods_are_only_reported():
     assert condition(harness.plan())["status"] == "True"
 
 
-@pytest.mark.parametrize(
-    ("change", "field"),
-    [
-        ({"annotations": {"trimtab/update-strategy": "rolling"}}, "trimtab/update-strategy: 'rolling'"),
-        ({"annotations": ROLLING, "upgradeStrategy": RECREATE}, "trimtab/update-strategy: cannot"),
-        ({"annotations": {"trimtab/update-max-unavailable": "0"}}, "trimtab/update-max-unavailable"),
-        ({"annotations": {"trimtab/drain-timeout": "soon"}}, "trimtab/drain-timeout"),
-        ({"annotations": {"trimtab/drain-timeout": "1e300"}}, "trimtab/drain-timeout"),
-        ({"annotations": {"trimtab/disruption-budget": "101%"}}, "trimtab/disruption-budget"),
-        ({"annotations": {"trimtab/disruption-budget": "true"}}, "trimtab/disruption-budget"),
-        ({"annotations": {"trimtab/protect-head": "yes"}}, "trimtab/protect-head"),
-    ],
-)
-def test_a_mistake_is_named(change, field):
-    ready = condition(edit(ClusterHarness(), **change).plan())
-    assert ready["reason"] == "InvalidSpec"
-    assert f"metadata.annotations.{field}" in ready["message"]
-
-
 def test_a_cluster_that_a_job_made_cannot_have_an_upgrade_strategy():
     harness = ClusterHarness(ray_cluster(upgradeStrategy={"type": "None"}))
     harness.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayJob"}

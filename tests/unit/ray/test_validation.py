@@ -27,8 +27,8 @@ def with_container(**fields):
         (ray_cluster("1st"), "metadata.name"),
         (ray_cluster("a.b"), "metadata.name"),
         (
-            ray_cluster(annotations={"trimtab/node-loss-grace": "soon"}),
-            "metadata.annotations.trimtab/node-loss-grace",
+            ray_cluster(annotations={"ray.io/gcs-ft-deletion-timeout": "soon"}),
+            "metadata.annotations.ray.io/gcs-ft-deletion-timeout",
         ),
         ({"metadata": {"name": "demo"}}, "spec"),
         (ray_cluster(head={"template": {}}), "spec.headGroupSpec.template.spec.containers"),

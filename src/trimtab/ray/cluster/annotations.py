@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from trimtab.model import Part, parse_duration
 from trimtab.planning import Annotation, json_state, text_state
-from trimtab.planning.annotations import switch
+from trimtab.planning.annotations import CLUSTER_AND_PARENTS, Fallback, switch
 from trimtab.ray.settings import Failover
 
 MAX_DRAIN_SECONDS = 30 * 86400
@@ -60,14 +60,13 @@ def upstream_switch(key: str, effect: str) -> Annotation[bool]:
     return Annotation(key, is_true, False, "RayCluster", f"`true` {effect} The default is `false`.")
 
 
-_ANY_RAY_KIND = "RayCluster, RayJob, RayCronJob, RayService"
-
 ROLLING = Annotation(
     "trimtab/update-strategy",
     switch("Rolling", "None"),
     False,
     "RayCluster",
     "`Rolling` replaces outdated workers a few at a time. With `None`, the default, running pods stay.",
+    fallback=Fallback(False, "no pod is replaced for an edit, even with `Recreate`"),
 )
 MAX_UNAVAILABLE = Annotation(
     "trimtab/update-max-unavailable",
@@ -75,34 +74,39 @@ MAX_UNAVAILABLE = Annotation(
     Share(10, percent=True),
     "RayCluster",
     "How many of a group's replicas a rolling update may take at once, such as `2`. The default is `10%`.",
+    fallback=Fallback(Share(1), "one replica is taken at a time"),
 )
 DRAIN_TIMEOUT = Annotation(
     "trimtab/drain-timeout",
     _drain_seconds,
     300.0,
-    _ANY_RAY_KIND,
+    CLUSTER_AND_PARENTS,
     "How long a worker may take to finish its work, such as `90s`. The default is `5m`; `0` skips the drain.",
+    fallback=Fallback(MAX_DRAIN_SECONDS, f"a worker gets the longest time, {MAX_DRAIN_SECONDS // 3600}h"),
 )
 DISRUPTION_BUDGET: Annotation[Share | None] = Annotation(
     "trimtab/disruption-budget",
     _share,
     None,
-    _ANY_RAY_KIND,
+    CLUSTER_AND_PARENTS,
     "How many of a group's replicas may be evicted at once, such as `1` or `25%`. By default, any number.",
+    fallback=Fallback(Share(0), "no worker may be evicted"),
 )
 PROTECT_HEAD = Annotation(
     "trimtab/protect-head",
     switch("true", "false"),
     False,
-    _ANY_RAY_KIND,
+    CLUSTER_AND_PARENTS,
     "`true` forbids the head's eviction, with a PodDisruptionBudget. The default is `false`.",
+    fallback=Fallback(True, "the head is protected"),
 )
 FAILOVER: Annotation[Failover | None] = Annotation(
     "trimtab/failover",
     _failover,
     None,
-    _ANY_RAY_KIND,
+    CLUSTER_AND_PARENTS,
     "`fast` gives up a silent worker in about 20 s, `default` in about 65 s. Unset, `--failover` decides.",
+    fallback=Fallback(Failover.DEFAULT, "`default` is used, whatever `--failover` says"),
 )
 FT_ENABLED = upstream_switch("ray.io/ft-enabled", "turns on fault tolerance with a Redis set up by hand.")
 OVERWRITE_COMMAND = upstream_switch(

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from trimtab.model import POD, SERVICE, InvalidSpec
-from trimtab.planning import READY, Cause, Context, Kind, Observed, Reason, Watch, dependents
+from trimtab.planning import READY, Cause, Context, Kind, Observed, Reason, Watch, dependents, mistakes
 from trimtab.planning.plan import Plan
 from trimtab.planning.status import write
 from trimtab.ray import labels
@@ -16,7 +16,7 @@ from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, stamps
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
-from trimtab.ray.cluster.validation import read_valid
+from trimtab.ray.cluster.validation import contradictions, read_valid
 from trimtab.ray.cluster.workers import groups
 from trimtab.ray.settings import Settings
 
@@ -100,4 +100,5 @@ def ray_cluster_kind(settings: Settings) -> Kind:
     watches = [Watch(POD, labels.CLUSTER, label_names_parent=True)]
     for feature in FEATURES:
         watches += [*feature.watches, *(dependents.watch(each, optional=True) for each in feature.pruned)]
-    return Kind(RAY_CLUSTER, watches, partial(plan, settings=settings))
+    planner = mistakes.reporting(RAY_CLUSTER.kind, partial(plan, settings=settings), contradictions)
+    return Kind(RAY_CLUSTER, watches, planner)

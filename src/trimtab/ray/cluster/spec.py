@@ -152,6 +152,15 @@ class Cluster:
         return self.spec.enable_in_tree_autoscaling
 
     @property
+    def keeps_surplus(self) -> bool:
+        """Whether live workers beyond `replicas` stay. Only Ray knows which are idle, and it names them."""
+        return self.autoscaled and not self.settings.scale_down_autoscaled
+
+    @property
+    def asks_to_recreate(self) -> bool:
+        return self.spec.upgrade_strategy is not None and self.spec.upgrade_strategy.type == "Recreate"
+
+    @property
     def fault_tolerant(self) -> bool:
         return self.spec.gcs_fault_tolerance_options is not None or FT_ENABLED.read(self.subject)
 

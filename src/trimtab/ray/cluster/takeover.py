@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from trimtab.model import SERVICE, Service
 from trimtab.planning import Annotation, Cause, Condition, Dependent, Observed, Reason, text_state
+from trimtab.planning.annotations import CLUSTER_AND_PARENTS, Fallback, switch
 from trimtab.planning.dependents import find, is_as_found
 from trimtab.planning.plan import annotate
 from trimtab.ray.api.cluster import RAY_CLUSTER
@@ -13,10 +14,12 @@ from trimtab.ray.cluster.spec import Cluster
 LEFT_UNDONE = "LeftUndone"
 CONSENT = Annotation(
     "trimtab/finish-take-over",
-    lambda text: text == "true",
+    switch("true", "false"),
     False,
-    "RayCluster, RayJob, RayCronJob, RayService",
+    CLUSTER_AND_PARENTS,
     "`true` lets Trimtab make the changes that KubeRay had left undone. By default they wait for an edit.",
+    fallback=Fallback(False, "those changes wait"),
+    lenient=True,
 )
 SPEC_AT_TAKE_OVER = text_state(
     "trimtab/spec-at-take-over", "RayCluster", "A digest of the spec at the take-over from KubeRay."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trimtab.model import Pod, Problem, some
 from trimtab.planning import Cause, Condition, Reason
-from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT, MAX_UNAVAILABLE, ROLLING
+from trimtab.ray.cluster.annotations import ROLLING
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.pods import stamps
 from trimtab.ray.cluster.pods.inventory import is_running
@@ -19,10 +19,6 @@ def problems(cluster: Cluster) -> Iterator[Problem]:
     strategy = cluster.spec.upgrade_strategy
     if strategy and strategy.type and cluster.origin != "RayCluster":
         yield Problem("spec.upgradeStrategy", f"cannot be set on a cluster that a {cluster.origin} made")
-    if _recreates(cluster) and ROLLING.read(cluster.subject):
-        yield Problem(ROLLING.field, "cannot be Rolling while spec.upgradeStrategy.type is Recreate")
-    for annotation in (ROLLING, MAX_UNAVAILABLE, DRAIN_TIMEOUT):
-        yield from annotation.problems(cluster.subject)
 
 
 def recreate(ctx: ClusterContext) -> bool:
@@ -85,4 +81,7 @@ def _why_outdated(ctx: ClusterContext, head: Pod | None, workers: list[Pod]) -> 
 
 
 def _recreates(cluster: Cluster) -> bool:
-    return cluster.spec.upgrade_strategy is not None and cluster.spec.upgrade_strategy.type == "Recreate"
+    """Recreate ends all work, so it yields to an annotation that asks for something else, or may mean to."""
+    return (
+        cluster.asks_to_recreate and cluster.subject.metadata.annotations.get(ROLLING.key, "None") == "None"
+    )

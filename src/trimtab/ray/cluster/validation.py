@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model import DNS_1035_LABEL, Custom, InvalidSpec, Problem
 from trimtab.model.validation import LABEL_VALUE, check_labels, check_quantities
+from trimtab.planning.mistakes import Mistake
 from trimtab.ray import names
 from trimtab.ray.cluster import updates
+from trimtab.ray.cluster.annotations import ROLLING
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.spec import Cluster, Group, WorkerGroup
 from trimtab.ray.settings import Settings
@@ -26,12 +28,19 @@ def read_valid(subject: Custom, settings: Settings) -> Cluster:
     return cluster
 
 
+def contradictions(subject: Custom) -> Iterator[Mistake]:
+    """The settings that contradict the spec."""
+    with suppress(InvalidSpec):
+        if ROLLING.read(subject) and Cluster.read(subject, Settings()).asks_to_recreate:
+            complaint = "cannot be Rolling while spec.upgradeStrategy.type is Recreate"
+            yield Mistake(ROLLING.field, complaint, "workers are rolled, and the head stays", is_error=True)
+
+
 def _problems(cluster: Cluster) -> Iterator[Problem]:
     if len(cluster.name) > names.MAX_CLUSTER_NAME:
         yield Problem("metadata.name", f"must be at most {names.MAX_CLUSTER_NAME} characters long")
     elif not DNS_1035_LABEL.fullmatch(cluster.name):
         yield Problem("metadata.name", "must start with a letter and hold only a-z, 0-9 and -")
-    yield from NODE_LOSS_GRACE.problems(cluster.subject)
     for group in cluster.groups:
         yield from _group_problems(group)
     seen = set()

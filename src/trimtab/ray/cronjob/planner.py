@@ -11,7 +11,18 @@ from functools import partial
 from msgspec import structs
 
 from trimtab.model import Custom, InvalidSpec, Json, Key, as_datetime, moment, seconds, timestamp
-from trimtab.planning import READY, Annotation, Cause, Condition, Context, Kind, Observed, Reason, Watch
+from trimtab.planning import (
+    READY,
+    Annotation,
+    Cause,
+    Condition,
+    Context,
+    Kind,
+    Observed,
+    Reason,
+    Watch,
+    mistakes,
+)
 from trimtab.planning.dependents import manifest
 from trimtab.planning.observed import PAUSE
 from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage
@@ -46,7 +57,8 @@ class CronJobContext(Context):
 def ray_cron_job_kind(settings: Settings) -> Kind:
     # Without a label: these are the objects that the RayJob kind has cached anyway.
     jobs = Watch(RAY_JOB, label="", optional=True)
-    return Kind(RAY_CRON_JOB, [jobs], partial(plan, settings=settings), optional=True)
+    planner = mistakes.reporting(RAY_CRON_JOB.kind, partial(plan, settings=settings))
+    return Kind(RAY_CRON_JOB, [jobs], planner, optional=True)
 
 
 def plan(observed: Observed, settings: Settings) -> Plan:
@@ -69,6 +81,11 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     stages, delay = _start(ctx, last, tick) if tick else ([], None)
     if deletions := list(_old_history(ctx)):
         stages.insert(0, deletions)
+    unfinished = (job for job in ctx.jobs if phase_of(job) not in FINISHED)
+    if updates := [
+        each for job in unfinished for each in embedded.update_settings(ctx.subject, RAY_JOB, job)
+    ]:
+        stages.append(updates)
     if cron.suspended:
         cause = Cause(Reason.SUSPENDED, "No job is started.", "Set spec.suspend to false.")
         return ctx.plan(stages, _status(ctx.observed, cause))
@@ -125,7 +142,7 @@ def _old_history(ctx: CronJobContext) -> Iterator[Delete]:
 
 def job_manifest(cron: CronJob, tick: int) -> Json:
     subject = cron.subject
-    annotations = embedded.settings_on(subject) | TICK.encode(subject, tick)
+    annotations = embedded.first_settings(subject) | TICK.encode(subject, tick)
     metadata = {"labels": {NAME_LABEL: subject.name}, "annotations": annotations}
     body = {"metadata": metadata, "spec": cron.template}
     return manifest(RAY_JOB, _job_name(cron, tick), RAY_CRON_JOB, subject, body)

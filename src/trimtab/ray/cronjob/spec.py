@@ -9,6 +9,7 @@ import msgspec
 from trimtab.model import Custom, InvalidSpec, Json, Problem, parse_duration
 from trimtab.model.validation import convert, without_nulls
 from trimtab.planning import Annotation
+from trimtab.planning.annotations import Fallback
 from trimtab.ray import embedded
 from trimtab.ray.api.job import RayCronJobSpec
 from trimtab.ray.cronjob import schedule
@@ -42,23 +43,35 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _setting(key: str, parse: Callable[[str], T], meaning: str) -> Annotation[T | None]:
-    return Annotation(key, parse, None, "RayCronJob", meaning)
+def _setting(
+    key: str, parse: Callable[[str], T], meaning: str, fallback: Fallback[T | None]
+) -> Annotation[T | None]:
+    return Annotation(key, parse, None, "RayCronJob", meaning, fallback=fallback)
 
 
 ON_OVERLAP = _setting(
     "trimtab/concurrency-policy",
     _concurrency,
     "What a run does while an earlier job is unfinished: Allow (the default), Forbid or Replace.",
+    Fallback("Forbid", "a run waits for the earlier job, as with `Forbid`"),
 )
 START_DEADLINE = _setting(
-    "trimtab/starting-deadline", _deadline, "How late a run may start, such as 10m. By default, any time."
+    "trimtab/starting-deadline",
+    _deadline,
+    "How late a run may start, such as 10m. By default, any time.",
+    Fallback(None, "no run is skipped for being late"),
 )
 SUCCESS_HISTORY = _setting(
-    "trimtab/successful-jobs-history-limit", _count, "How many Complete jobs to keep. By default, all."
+    "trimtab/successful-jobs-history-limit",
+    _count,
+    "How many Complete jobs to keep. By default, all.",
+    Fallback(None, "all are kept"),
 )
 FAILURE_HISTORY = _setting(
-    "trimtab/failed-jobs-history-limit", _count, "How many failed jobs to keep. By default, all."
+    "trimtab/failed-jobs-history-limit",
+    _count,
+    "How many failed jobs to keep. By default, all.",
+    Fallback(None, "all are kept"),
 )
 
 
@@ -71,12 +84,10 @@ class CronJob:
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "CronJob":
-        """Decodes and validates the spec and the annotations. Raises InvalidSpec."""
+        """Decodes and validates the spec. Raises InvalidSpec."""
         written = without_nulls(msgspec.json.decode(subject.spec))
         spec, template = convert(written, RayCronJobSpec, "spec"), written["jobTemplate"]
         problems = embedded.name_problems(subject, MAX_NAME) or _job_problems(subject, template, settings)
-        for annotation in (ON_OVERLAP, START_DEADLINE, SUCCESS_HISTORY, FAILURE_HISTORY):
-            problems += annotation.problems(subject)
         if problems:
             raise InvalidSpec(problems)
         times = schedule.parse(spec.schedule, spec.time_zone or settings.time_zone, subject.created_at)
@@ -85,6 +96,6 @@ class CronJob:
 
 def _job_problems(subject: Custom, template: Json, settings: Settings) -> list[Problem]:
     """Validates the template here, so that not every job has to fail on it."""
-    metadata = msgspec.structs.replace(subject.metadata, labels={}, annotations=embedded.settings_on(subject))
+    metadata = msgspec.structs.replace(subject.metadata, labels={}, annotations={})
     job = Job.read(Custom(metadata, msgspec.Raw(msgspec.json.encode(template))), settings)
     return [each.moved_to("spec.jobTemplate") for each in validation.problems(job)]

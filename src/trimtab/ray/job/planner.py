@@ -6,7 +6,7 @@ Status is the record of intent. A pass either writes one transition, or does the
 from functools import partial
 
 from trimtab.model import POD, SERVICE, Custom, InvalidSpec, View
-from trimtab.planning import Cause, Context, Kind, Observed, Reason, Watch, dependents
+from trimtab.planning import Cause, Context, Kind, Observed, Reason, Watch, dependents, mistakes
 from trimtab.planning.kind import NestedWatch
 from trimtab.planning.plan import Plan, Stage, set_finalizer
 from trimtab.planning.status import not_ready, read, write
@@ -42,7 +42,7 @@ def _plan(ctx: JobContext) -> Plan:
         validation.check(ctx.job)
     ctx.poll_ray()
     try:
-        stages = _transition(ctx) or _work(ctx)
+        stages = _transition(ctx) or [*_work(ctx), *_update_settings(ctx)]
     except InvalidSpec as error:
         stages, ctx.blocked_by = [], embedded.invalid_spec(error, "Correct the spec.")
     if ctx.job.phase in FINISHED:
@@ -65,6 +65,12 @@ def _transition(ctx: JobContext) -> list[Stage]:
     rests_on_loss = phase is Phase.RUNNING and (cause.reason is Reason.HEAD_LOST or ctx.has_ended_in_ray)
     rechecks = ctx.loss.rechecks if rests_on_loss and ctx.loss else []
     return [rechecks, write(RAY_JOB, ctx.subject, wanted, why, noun)]
+
+
+def _update_settings(ctx: JobContext) -> list[Stage]:
+    if ctx.cluster is None or ctx.job.selected_cluster:
+        return []
+    return [[patch] for patch in embedded.update_settings(ctx.subject, RAY_CLUSTER, ctx.cluster.view)]
 
 
 def _work(ctx: JobContext) -> list[Stage]:
@@ -129,4 +135,5 @@ def ray_job_kind(settings: Settings) -> Kind:
         dependents.watch(VOLCANO_POD_GROUP, optional=True),
     ]
     clusters = NestedWatch(RAY_CLUSTER, [Watch(POD, labels.CLUSTER)], _cluster_in_use, _is_head)
-    return Kind(RAY_JOB, watches, partial(plan, settings=settings), clusters, optional=True)
+    planner = mistakes.reporting(RAY_JOB.kind, partial(plan, settings=settings), validation.unused_settings)
+    return Kind(RAY_JOB, watches, planner, clusters, optional=True)

@@ -103,7 +103,8 @@ def start_is_overdue(ctx: JobContext) -> Cause | None:
 
 
 def _overdue(ctx: JobContext, field: str, limit: int | None) -> Cause | None:
-    if limit is None or not ctx.due_or_wake(seconds(ctx.job.status.start_time) + limit):
+    # A limit of 0 or less is invalid. It can only come from a later edit, which must not end the job.
+    if limit is None or limit <= 0 or not ctx.due_or_wake(seconds(ctx.job.status.start_time) + limit):
         return None
     # Quote what held the job up: the cluster may be deleted next, and its status with it.
     cause = diagnose(ctx) or Cause(Reason.DEADLINE_EXCEEDED, "")

@@ -1,15 +1,18 @@
 """Everything that can be wrong with a RayJob, each problem with its field."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from trimtab.model import InvalidSpec, Problem
+from trimtab.model import Custom, InvalidSpec, Problem
 from trimtab.model.template import Template
 from trimtab.model.validation import check_quantities, convert
+from trimtab.planning.annotations import handed_down
+from trimtab.planning.mistakes import IGNORED, Mistake
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.job import cleanup, submitter
 from trimtab.ray.job.spec import Job
-from trimtab.ray.settings import BatchScheduler
+from trimtab.ray.settings import BatchScheduler, Settings
 
 _NOT_WITH_A_SELECTOR = "cannot be set together with spec.clusterSelector"
 
@@ -31,6 +34,14 @@ def problems(job: Job) -> list[Problem]:
     except InvalidSpec as error:
         found += error.problems
     return found
+
+
+def unused_settings(subject: Custom) -> Iterator[Mistake]:
+    """The settings for a cluster, on a job that creates none."""
+    with suppress(InvalidSpec):
+        if (keys := handed_down(subject)) and Job.read(subject, Settings()).selected_cluster:
+            complaint = "has no effect with spec.clusterSelector, only on that RayCluster itself"
+            yield from (Mistake(f"metadata.annotations.{key}", complaint, IGNORED) for key in sorted(keys))
 
 
 def _number_problems(job: Job) -> Iterator[Problem]:

@@ -10,6 +10,7 @@ import msgspec
 from trimtab.model import SECRET, Custom, Json, fingerprint
 from trimtab.model.validation import without_nulls
 from trimtab.planning import Annotation, Observed, dependents, text_state
+from trimtab.planning.annotations import handed_down
 from trimtab.planning.plan import Create, Patch
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import MAX_INT32, RAY_CLUSTER
@@ -49,8 +50,6 @@ def create(service: Service, observed: Observed, name: str, *, is_first: bool) -
     body = embedded.manifest(RAY_SERVICE, service.subject, name, spec)
     annotations = body["metadata"]["annotations"]
     preview = embedded.preview(body, service.settings)
-    # This adds the record of what was handed down, without which none of that could be removed later.
-    annotations |= dependents.hand_down(embedded.settings_on(service.subject), preview.subject)
     annotations |= _stamps(service) | _for_the_gateway(service)
     if service.incremental and not is_first:  # The autoscaler adds workers as the capacity grows.
         for group in spec.get(_GROUPS, ()):
@@ -108,7 +107,7 @@ def updates(service: Service, cluster: Custom, *, is_current: bool) -> Iterator[
     if has_ignored_sizes(service, cluster):
         wanted.pop(SIZES_HASH, None)
     changed = dependents.differences(wanted, cluster.metadata.annotations)
-    changed |= dependents.hand_down(embedded.settings_on(service.subject), cluster)
+    changed |= dependents.hand_down(handed_down(service.subject), cluster)
     changes = {"metadata": {"annotations": changed}}
     if SIZES_HASH in changed or WORKER_GROUPS.key in changed:
         spec = {_GROUPS: _resized(service, cluster, append=is_current)}

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec import structs
 
 from trimtab.model import POD, SECRET, SERVICE, InvalidSpec
-from trimtab.planning import READY, UP_TO_DATE, Context, Kind, Observed, Reason, Watch, dependents
+from trimtab.planning import READY, UP_TO_DATE, Context, Kind, Observed, Reason, Watch, dependents, mistakes
 from trimtab.planning.kind import NestedWatch
 from trimtab.planning.plan import Action, Change, Patch, Plan, Recheck, Stage, annotate, set_finalizer
 from trimtab.planning.status import read, write
@@ -148,4 +148,5 @@ def ray_service_kind(settings: Settings) -> Kind:
         slices,
     ]
     clusters = NestedWatch(RAY_CLUSTER, [Watch(POD, labels.CLUSTER), Watch(SECRET, labels.CLUSTER), slices])
-    return Kind(RAY_SERVICE, watches, partial(plan, settings=settings), clusters, optional=True)
+    planner = mistakes.reporting(RAY_SERVICE.kind, partial(plan, settings=settings))
+    return Kind(RAY_SERVICE, watches, planner, clusters, optional=True)

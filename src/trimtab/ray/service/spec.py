@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import msgspec
 
-from trimtab.health import trial
 from trimtab.model import DNS_1035_LABEL, Custom, InvalidSpec, Json, Part, Problem, parse_duration, yamltext
 from trimtab.model.validation import convert, without_nulls
 from trimtab.planning import Annotation, Cause, Reason
@@ -81,7 +80,6 @@ def _parse(raw: bytes) -> tuple[RayServiceSpec, Json, ServiceTemplate]:
 def _problems(service: Service) -> Iterator[Problem]:
     subject, settings = service.subject, service.settings
     yield from START_TIMEOUT.problems(subject)
-    yield from trial.PROGRESS_DEADLINE.problems(subject)
     if START_TIMEOUT.read(subject) == 0:
         yield Problem(START_TIMEOUT.field, "must be more than 0")
     if service.spec.ray_cluster_deletion_delay_seconds < 0:

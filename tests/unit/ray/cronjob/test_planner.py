@@ -65,7 +65,30 @@ def test_a_tick_makes_kuberays_job():
     assert (job["metadata"]["name"], job["spec"]) == ("cron-30000001", ray_job()["spec"])
     assert job["metadata"]["labels"] == {"ray.io/cronjob-name": "cron"}
     annotations = {"trimtab/node-loss-grace": "1m", TICK.key: timestamp(NOW + 60)}
+    assert "trimtab/node-loss-grace" in job["metadata"]["annotations"].pop("trimtab/fields")
     assert job["metadata"]["annotations"] == annotations
+
+
+def test_a_misspelt_policy_neither_overlaps_nor_replaces_a_run():
+    harness = CronJobHarness({ON_OVERLAP.key: "replace"})
+    assert (harness.until(1), harness.until(2)) == ([1], [1])
+
+
+def test_a_bad_deadline_or_limit_skips_no_run_and_deletes_no_job():
+    harness = CronJobHarness({START_DEADLINE.key: "0", FAILURE_HISTORY.key: "-1"})
+    assert harness.until(1.5) == [1]
+    harness.report(1, "Failed")
+    assert harness.until(2.5) == [1, 2]
+
+
+@pytest.mark.parametrize("corrected", ["5m", None])
+def test_a_corrected_setting_reaches_the_jobs_that_are_unfinished(corrected):
+    key = "trimtab/drain-timeout"
+    harness = CronJobHarness({key: "5min"})
+    harness.until(1), harness.until(2), harness.report(1, "Complete")
+    harness.cron = merged(harness.cron, {"metadata": {"annotations": {key: corrected}}})
+    (patch,) = actions(harness.plan())
+    assert (minute_of(patch), patch.changes["metadata"]["annotations"][key]) == (2, corrected)
 
 
 def test_downtime_brings_no_flood():
@@ -189,12 +212,6 @@ def test_without_the_rayjob_api_it_says_so():
         ({"job": ray_job(backoffLimit=-1)}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(backoffLimit="1")}, "spec.jobTemplate.backoffLimit"),
         ({"job": ray_job(runtimeEnvYAML="[")}, "spec.jobTemplate.runtimeEnvYAML"),
-        (
-            {"annotations": {ON_OVERLAP.key: "forbid"}},
-            f"metadata.annotations.{ON_OVERLAP.key}",
-        ),
-        ({"annotations": {START_DEADLINE.key: "0"}}, f"metadata.annotations.{START_DEADLINE.key}"),
-        ({"annotations": {FAILURE_HISTORY.key: "-1"}}, f"metadata.annotations.{FAILURE_HISTORY.key}"),
     ],
 )
 def test_the_field_is_named_and_no_job_is_made(fields, field):

@@ -133,7 +133,7 @@ def test_an_unschedulable_worker_hides_no_failed_application():
 
 
 def test_under_an_invalid_spec_a_restarted_head_gets_its_config_again():
-    harness = serving().annotate({"trimtab/progress-deadline": "soon"}).settle()
+    harness = serving().annotate({"ray.io/initializing-timeout": "soon"}).settle()
     harness.active.serve.config = None
     assert (harness.settle(after=60).reason(), harness.active.serve.versions) == (
         "ValidationFailed",

@@ -12,7 +12,7 @@ from tests.unit.ray.service.harness import (
 )
 
 CLUSTER, OPTIONS = "spec.rayClusterConfig", "spec.upgradeStrategy.clusterUpgradeOptions"
-TIMEOUT, DEADLINE = "ray.io/initializing-timeout", "trimtab/progress-deadline"
+TIMEOUT = "ray.io/initializing-timeout"
 NO_SERVE_PORT = head_with(ports=[{"name": "http", "containerPort": 8000}])
 NEEDS_PORT = f"{CLUSTER}.headGroupSpec.template.spec.containers[0].ports: needs a port named serve"
 
@@ -31,7 +31,6 @@ def named(name):
             f"metadata.annotations.{TIMEOUT}: 'soon' is not a duration",
         ),
         (ray_service(annotations={TIMEOUT: "0"}), f"metadata.annotations.{TIMEOUT}: must be more than 0"),
-        (ray_service(annotations={DEADLINE: "-1m"}), f"metadata.annotations.{DEADLINE}: '-1m' is not a"),
         (ray_service(rayClusterDeletionDelaySeconds=-1), "spec.rayClusterDeletionDelaySeconds: "),
         (ray_service(upgradeStrategy={"type": "Rolling"}), "spec.upgradeStrategy.type: invalid enum value"),
         (ray_service(serveService=named("Shop")), "spec.serveService.metadata.name: 'Shop' is not a valid"),

@@ -6,7 +6,7 @@ none, so we do that sum ourselves, write a plain `minAvailable`, and keep it in 
 
 from collections.abc import Iterator
 
-from trimtab.model import Problem, Resource, View, name_suffix
+from trimtab.model import Resource, View, name_suffix
 from trimtab.planning import Dependent, Observed
 from trimtab.ray import labels
 from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, PROTECT_HEAD
@@ -31,11 +31,6 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         yield _budget(cluster, name, selector, needed, DISRUPTION_BUDGET.key)
 
 
-def problems(cluster: Cluster) -> Iterator[Problem]:
-    yield from DISRUPTION_BUDGET.problems(cluster.subject)
-    yield from PROTECT_HEAD.problems(cluster.subject)
-
-
 def _budget(cluster: Cluster, name: str, selector: dict[str, str], needed: int, annotation: str) -> Dependent:
     own = {labels.CLUSTER: cluster.name}
     spec = {
@@ -48,4 +43,4 @@ def _budget(cluster: Cluster, name: str, selector: dict[str, str], needed: int, 
     return Dependent(BUDGET, name, {"spec": spec}, why, own, updatable=True, needed_by_pods=False)
 
 
-FEATURE = Feature(problems=problems, dependents=dependents, pruned=[BUDGET])
+FEATURE = Feature(dependents=dependents, pruned=[BUDGET])
