@@ -30,6 +30,7 @@ fullnameOverride: trimtab
 componentOverride: ""
 
 useKubernetesProxy: false # Reach pods through the API server. Adds the rights for that.
+drainOnCordon: false # Move workers off cordoned nodes in every cluster.
 leaderElectionEnabled: true
 leaderElectionNamespace: "" # The release's.
 reconcileConcurrency: null

@@ -82,7 +82,7 @@ def test_successors_are_made_within_2_seconds_of_a_drain(sandbox, kube, operator
     audit, drained_at = Audit(sandbox), time.time()
     kube.patch("nodes", "node3", {"spec": {"unschedulable": True}})
     try:
-        for name in victims:  # As `kubectl drain` does. The cordon alone may already have moved the worker.
+        for name in victims:  # As `kubectl drain` does.
             eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
             kube.request("POST", "pods", f"{name}/eviction", json=eviction)
         for prefix in (name[:-5] for name in victims):

@@ -52,6 +52,9 @@ spec:
             - --workloads={{ include "trimtab.families" . }}
             - --enable-leader-election={{ $elects }}
             - --enable-metrics={{ .Values.metrics.enabled | default false }}
+            {{- if .Values.drainOnCordon }}
+            - --drain-on-cordon
+            {{- end }}
             {{- if .Values.useKubernetesProxy }}
             - --use-kubernetes-proxy
             {{- end }}

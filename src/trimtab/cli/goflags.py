@@ -11,7 +11,7 @@ from trimtab.model import DNS_1123_LABEL, parse_duration
 BOOLEAN_FLAGS = (
     *("--enable-leader-election", "--enable-batch-scheduler", "--force-delete-lost-pods", "--dry-run"),
     *("--enable-metrics", "--use-kubernetes-proxy", "--forced-cluster-upgrade", "--zap-devel"),
-    *("--unique-replica-indices", "--tenant-controller-definitions"),
+    *("--unique-replica-indices", "--tenant-controller-definitions", "--drain-on-cordon"),
 )
 
 _TRUTHS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)

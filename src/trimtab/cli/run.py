@@ -73,6 +73,9 @@ def command(
     unique_replica_indices: Annotated[
         bool, Option(help="Let a deleted worker stop before its successor takes its index.")
     ] = False,
+    drain_on_cordon: Annotated[
+        bool, Option(help="Move workers off cordoned nodes in every cluster, without its annotation.")
+    ] = False,
     workloads: Workloads = Family.RAY.value,
     numaflow_config_namespace: Annotated[
         str, Option(help="Where the rollouts' ConfigMaps are. Empty means our own namespace.")
@@ -135,6 +138,7 @@ def command(
         failover=failover,
         force_delete_lost_pods=force_delete_lost_pods,
         unique_replica_indices=unique_replica_indices,
+        drain_on_cordon=drain_on_cordon,
         batch_scheduler=_batch_scheduler(batch_scheduler, enable_batch_scheduler),
         shutdown_deletes_job=file.delete_ray_job_after_job_finishes,
         pod_defaults=file,

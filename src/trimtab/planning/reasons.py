@@ -132,6 +132,11 @@ class Reason(StrEnum):
     SURPLUS_WORKERS = "SurplusWorkers", FAULT, "Halts a rolling update: a group has more workers than replicas."
     RAY_VERSION_SKEW = "RayVersionSkew", FAULT, "Halts a rolling update: the new image has another version of Ray than the head."
     DRAIN_FAILED = "DrainFailed", FAULT, "A worker should be drained, but Ray could not be told."
+    DRAIN_NOT_ENABLED = "DrainNotEnabled", NORMAL, "A worker's node is cordoned or tainted, and nobody has asked for its workers to be drained."
+    WORKER_PROTECTED = "WorkerProtected", NORMAL, "A worker stays on a cordoned or tainted node, because it is marked do-not-disrupt or not safe to evict."
+    EVACUATING = "Evacuating", WAIT, "Workers are being moved off nodes that are about to go."
+    NO_SUCCESSOR = "NoSuccessor", FAULT, "A worker stays on a cordoned or tainted node, because its successor cannot start. The message says why."
+    EVACUATION_STALLED = "EvacuationStalled", FAULT, "A worker that is being moved still has a task or an actor after its time to drain."
     EVACUATED = "Evacuated", FAULT, "Workers keep landing on a node that is about to go, so they are moved ever more slowly."
 
     # RayJob

@@ -64,6 +64,8 @@ class Settings:
     ingress_on_openshift: bool = False
     unique_replica_indices: bool = False
     """A single-host worker's successor waits for it to stop, as a multi-host replica's always does."""
+    drain_on_cordon: bool = False
+    """Consent, for every cluster, to moving workers on a notice that may be taken back."""
     shutdown_deletes_job: bool = False
     job_silence_limit: float = 300
     """How long Ray's dashboard may fail to answer before a job is given up."""

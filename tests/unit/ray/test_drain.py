@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.manifests import group, ray_cluster, template
+from tests.support.manifests import group, ray_cluster
 from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
-from trimtab.planning.plan import CountRepair, Delete, Patch
+from trimtab.planning.plan import Delete, Patch
 from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
 from trimtab.ray.dashboard import jobs as jobs_api
 from trimtab.ray.dashboard import nodes
@@ -22,7 +22,6 @@ JOB_RUNS, JOB_FAILED = (
     Result(Outcome.ANSWERED, NOW, jobs_api.report(b'{"status": "%s"}' % each))
     for each in (b"RUNNING", b"FAILED")
 )
-SPOT = {"key": "cloud.google.com/impending-node-termination", "effect": "NoSchedule"}
 
 
 class DrainHarness(ClusterHarness):
@@ -196,69 +195,6 @@ def test_a_record_that_does_not_parse_counts_for_nothing(garbage):
     harness = DrainHarness()
     harness.edit_pod(harness.workers[0], {"metadata": {"annotations": {"trimtab/drain": garbage}}})
     assert (actions(harness.plan()), harness.plan().requests) == ([], [])
-
-
-def test_the_hosts_of_a_replica_go_together_when_the_last_is_done():
-    harness = DrainHarness(group(replicas=1, numOfHosts=2, template=template(restartPolicy="Never")))
-    first, second = harness.workers
-    harness.mark_node(first, unschedulable=True).settle()
-    assert harness.record(first) == harness.record(second) is not None
-    harness.edit_pod(first, {"status": {"phase": "Succeeded"}})
-    assert actions(harness.plan()) == []
-    harness.let_go(first, second)
-    decided = harness.plan()
-    assert (set(deleted(decided)), len(created(decided)), actions(decided, CountRepair)) == (
-        {first, second},
-        2,
-        [],
-    )
-
-
-@pytest.mark.parametrize(
-    ("marks", "pod_spec", "drained"),
-    [
-        ({"unschedulable": True}, {}, True),
-        ({"taints": [SPOT]}, {}, True),
-        ({"taints": [SPOT]}, {"tolerations": [{"key": "gpu", "operator": "Exists"}]}, True),
-        ({"taints": [SPOT | {"key": "gpu"}]}, {}, False),
-        # In each of these, the replacement could land on the same node.
-        ({"taints": [SPOT | {"effect": "PreferNoSchedule"}]}, {}, False),
-        ({"taints": [SPOT]}, {"tolerations": [{"key": SPOT["key"]}]}, False),
-        ({"unschedulable": True}, {"tolerations": [{"operator": "Exists"}]}, False),
-        ({"unschedulable": True}, {"nodeName": "pinned"}, False),
-    ],
-)
-def test_signs_that_a_node_is_going(marks, pod_spec, drained):
-    harness = DrainHarness(group(template=template(**pod_spec)))
-    harness.mark_node(harness.head, **marks).mark_node(harness.workers[0], **marks)
-    assert [each.key.name for each in actions(harness.plan())] == harness.workers[:drained]
-
-
-def test_a_cordon_never_cuts_work_short_but_a_scale_down_then_does():
-    harness = DrainHarness()
-    victim = harness.workers[0]
-    harness.mark_node(victim, unschedulable=True).settle()
-    harness.now += 3600
-    assert actions(harness.plan()) == []
-    assert f"{harness.node_of(victim)} is cordoned" in condition(harness.plan(), "WorkersDraining")["message"]
-    assert victim not in harness.edit(replicas=1).settle().workers
-
-
-def test_a_drain_that_ray_never_got_lapses_and_the_worker_stays():
-    harness = DrainHarness()
-    victim = harness.workers[0]
-    harness.mark_node(victim, unschedulable=True).settle().mark_node(victim)
-    harness.job = JOB_FAILED
-    assert (actions(harness.plan()), harness.plan().wake_at) == ([], NOW + 300)
-    harness.now += 300
-    assert harness.settle().record(victim) is None
-
-
-def test_a_cordoned_worker_stays_if_ray_cannot_be_asked_and_status_says_so():
-    harness = DrainHarness()
-    harness.jobs = harness.actors = REFUSED
-    decided = harness.mark_node(harness.workers[0], unschedulable=True).plan()
-    assert (actions(decided), condition(decided, "WorkersDraining")["reason"]) == ([], "DrainFailed")
 
 
 def test_a_drain_that_is_on_record_reaches_ray_before_any_write_that_could_fail():

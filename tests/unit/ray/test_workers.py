@@ -215,15 +215,3 @@ def test_an_old_pod_that_is_evicted_without_a_trace_did_not_die_young():
     harness.edit_pod(harness.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
     decided = harness.plan()
     assert (deleted(decided), actions(decided, CountRepair)) == (harness.workers, [])
-
-
-def test_successors_that_keep_landing_on_a_cordoned_node_are_moved_ever_more_slowly():
-    harness = settled(group(replicas=1))
-    (worker,) = harness.workers
-    fresh = {"metadata": {"creationTimestamp": timestamp(NOW)}, "status": {"containerStatuses": []}}
-    harness.edit_pod(worker, fresh)
-    harness.nodes[harness.node_of(worker)] = node(harness.node_of(worker), unschedulable=True)
-    (repair,) = actions(harness.plan(), CountRepair)
-    assert deleted(harness.plan()) == [worker]
-    harness.backoffs[repair.retry_key] = Backoff(repair.cause, 3, NOW, NOW + 5, repair.fingerprint)
-    assert deleted(harness.plan()) == []

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from trimtab.model import Part, parse_duration
+from trimtab.model import Part, Pod, parse_duration
 from trimtab.planning import Annotation, json_state, text_state
 from trimtab.planning.annotations import CLUSTER_AND_PARENTS, Fallback, switch
+from trimtab.ray import labels
 from trimtab.ray.settings import Failover
 
 MAX_DRAIN_SECONDS = 30 * 86400
@@ -73,7 +74,7 @@ MAX_UNAVAILABLE = Annotation(
     _positive_share,
     Share(10, percent=True),
     "RayCluster",
-    "How many of a group's replicas a rolling update may take at once, such as `2`. The default is `10%`.",
+    "How many of a group's replicas an update or an evacuation takes at once, such as `2`. By default `10%`.",
     fallback=Fallback(Share(1), "one replica is taken at a time"),
 )
 DRAIN_TIMEOUT = Annotation(
@@ -122,6 +123,17 @@ HEAD_GENERATION = text_state(
 TEMPLATE_HASH = text_state(
     "trimtab/template-hash", "Ray pods", "A digest of the part of the spec that the pod was made from."
 )
+REPLACES = text_state(
+    "trimtab/replaces",
+    "Worker pods",
+    "The UID or replica name of the worker that it was made to take over from.",
+)
+
+
+def replica_key(pod: Pod) -> str:
+    """What the hosts of one replica share, and what `REPLACES` holds."""
+    return pod.metadata.labels.get(labels.REPLICA_NAME) or pod.uid
+
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 

@@ -80,6 +80,8 @@ class ClusterContext(Context):
     """From `one_head`. It precedes the workers, which could otherwise use up the quota that it needs."""
     new_workers: list[Action] = field(default_factory=list)
     """From `workers.replicas`."""
+    successors: list[Action] = field(default_factory=list)
+    """From `workers.evacuation`. They come last, since the cluster works without them."""
 
     wanted: list[Dependent] = field(default_factory=list)
     """The dependents that the features want."""
@@ -95,6 +97,8 @@ class ClusterContext(Context):
     """Why the cluster is not ready, the most important first."""
     update_blockers: list[Cause] = field(default_factory=list)
     """Why a rolling update does not go on."""
+    evacuations: list[Cause] = field(default_factory=list)
+    """What becomes of the workers whose nodes are going."""
     conditions: list[Condition] = field(default_factory=list)
 
     @property
@@ -108,6 +112,7 @@ class ClusterContext(Context):
             self.dependents,
             *self.new_head,
             self.new_workers,
+            self.successors,
         ]
 
     @property
@@ -156,6 +161,10 @@ class ClusterContext(Context):
 
 def create_key(group: Group) -> str:
     return f"create/workers/{group.name}"
+
+
+def successor_key(group: Group) -> str:
+    return f"create/successors/{group.name}"
 
 
 def delete_key(group_name: str) -> str:

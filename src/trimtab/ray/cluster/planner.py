@@ -17,7 +17,7 @@ from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
 from trimtab.ray.cluster.validation import contradictions, read_valid
-from trimtab.ray.cluster.workers import groups
+from trimtab.ray.cluster.workers import evacuation, groups
 from trimtab.ray.settings import Settings
 
 
@@ -50,6 +50,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     updates.report(ctx)
     fast_failover.report(ctx)
     diagnosis.add_causes(ctx)
+    evacuation.report(ctx)
 
     wanted = status.for_cluster(ctx, phase)
     if phase is SuspensionPhase.SUSPENDING and not cluster.status.holds(suspension.SUSPENDING):

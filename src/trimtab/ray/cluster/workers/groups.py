@@ -7,19 +7,24 @@ from dataclasses import replace
 from msgspec import structs
 
 from trimtab.model import Pod, seconds, some
-from trimtab.planning import Cause, Reason
-from trimtab.planning.plan import CountRepair
 from trimtab.ray import labels
 from trimtab.ray.cluster import takeover
-from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH
-from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key, delete_key
+from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH, replica_key
+from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key, successor_key
 from trimtab.ray.cluster.pods import dead_pods
 from trimtab.ray.cluster.pods.stamps import generation_of, is_outdated
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.workers import rolling
+from trimtab.ray.cluster.workers import rolling, successors
 from trimtab.ray.cluster.workers.drain import Drains, is_draining
-from trimtab.ray.cluster.workers.node_notices import reason_to_move
-from trimtab.ray.cluster.workers.replicas import create_pods, hosts_to_add, index_of, wait_for_indices
+from trimtab.ray.cluster.workers.evacuation import Evacuation
+from trimtab.ray.cluster.workers.replicas import (
+    create_pods,
+    hosts_to_add,
+    index_of,
+    may_create,
+    wait_for_indices,
+)
+from trimtab.ray.cluster.workers.successors import Roles
 
 
 def plan_workers(ctx: ClusterContext) -> None:
@@ -70,17 +75,25 @@ def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list
 def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None:
     known = _by_replica(ctx.inventory.workers.get(group.name, []))
     present = _keep_whole_replicas(ctx, group, known)
-    replicas = _scale_down(ctx, drains, group, present)
+    roles = successors.assign_roles(ctx, group, present)
+    members = _scale_down(ctx, drains, group, roles.members)
     # A drained host stops, and must not be removed as dead while the rest of its replica still works.
-    undrained = (pod for replica in replicas if not is_draining(replica) for pod in replica)
+    undrained = (pod for replica in members if not is_draining(replica) for pod in replica)
     dead_pods.remove_dead(ctx, group, [pod for pod in undrained if not ctx.inventory.is_alive(pod)])
-    _replace(ctx, drains, group, _keep_whole_replicas(ctx, group, replicas))
-    replicas = _keep_whole_replicas(ctx, group, replicas)
-    ctx.workers += (pod for replica in replicas for pod in replica if ctx.inventory.is_alive(pod))
-    held = ctx.pods_must_wait or delete_key(group.name) in ctx.observed.backoffs
-    if (ctx.head is not None or ctx.new_head) and not held:
+    roles = replace(roles, members=_keep_whole_replicas(ctx, group, members))
+    evacuation = Evacuation(ctx, drains, group, known, present)
+    _roll(ctx, drains, group, roles, moving=evacuation.plan(roles))
+    # The roles are assigned again, because a successor takes the place of any member that has just gone.
+    remaining = _keep_whole_replicas(ctx, group, [*members, *roles.replaced, *roles.successors.values()])
+    members = successors.assign_roles(ctx, group, remaining).members
+    ctx.workers += (pod for replica in members for pod in replica if ctx.inventory.is_alive(pod))
+    if may_create(ctx, group):
         placed = _keep_whole_replicas(ctx, group, present) + wait_for_indices(ctx, group, known)
-        create_pods(ctx, group, replicas, placed)
+        made = len(ctx.new_workers)
+        create_pods(ctx, group, members, placed, successors.count_replaced_early(ctx, group, remaining))
+        # The group's own missing replicas come first, and could be given the same index.
+        if len(ctx.new_workers) == made and len(members) >= group.replicas:
+            evacuation.create_successors()
 
 
 def _scale_down(
@@ -90,9 +103,10 @@ def _scale_down(
     if len(replicas) <= group.replicas:
         return replicas
     # Under autoscaling only Ray knows which workers are idle, and it names them in workersToDelete.
-    ray_chooses = ctx.cluster.autoscaled and not ctx.cluster.settings.scale_down_autoscaled
-    spare = [each for each in replicas if not (ray_chooses and _is_alive(ctx, each))]
-    spare.sort(key=lambda each: _deletion_order(ctx, group, each))
+    ray_chooses = ctx.cluster.keeps_surplus
+    unneeded = successors.unneeded(replicas)
+    spare = [each for each in replicas if id(each) in unneeded or not (ray_chooses and _is_alive(ctx, each))]
+    spare.sort(key=lambda each: _deletion_order(ctx, group, each, id(each) in unneeded))
     surplus = spare[: len(replicas) - group.replicas]
     why = f"group {group.name} is scaled to {group.replicas}"
     begun, fresh = [each for each in surplus if is_draining(each)], [e for e in surplus if not is_draining(e)]
@@ -100,42 +114,28 @@ def _scale_down(
         if group.spec.suspend:
             ctx.remove_all(replica, f"group {group.name} is suspended")
         else:
-            drains.remove(replica, why)
+            drains.remove(replica, "its move was called off" if id(replica) in unneeded else why)
     going = set(map(id, surplus))
     return [each for each in replicas if id(each) not in going]
 
 
-def _replace(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replicas: Sequence[Replica]) -> None:
-    """Drains the replicas that are outdated or whose node is going. Each counts until it has gone."""
+def _roll(
+    ctx: ClusterContext, drains: Drains, group: WorkerGroup, roles: Roles, moving: Sequence[Replica]
+) -> None:
+    """Drains the outdated replicas that are due, and goes on with every drain that has begun."""
+    members = _keep_whole_replicas(ctx, group, roles.members)
     due: list[Replica] = []
     if ROLLING.read(ctx.subject) and not ctx.pods_must_wait:
-        due = rolling.next_to_replace(ctx, group, replicas)
+        due = rolling.next_to_replace(ctx, group, members, moving)
     actions = len(ctx.removals)
     for replica in due:
         drains.remove(replica, f"the template of group {group.name} changed")
     if len(ctx.removals) > actions:
         ctx.recheck(ctx.cluster_recheck)  # Our view of the spec may be older than these pods.
     taken = set(map(id, due))
-    for replica in (each for each in replicas if id(each) not in taken):
-        if is_draining(replica):
+    for replica in (*members, *roles.replaced):
+        if id(replica) not in taken and is_draining(replica):
             drains.resume(replica)
-        elif why := reason_to_move(ctx, group, replica):
-            _evacuate(ctx, drains, group, replica, why)
-
-
-def _evacuate(ctx: ClusterContext, drains: Drains, group: WorkerGroup, replica: Replica, why: str) -> None:
-    """Moves a replica off its node. It backs off for new pods, which admission may keep sending there."""
-    if ctx.inventory.any_suspect(replica) or not _is_alive(ctx, replica):
-        return  # What becomes of a pod that has ended, or whose node is silent, is for other rules to say.
-    key = f"evacuations/{group.name}"
-    is_new = ctx.now - max(pod.created_at for pod in replica) < dead_pods.SHORT_LIFE_SECONDS
-    if is_new and ctx.is_backing_off(key, group.fingerprint):
-        return
-    drains.evacuate(replica, why)
-    counted = any(isinstance(action, CountRepair) and action.retry_key == key for action in ctx.removals)
-    if is_new and replica[0].uid in ctx.removed and not counted:
-        cause = Cause(Reason.EVACUATED, f"Workers were moved because {why}.", node=replica[0].spec.node_name)
-        ctx.removals.append(CountRepair(key, cause, group.fingerprint, free=2))
 
 
 def _is_orphan(ctx: ClusterContext, pod: Pod) -> bool:
@@ -149,7 +149,7 @@ def _is_orphan(ctx: ClusterContext, pod: Pod) -> bool:
 def _by_replica(members: Sequence[Pod]) -> list[Replica]:
     by_name: dict[str, Replica] = defaultdict(list)
     for pod in members:
-        by_name[pod.metadata.labels.get(labels.REPLICA_NAME) or pod.uid].append(pod)
+        by_name[replica_key(pod)].append(pod)
     return list(by_name.values())
 
 
@@ -176,18 +176,22 @@ def _is_being_made(ctx: ClusterContext, group: WorkerGroup, replica: Replica) ->
     listed = group.spec.scale_strategy.workers_to_delete
     if any(name in listed for name, _ in hosts_to_add(ctx, group, replica)):
         return False
-    return create_key(group) in ctx.observed.backoffs or not any(pod.ready for pod in replica)
+    refused = create_key(group) in ctx.observed.backoffs or successor_key(group) in ctx.observed.backoffs
+    return refused or not any(pod.ready for pod in replica)
 
 
 def _is_alive(ctx: ClusterContext, replica: Replica) -> bool:
     return all(map(ctx.inventory.is_alive, replica))
 
 
-def _deletion_order(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> tuple[object, ...]:
-    """Sorts draining replicas first, then dead, unscheduled, unready, outdated and the newest ones."""
+def _deletion_order(
+    ctx: ClusterContext, group: WorkerGroup, replica: Replica, is_unneeded: bool
+) -> tuple[object, ...]:
+    """Sorts draining replicas first, then dead, unneeded, unscheduled, unready, outdated and newest ones."""
     return (
         not is_draining(replica),
         _is_alive(ctx, replica),
+        not is_unneeded,
         all(pod.spec.node_name for pod in replica),
         all(pod.ready for pod in replica),
         not any(is_outdated(pod, group) for pod in replica),

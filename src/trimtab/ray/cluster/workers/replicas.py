@@ -4,15 +4,24 @@ A leaving pod does not count, except in the few cases in which a new worker wait
 Even then, only a pod that can be expected to stop is waited for, and never past its grace period.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count, islice
 
 from trimtab.model import Json, Pod, name_suffix, seconds
 from trimtab.ray import labels, names
-from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key
+from trimtab.ray.cluster.annotations import REPLACES
+from trimtab.ray.cluster.context import (
+    MAX_PODS_PER_PASS,
+    ClusterContext,
+    Replica,
+    create_key,
+    delete_key,
+    successor_key,
+)
 from trimtab.ray.cluster.pods import build
 from trimtab.ray.cluster.spec import WorkerGroup
-from trimtab.ray.cluster.workers.node_notices import reason_to_move
+from trimtab.ray.cluster.workers.node_notices import notice_for
 
 NewPod = tuple[str, dict[str, str]]
 """A pod's name, and the labels that it does not share with its group."""
@@ -24,15 +33,25 @@ def index_of(replica: Replica) -> int:
 
 
 def missing_pods(
-    ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
+    ctx: ClusterContext,
+    group: WorkerGroup,
+    staying: Sequence[Replica],
+    present: Sequence[Replica],
+    extra: int = 0,
 ) -> Iterator[list[NewPod]]:
-    """The pods to create, by replica. Draining replicas are `present`, so a group never exceeds its size."""
+    """The pods to create, by replica. Draining replicas are `present`, so only `extra` exceeds the size."""
     for replica in staying:
         if len(replica) < group.hosts:
             yield hosts_to_add(ctx, group, replica)
+    yield from islice(_new_replicas(ctx, group, present), max(group.replicas + extra - len(present), 0))
+
+
+def _new_replicas(
+    ctx: ClusterContext, group: WorkerGroup, present: Sequence[Replica]
+) -> Iterator[list[NewPod]]:
+    """As many as are asked for, with the lowest indices that are free."""
     used = set(map(index_of, present))
-    free = (index for index in count() if index not in used)
-    for index in islice(free, max(group.replicas - len(present), 0)):
+    for index in (index for index in count() if index not in used):
         suffix = name_suffix(f"{ctx.observed.seed:x}", group.name, index)
         if group.hosts == 1:
             yield [(_pod_name(ctx, group, suffix), {labels.REPLICA_INDEX: str(index)})]
@@ -59,10 +78,19 @@ def _pod_name(ctx: ClusterContext, group: WorkerGroup, suffix: str) -> str:
     return names.pod(f"{ctx.cluster.name}-{group.name}", labels.WORKER, suffix)
 
 
+def may_create(ctx: ClusterContext, group: WorkerGroup) -> bool:
+    held = ctx.pods_must_wait or delete_key(group.name) in ctx.observed.backoffs
+    return (ctx.head is not None or bool(ctx.new_head)) and not held
+
+
 def create_pods(
-    ctx: ClusterContext, group: WorkerGroup, staying: Sequence[Replica], present: Sequence[Replica]
+    ctx: ClusterContext,
+    group: WorkerGroup,
+    staying: Sequence[Replica],
+    present: Sequence[Replica],
+    extra: int = 0,
 ) -> None:
-    missing = missing_pods(ctx, group, staying, present)
+    missing = missing_pods(ctx, group, staying, present, extra)
     why = f"group {group.name} needs {group.pod_count}"
     shared: Json | None = None
     room = MAX_PODS_PER_PASS - len(ctx.new_workers)
@@ -71,6 +99,29 @@ def create_pods(
     for replica in islice(missing, 1 if refused else max(room // group.hosts, 1)):
         shared = shared or build.next_manifest(ctx, group, ctx.head_generation)
         ctx.new_workers += (build.create(group, build.named(shared, *pod), why) for pod in replica)
+
+
+def create_successors(
+    ctx: ClusterContext, group: WorkerGroup, known: Sequence[Replica], reasons: Mapping[str, str]
+) -> None:
+    """Takes why each predecessor must move, by its key. Both run for a while, so they share no index."""
+    for (predecessor, why), pods in zip(reasons.items(), _new_replicas(ctx, group, known), strict=False):
+        _create_successor(ctx, group, pods, predecessor, f"it is to take over from a worker, as {why}")
+
+
+def complete_successor(ctx: ClusterContext, group: WorkerGroup, successor: Replica, predecessor: str) -> None:
+    why = f"its replica needs {group.hosts} hosts"
+    _create_successor(ctx, group, hosts_to_add(ctx, group, successor), predecessor, why)
+
+
+def _create_successor(
+    ctx: ClusterContext, group: WorkerGroup, pods: Iterable[NewPod], predecessor: str, why: str
+) -> None:
+    shared = build.next_manifest(ctx, group, ctx.head_generation)
+    shared["metadata"]["annotations"] |= {REPLACES: predecessor}
+    for pod in pods:
+        create = build.create(group, build.named(shared, *pod), why)
+        ctx.successors.append(replace(create, noun="SuccessorPod", retry_key=successor_key(group)))
 
 
 def wait_for_stop(ctx: ClusterContext, pods: Iterable[Pod]) -> bool:
@@ -85,7 +136,7 @@ def wait_for_indices(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence
     """Returns the leaving replicas whose index is not yet free. A replica's hosts find each other by it."""
     if group.hosts == 1 and not ctx.cluster.settings.unique_replica_indices:
         return []
-    return [each for each in replicas if not reason_to_move(ctx, group, each) and wait_for_stop(ctx, each)]
+    return [each for each in replicas if not notice_for(ctx, group, each) and wait_for_stop(ctx, each)]
 
 
 def _is_stopping(ctx: ClusterContext, pod: Pod) -> bool:

@@ -18,8 +18,13 @@ STABLE_SECONDS = 60
 """A pod in a crash loop is ready now and then. After any crash, a new pod must stay ready for this long."""
 
 
-def next_to_replace(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> list[Replica]:
-    """Of the replicas that count towards the group's size, returns those to drain now."""
+def next_to_replace(
+    ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica], moving: Sequence[Replica] = ()
+) -> list[Replica]:
+    """Of the replicas that count towards the group's size, returns those to drain now.
+
+    Those that an evacuation is `moving` are left to it, since their successors have the new template.
+    """
     old = [each for each in replicas if any(is_outdated(pod, group) for pod in each)]
     if not old:
         return []
@@ -41,6 +46,8 @@ def next_to_replace(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[
     # One replica tries the new template, so that a bad one costs no more than that.
     limit = MAX_UNAVAILABLE.read(ctx.subject).of(group.replicas) if proven else 1
     allowance = limit - (group.replicas - len(working) - proven)
+    taken = set(map(id, moving))
+    broken, working = ([each for each in part if id(each) not in taken] for part in (broken, working))
     return [*broken, *working[: max(allowance, 0)]][:MAX_PODS_PER_PASS]
 
 
