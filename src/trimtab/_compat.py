@@ -160,7 +160,7 @@ ray.cluster.ingress companions=dependents
 ray.cluster.kind ray.cluster.planner
 ray.cluster.leftovers ray.cluster.takeover CONSENT=CONSENT.key has_consent=CONSENT.read are_held=is_waiting
     must_be_remade=needs_recreating
-ray.cluster.liaison ray.cluster.workers.drain Survey=Activity Liaison=DrainRequests
+ray.cluster.liaison ray.cluster.workers.drain_requests Survey=Activity Liaison=DrainRequests
 ray.cluster.lineage ray.cluster.one_head
 ray.cluster.network_policy ray.labels companions=dependents
 ray.cluster.notices ray.cluster.workers.node_notices notice=reason_to_leave

@@ -6,8 +6,10 @@ import time
 import pytest
 
 from tests.support.audit import Audit
+from tests.support.stand_ins import CertManager, serving
 from tests.support.waiting import eventually, throughout
 from tests.support.workloads import HOLD_EVERY_WORKER, Job, cluster_with_workers
+from trimtab.ray.cluster.features.tls import CERTIFICATE, ISSUER
 from trimtab.sandbox.options import DEFAULT_RAY
 
 pytestmark = pytest.mark.slow
@@ -34,7 +36,7 @@ def test_a_cordoned_worker_gets_no_new_task_and_finishes_its_own_across_an_opera
     sandbox, kube, start_operator, request
 ):
     first = start_operator("--enable-leader-election=false")
-    kube.create(cluster_with_workers(2, DEFAULT_RAY, cpus=2))
+    kube.create(cluster_with_workers(2, DEFAULT_RAY, cpus=2, annotations={"trimtab/drain-timeout": "5m"}))
     kube.wait_ready()
     (victim, pod), (other, its) = kube.workers().items()
     node = pod["spec"]["nodeName"]
@@ -81,4 +83,67 @@ def test_an_idle_worker_goes_before_the_deadline_and_a_stuck_one_at_it(kube, ope
     eventually(lambda: not kube.workers(), 35)
     assert time.time() - began > 29
     assert len(operator.logged("its time to drain is up")) == 1
-    assert not operator.logged("it was not drained")
+    assert kube.list("jobs") == []
+
+
+def with_token_from_a_file(kube, cluster):
+    kube.create(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": {"token": "s3cret"}}
+    )
+    variables = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": "/var/run/own/token"}
+    for group in (cluster["spec"]["headGroupSpec"], *cluster["spec"]["workerGroupSpecs"]):
+        spec = group["template"]["spec"]
+        spec["volumes"] = [{"name": "own", "secret": {"secretName": "own"}}]
+        spec["containers"][0] |= {
+            "env": [{"name": name, "value": value} for name, value in variables.items()],
+            "volumeMounts": [{"name": "own", "mountPath": "/var/run/own"}],
+        }
+
+
+def with_kubernetes_tokens(kube, cluster):
+    """Ray's pods get the rights that Ray's manual asks for, and the operator gets none of them."""
+    cluster["spec"]["authOptions"] = {"mode": "token", "enableK8sTokenAuth": True}
+    for group in (cluster["spec"]["headGroupSpec"], *cluster["spec"]["workerGroupSpecs"]):
+        group["template"]["spec"]["serviceAccountName"] = "ray"
+    account = f"--serviceaccount={kube.namespace}:ray"
+    kube.kubectl("create", "serviceaccount", "ray")
+    kube.kubectl(
+        "create", "clusterrolebinding", kube.namespace, "--clusterrole=system:auth-delegator", account
+    )
+    rule = {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["ray:write", "ray-user"]}
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "ray"}}
+    kube.create(role | {"rules": [rule]})
+    kube.kubectl("create", "rolebinding", "ray", "--role=ray", account)
+
+
+def with_tls_and_no_dashboard(kube, cluster):
+    cluster["spec"]["tlsOptions"] = {"enabled": True}
+    cluster["spec"]["headGroupSpec"]["rayStartParams"]["include-dashboard"] = "false"
+
+
+@pytest.mark.parametrize(
+    "secure", [with_token_from_a_file, with_kubernetes_tokens, with_tls_and_no_dashboard]
+)
+def test_a_job_drains_where_the_operator_cannot_use_the_dashboard(kube, start_operator, secure):
+    cluster = cluster_with_workers(1, DEFAULT_RAY, cpus=2)
+    secure(kube, cluster)
+    with serving(kube, ISSUER, CERTIFICATE), CertManager(kube):
+        operator = start_operator()
+        kube.create(cluster)
+        kube.wait_ready(seconds=150)
+        (victim,) = kube.workers()
+        job = Job(kube, HOLD_EVERY_WORKER)
+        job.wait_until_on([victim])
+
+        began = time.monotonic()
+        kube.scale(0)
+        eventually(lambda: kube.list("jobs")[0]["status"].get("succeeded"), 60)
+        print(f"The Job had told Ray after {time.monotonic() - began:.1f} s")
+        assert job.run("print(len(ray._private.state.state.get_draining_nodes()))") == "1"
+        assert list(kube.workers()) == [victim]
+        assert kube.condition("WorkersDraining")["reason"] == "Draining"
+
+        assert job.finish() == {victim}
+        eventually(lambda: not kube.workers() and not kube.list("jobs"), 30)
+        assert not operator.logged("its time to drain is up")
+        assert operator.log("error", "warning") == []

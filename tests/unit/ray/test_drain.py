@@ -8,8 +8,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster
 from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
-from trimtab.planning.cause import Cause
-from trimtab.planning.observed import Backoff
+from trimtab.model.meta import timestamp
 from trimtab.planning.plan import Delete, Patch
 from trimtab.planning.requests import HttpSend, Outcome, Result, SecretKey
 from trimtab.ray.dashboard import jobs as jobs_api
@@ -87,11 +86,12 @@ def draining():
         (True, None, Patch),
         (True, REFUSED, Patch),
         (False, False, Delete),
-        (REFUSED, REFUSED, Delete),
+        (REFUSED, REFUSED, Patch),
+        (False, REFUSED, Patch),
         (False, None, None),
     ],
 )
-def test_a_worker_is_drained_only_if_something_runs_in_the_cluster(jobs, actors, action):
+def test_a_worker_is_drained_unless_the_cluster_is_known_to_be_idle(jobs, actors, action):
     harness = DrainHarness().edit(replicas=1)
     harness.jobs, harness.actors = (
         harness.said(each) if isinstance(each, bool) else each for each in (jobs, actors)
@@ -119,9 +119,7 @@ def test_ray_is_told_once_for_all_the_workers_that_go_together():
     assert calls(harness.plan()) == []
 
 
-@pytest.mark.parametrize(
-    "end", ["let go", "restarted", "deadline", "job failed", "no node list", "not submitted"]
-)
+@pytest.mark.parametrize("end", ["let go", "restarted", "deadline"])
 def test_a_drain_ends(end):
     harness, victim = draining()
     harness.now += 5
@@ -131,15 +129,10 @@ def test_a_drain_ends(end):
         case "let go":
             harness.let_go(victim)
         case "restarted":
-            harness.pods[victim]["status"]["containerStatuses"][0]["restartCount"] = 1
+            state = {"running": {"startedAt": timestamp(harness.now)}}
+            harness.pods[victim]["status"]["containerStatuses"][0] |= {"restartCount": 1, "state": state}
         case "deadline":
             harness.now = NOW + 300
-        case "job failed":
-            harness.job = JOB_FAILED
-        case "no node list":
-            harness.node_list = REFUSED_AGAIN
-        case "not submitted":
-            harness.job, harness.submission = NO_SUCH_JOB, REFUSED_AGAIN
     assert deleted(harness.plan()) == [victim]
 
 
@@ -175,12 +168,6 @@ def test_a_removed_group_is_drained():
     assert [harness.record(name)["firm"] for name in harness.settle().workers] == [True, True]
     harness.let_go(harness.workers[0])
     assert deleted(harness.plan()) == harness.workers[:1]
-
-
-def test_a_drain_that_cannot_be_recorded_blocks_no_removal():
-    harness = DrainHarness().edit(replicas=1)
-    harness.backoffs["drain"] = Backoff(Cause("WriteRefused", ""), 1, NOW, NOW + 1, event="Failed")
-    assert deleted(harness.plan()) == harness.workers[1:]
 
 
 def test_a_drain_is_seen_through_though_the_group_grows_again():

@@ -155,3 +155,5 @@ class DrainRecord(Part, frozen=True):
 DRAIN: Annotation[DrainRecord | None] = json_state(
     "trimtab/drain", DrainRecord, None, "Worker pods", "Why Ray is draining this worker, and until when."
 )
+DRAINS_LABEL = "trimtab/drains"
+"""On the pod of a Job that starts a drain. Its value is the cluster's name."""

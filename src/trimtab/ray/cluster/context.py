@@ -8,7 +8,6 @@ from trimtab.health.loss import NodeVerdict
 from trimtab.model import POD, Pod
 from trimtab.planning import Cause, Condition, Context, Dependent
 from trimtab.planning.plan import Action, Delete, Patch, Recheck, Stage
-from trimtab.planning.requests import HttpSend
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.spec import Cluster, Group, WorkerGroup
@@ -62,7 +61,7 @@ class ClusterContext(Context):
     inventory: Inventory = field(default_factory=Inventory)
 
     # The stages, in the order in which they run. One that fails cancels those after it.
-    drain_jobs: list[HttpSend] = field(default_factory=list)
+    drain_jobs: list[Action] = field(default_factory=list)
     """From `workers.drain` and `fast_failover`. They run beside `intent`, since they rely on no write."""
     intent: list[Action] = field(default_factory=list)
     """From the features and a suspension: what must be stored on the cluster before we act."""

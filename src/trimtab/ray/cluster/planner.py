@@ -17,7 +17,7 @@ from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
 from trimtab.ray.cluster.validation import contradictions, read_valid
-from trimtab.ray.cluster.workers import evacuation, groups
+from trimtab.ray.cluster.workers import drain_job, evacuation, groups
 from trimtab.ray.settings import Settings
 
 
@@ -47,6 +47,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         one_head.record_finished_head(ctx)
     if settings.force_delete_lost_pods:
         dead_pods.force_out_lost(ctx)
+    drain_job.prune(ctx)
     updates.report(ctx)
     fast_failover.report(ctx)
     diagnosis.add_causes(ctx)

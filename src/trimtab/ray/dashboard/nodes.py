@@ -19,16 +19,27 @@ SERVE_HEALTH_PATH = "/-/healthz"
 PROXIED_TOKEN_HEADER = "X-Ray-Authorization"
 
 # What `ray drain-node` does, for many nodes in one process. A node's instance id is its pod's name.
-# The reason is preemption because a busy node refuses any other.
+# The reason is preemption because a busy node refuses any other. Each node gets a thread, so that one that
+# does not answer holds up no other. A worker that is still joining is waited for, briefly.
 _DRAIN_PROGRAM = """\
-import os, sys, ray
+import os, sys, time, ray
+from concurrent.futures import ThreadPoolExecutor
 from ray.core.generated.autoscaler_pb2 import DRAIN_NODE_REASON_PREEMPTION
 deadline_ms, pods = int(sys.argv[1]), set(sys.argv[2:])
 gcs = ray._raylet.GcsClient(address=os.environ["RAY_ADDRESS"])
-for node in gcs.get_all_node_info().values():
-    if node.instance_id in pods and node.state == node.ALIVE:
-        reason = "Trimtab is removing pod " + node.instance_id
-        print(reason, gcs.drain_node(node.node_id.hex(), DRAIN_NODE_REASON_PREEMPTION, reason, deadline_ms))
+def drain(node):
+    reason = "Trimtab is removing pod " + node.instance_id
+    reply = gcs.drain_node(node.node_id.hex(), DRAIN_NODE_REASON_PREEMPTION, reason, deadline_ms)
+    print(reason, reply, flush=True)
+    return reply[0]
+threads, calls, end = ThreadPoolExecutor(len(pods)), [], time.monotonic() + 20
+while pods and time.monotonic() < end:
+    nodes = gcs.get_all_node_info().values()
+    alive = [node for node in nodes if node.instance_id in pods and node.state == node.ALIVE]
+    calls += [threads.submit(drain, node) for node in alive]
+    pods -= {node.instance_id for node in alive}
+    time.sleep(1 if pods else 0)
+sys.exit(0 if all(call.result() for call in calls) else "Ray refused a drain.")
 """
 
 
@@ -39,6 +50,14 @@ class _Node(Struct):
 
 class _Rows(Struct, Generic[T]):
     result: list[T]
+    total: int = 0
+    num_after_truncation: int = 0
+    partial_failure_warning: str | None = None
+
+    @property
+    def partial(self) -> bool:
+        """Whether Ray cut the list short before it filtered it, or could not read all of it."""
+        return self.num_after_truncation < self.total or bool(self.partial_failure_warning)
 
 
 class _Data(Struct, Generic[T]):
@@ -52,15 +71,24 @@ class _Listing(Struct, Generic[T]):
 
 
 def alive_addresses(body: bytes) -> frozenset[str]:
-    nodes = msgspec.json.decode(body, type=_Listing[_Node]).data.result.result
-    return frozenset(node.node_ip for node in nodes if node.state == "ALIVE")
+    """Raises ValueError for a partial list, because a node that it leaves out would be taken for dead."""
+    rows = msgspec.json.decode(body, type=_Listing[_Node]).data.result
+    if rows.partial or len(rows.result) < rows.total:
+        raise ValueError("the list of nodes is incomplete")
+    return frozenset(node.node_ip for node in rows.result if node.state == "ALIVE")
 
 
 def lists_anything(body: bytes) -> bool:
-    return bool(msgspec.json.decode(body, type=_Listing[msgspec.Raw]).data.result.result)
+    """True also for a partial list, which may have left something out."""
+    rows = msgspec.json.decode(body, type=_Listing[msgspec.Raw]).data.result
+    return bool(rows.result) or rows.partial
+
+
+def drain_command(pods: Iterable[str], deadline: float) -> str:
+    """The shell command that drains these pods' nodes. A deadline of 0 is none."""
+    return shlex.join(["python", "-c", _DRAIN_PROGRAM, str(int(deadline * 1000)), *sorted(pods)])
 
 
 def drain_job(submission_id: str, pods: Iterable[str], deadline: float) -> bytes:
-    """The body of a job that drains these pods' nodes. The dashboard has no route that does it."""
-    entrypoint = shlex.join(["python", "-c", _DRAIN_PROGRAM, str(int(deadline * 1000)), *sorted(pods)])
-    return msgspec.json.encode({"submission_id": submission_id, "entrypoint": entrypoint})
+    """The body of a Ray job that runs that command. The dashboard has no route that drains."""
+    return msgspec.json.encode({"submission_id": submission_id, "entrypoint": drain_command(pods, deadline)})

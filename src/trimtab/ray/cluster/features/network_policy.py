@@ -6,6 +6,7 @@ from trimtab.model import DNS_1123_LABEL, POD, Json, Problem, Resource, View
 from trimtab.planning import Dependent, Observed
 from trimtab.ray import labels
 from trimtab.ray.api.options import NetworkRules
+from trimtab.ray.cluster.annotations import DRAIN, DRAINS_LABEL
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster
 
@@ -33,6 +34,11 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         rules = _rules(cluster, options.mode, by_group.get(group, options.worker))
         spec = {"podSelector": {"matchLabels": members}, **rules}
         yield _policy(cluster, f"{cluster.name}-workers-{group}", group, spec)
+    # The Job that may start a drain runs the user's image, and finds the head as a worker does.
+    if draining := next(filter(DRAIN.read, observed.owned(POD)), None):
+        rules = _rules(cluster, options.mode, by_group.get(labels.group(draining), options.worker))
+        spec = {"podSelector": {"matchLabels": {DRAINS_LABEL: cluster.name}}, **rules}
+        yield _policy(cluster, f"{cluster.name}-drain", labels.HEAD_GROUP, spec)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:

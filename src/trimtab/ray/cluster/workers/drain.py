@@ -1,33 +1,48 @@
 """Lets workers finish their work before they go.
 
 A drain is first recorded on the pod, and then passed to Ray, which sends the worker nothing new and
-stops it when it is idle. Ray cannot take a drain back, so a pod that it has drained ends up replaced.
-A `firm` drain also deletes the pod at its deadline, even if it is still busy.
+stops it when it is idle. Ray is told through its dashboard (`drain_requests`), or else by a Kubernetes Job
+(`drain_job`). Ray cannot take a drain back, so a pod that it has drained ends up replaced.
+
+A worker is deleted only when it is known to have no work. The one exception is the deadline of a `firm`
+drain. Whatever fails on the way is reported and tried again.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
 
-from trimtab.model import POD, Pod, clean, fingerprint, some, timestamp
-from trimtab.model.backoff import poll_interval
+from trimtab.model import POD, Pod, clean, fingerprint, seconds, some, timestamp
 from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Patch, annotate
-from trimtab.planning.requests import HttpGet, Result
-from trimtab.ray.cluster.access import dashboard_of
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.pods.inventory import is_running, restarts
-from trimtab.ray.dashboard import nodes
-from trimtab.ray.dashboard.client import Dashboard
+from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.workers.drain_job import DrainJob
+from trimtab.ray.cluster.workers.drain_requests import DrainRequests
 
 DRAINING = "WorkersDraining"
 RETRY_KEY = "drain"
-POLL_SECONDS = (1.0, 15.0)
-POLL_SHARE_OF_AGE = 1 / 30
-PATIENCE_SECONDS = 3
-"""Once a drain has begun, we go on without the dashboard only when two requests this far apart fail."""
+REJOIN_SECONDS = 5
+"""About how long Ray takes from a container's start to its first task."""
+NO_DEADLINE = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why Ray has not been told of a drain."""
+
+    error: str
+    advice: str
+    gave_up: bool = False
+    """A job ran and failed, as opposed to one that may yet succeed."""
+
+
+_NO_HEAD = Failure("the head is not running", "See the condition Ready")
 
 
 def is_draining(replica: Replica) -> bool:
@@ -38,85 +53,32 @@ def runs_ray(pod: Pod) -> bool:
     return is_running(pod) and bool(pod.status.pod_ip) and not pod.ended
 
 
-@dataclass(frozen=True, slots=True)
-class Activity:
-    busy: bool = False
-    error: str = ""
-    """A phrase such as "Ray's dashboard gave no answer (HTTP 401)", like every error in this module."""
+def has_rejoined(pod: Pod, now: float) -> bool:
+    """Whether a container that restarted has run for long enough to have been given new work."""
+    running = pod.main_container.state.running if pod.main_container else None
+    return running is not None and now - seconds(running.started_at) > REJOIN_SECONDS
 
 
-class DrainRequests:
-    """Polls Ray's dashboard for one pass, and stages the jobs that tell Ray to drain."""
+def outlives_head(cluster: Cluster) -> bool:
+    """Whether a worker's tasks and actors go on while no head runs."""
+    return cluster.fault_tolerant
 
-    def __init__(self, ctx: ClusterContext, head: Pod) -> None:
-        self._ctx, self._head = ctx, head
-        self._errors: dict[str, str] = {}
 
-    def poll_activity(self) -> Activity | None:
-        """Finds out whether anything at all can be running in the cluster. None until that is known.
+def is_overdue(records: Sequence[DrainRecord], now: float) -> bool:
+    return all(record.firm and now >= record.deadline for record in records)
 
-        Ray reports tasks late, so this does not ask about one worker. Ray itself is the judge of that:
-        a worker that is idle when it is told to drain leaves at once.
-        """
-        requests = (self._dashboard.has_running_job(), self._dashboard.has_live_actor())
-        results = [self._poll(request) for request in requests]
-        known = [result for result in results if result is not None]
-        if any(result.value for result in known):
-            return Activity(busy=True)
-        if len(known) < len(results):
-            return None
-        return Activity(error=next((_error(result) for result in known if result.failing_since), ""))
 
-    def has_left_ray(self, pod: Pod, record: DrainRecord) -> bool:
-        """Finds out whether Ray has stopped listing this worker since its drain began."""
-        alive = self._poll_nodes()
-        if alive is None or not alive.ok or alive.at < record.since:
-            return False
-        # Where Ray's nodes go by other addresses, the head is not listed either, and absence means nothing.
-        return self._head.status.pod_ip in alive.value and pod.status.pod_ip not in alive.value
+def deadline_for_ray(cluster: Cluster, records: Sequence[DrainRecord], now: float) -> float:
+    """The time at which Ray is told that the workers will be killed, which its libraries act on.
 
-    def has_job_failed(self, record: DrainRecord) -> bool:
-        job = self._poll(self._dashboard.job(record.job), record.since)
-        return job is not None and job.ok and job.value.status in ("FAILED", "STOPPED")
-
-    def submit_or_error(self, record: DrainRecord) -> str:
-        """Submits the drain's job unless Ray has it. Returns what has gone wrong with that, if anything."""
-        if record.job not in self._errors:
-            self._errors[record.job] = self._submit_or_error(record) or _lasting_error(self._poll_nodes())
-        return self._errors[record.job]
-
-    def _submit_or_error(self, record: DrainRecord) -> str:
-        job = self._poll(self._dashboard.job(record.job), record.since)
-        if job is None or job.http_status != 404:
-            return f"the Ray job {record.job} failed" if self.has_job_failed(record) else ""
-        pods = [name for name, each in self._records.items() if each.job == record.job]
-        body = nodes.drain_job(record.job, pods, record.deadline)
-        call = self._dashboard.submit(body, f"Ray is to drain {some(pods)}")
-        self._ctx.drain_jobs.append(call)
-        return _lasting_error(self._ctx.observed.results.get(call))
-
-    @cached_property
-    def _dashboard(self) -> Dashboard:
-        return dashboard_of(self._ctx.cluster, self._head)
-
-    @cached_property
-    def _records(self) -> dict[str, DrainRecord]:
-        return {pod.name: record for pod in self._ctx.inventory.all_workers if (record := DRAIN.read(pod))}
-
-    @cached_property
-    def _latest_start(self) -> float:
-        return max(record.since for record in self._records.values())
-
-    def _poll_nodes(self) -> Result | None:
-        return self._poll(self._dashboard.alive_nodes(), self._latest_start)
-
-    def _poll(self, request: HttpGet, since: float | None = None) -> Result | None:
-        """Polls ever less often as a drain, or a run of failures, gets older. Most drains are short."""
-        if since is None:
-            result = self._ctx.observed.results.get(request)
-            since = (result.failing_since if result else None) or self._ctx.now
-        every = poll_interval(self._ctx.now - since, POLL_SHARE_OF_AGE, POLL_SECONDS)
-        return self._ctx.poll(replace(request, every=every))
+    An evacuation kills nothing. With a deadline, Serve would stop a replica even if its successor had not
+    started. Without one, Train restarts after two minutes, so it gets the user's own timeout if there is one.
+    """
+    deadline = max(record.deadline for record in records)
+    if all(record.firm for record in records):
+        return deadline
+    is_chosen = DRAIN_TIMEOUT.is_set(cluster.subject)
+    return deadline if is_chosen and cluster.origin != "RayService" and now < deadline else NO_DEADLINE
 
 
 class Drains:
@@ -125,10 +87,12 @@ class Drains:
     def __init__(self, ctx: ClusterContext) -> None:
         self._ctx, self._now, head = ctx, ctx.now, ctx.head
         self._timeout = DRAIN_TIMEOUT.read(ctx.subject)
-        reachable = head is not None and runs_ray(head) and not ctx.inventory.is_lost(head)
-        self._ray = DrainRequests(ctx, head) if head and reachable else None
+        self._head = head if head and runs_ray(head) and not ctx.inventory.is_lost(head) else None
+        self._ray = DrainRequests(ctx, self._head) if self._head else None
+        self._failures: dict[str, Failure | None] = {}
+        """By the drain's job, which is started once for all of its pods."""
         self._waiting: list[tuple[Pod, DrainRecord]] = []
-        self._failed: list[tuple[Pod, str]] = []
+        self._failed: list[tuple[Pod, Failure]] = []
 
     def remove(self, replica: Replica, why: str) -> None:
         """Drains a replica that we want gone. It is deleted when it is idle, or else at the deadline."""
@@ -146,9 +110,11 @@ class Drains:
 
     def report(self) -> None:
         if self._failed:
-            names, (pod, error) = some([pod.name for pod, _ in self._failed]), self._failed[0]
-            summary = f"Pod {names} should be drained, but {error}, so new work may still land there."
-            advice = "Let the operator reach the head's dashboard."
+            names, (pod, failure) = some([pod.name for pod, _ in self._failed]), self._failed[0]
+            record = DRAIN.read(pod)
+            stays = f"stays until {timestamp(record.deadline)}" if record and record.firm else "stays"
+            summary = f"Pod {names} should be drained, but {failure.error}. It {stays}, and may get new work."
+            advice = f"{failure.advice}; this is retried. Or delete the pod to end its work now."
             self._ctx.report(DRAINING, Cause(Reason.DRAIN_FAILED, summary, advice, pod=pod.name), holds=False)
         elif self._waiting:
             names, (pod, record) = some([pod.name for pod, _ in self._waiting]), self._waiting[0]
@@ -158,88 +124,122 @@ class Drains:
             self._ctx.report(DRAINING, Cause(Reason.DRAINING, summary, advice, pod=pod.name))
 
     def _drain(self, replica: Replica, why: str, firm: bool) -> None:
-        live = [pod for pod in replica if self._may_still_be_working(pod)]
-        lost = [pod for pod in replica if self._ctx.inventory.is_lost(pod)]
-        if lost or not live:
+        ctx = self._ctx
+        working = [pod for pod in replica if self._may_still_be_working(pod)]
+        lost = [pod for pod in replica if ctx.inventory.is_lost(pod)]
+        if lost or not working:
             for pod in lost:
-                self._ctx.recheck(self._ctx.inventory.verdicts[pod.uid].recheck)
-            self._ctx.remove_all(replica, why)
-        elif self._ray is None or not self._timeout:
+                ctx.recheck(ctx.inventory.verdicts[pod.uid].recheck)
+            ctx.remove_all(replica, why)
+        elif not self._timeout or (self._head is None and not outlives_head(ctx.cluster)):
             if firm:
-                self._ctx.remove_all(replica, why)
+                ctx.remove_all(replica, why)
         elif is_draining(replica):
-            self._continue_drain(self._ray, replica, live, why, firm)
-        elif (activity := self._ray.poll_activity()) is None:
-            return
-        elif activity.error:
-            self._delete_or_report_failure(replica, why, firm, activity.error)
-        elif activity.busy:
-            self._write_records(replica, live, why, firm)
+            self._continue(replica, working, why, firm)
         else:
-            self._ctx.remove_all(replica, why)
+            self._begin(replica, working, why, firm)
 
     def _may_still_be_working(self, pod: Pod) -> bool:
         record = DRAIN.read(pod)
         if not runs_ray(pod) or record is None:
             return runs_ray(pod)
-        return restarts(pod) == record.restarts and not (self._ray and self._ray.has_left_ray(pod, record))
+        if restarts(pod) != record.restarts:
+            return has_rejoined(pod, self._now)
+        return not (self._ray and self._ray.has_left_ray(pod, record))
 
-    def _continue_drain(
-        self, ray: DrainRequests, replica: Replica, live: list[Pod], why: str, firm: bool
-    ) -> None:
-        records = [(pod, record) for pod in live if (record := DRAIN.read(pod)) and (record.firm or not firm)]
-        if len(records) < len(live):
-            self._write_records(replica, live, why, firm)
+    def _begin(self, replica: Replica, working: list[Pod], why: str, firm: bool) -> None:
+        if self._ray is None and not firm:
+            # With no deadline to keep, nothing is gained by a record that Ray cannot be told of yet.
+            self._fail(working, _NO_HEAD)
+        elif self._ray is None:
+            self._write_records(working, why, firm)
+        elif (activity := self._ray.poll_activity()) is None:
             return
-        deadline = max(record.deadline for _, record in records)
-        if firm and self._now >= deadline:
+        elif activity.idle:
+            self._ctx.remove_all(replica, why)
+        else:
+            self._write_records(working, why, firm)
+
+    def _continue(self, replica: Replica, working: list[Pod], why: str, firm: bool) -> None:
+        records = [(pod, record) for pod in working if (record := DRAIN.read(pod))]
+        if len(records) == len(working) and is_overdue([record for _, record in records], self._now):
             self._ctx.remove_all(replica, f"{why}, and its time to drain is up")
-        elif errors := [error for _, record in records if (error := ray.submit_or_error(record))]:
-            self._delete_or_report_failure(replica, why, firm, errors[0])
-            job_failed = not firm and any(ray.has_job_failed(record) for _, record in records)
-            # The records of a failed drain are dropped at its deadline, so that a new one can be tried.
-            if job_failed and self._ctx.due_or_wake(deadline):
-                self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
-        else:
+            return
+        for _, record in records:
+            if record.firm:
+                self._ctx.due_or_wake(record.deadline)
+        if self._write_records(working, why, firm):
+            return
+        failure = next(filter(None, [self._tell_ray(record) for _, record in records]), None)
+        if failure is None:
             self._waiting += records
-            self._ctx.wake(deadline if firm else None)
+            return
+        self._fail(working, failure)
+        # An evacuation that Ray never got lapses at its deadline, since its node may be staying after all.
+        if failure.gave_up and not firm and self._ctx.due_or_wake(max(each.deadline for _, each in records)):
+            self._ctx.removals += (_mark(pod, None) for pod in replica if DRAIN.read(pod))
 
-    def _write_records(self, replica: Replica, live: list[Pod], why: str, firm: bool) -> None:
-        observed = self._ctx.observed
-        if refusal := observed.backoffs.get(RETRY_KEY):
-            self._delete_or_report_failure(
-                replica, why, firm, f"the drain cannot be recorded ({refusal.cause.reason})"
-            )
-            if firm:
-                return
-        deadline = self._now + self._timeout
-        job = f"trimtab-drain-{fingerprint(f'{observed.seed:x}', self._now)}"
-        for pod in live:
-            earlier = DRAIN.read(pod)
-            record = earlier or DrainRecord(job, self._now, deadline, restarts(pod), firm, why)
-            if firm and not record.firm:
-                record = msgspec.structs.replace(record, firm=True, why=why)
-            if record != earlier:
-                self._ctx.removals.append(_mark(pod, record))
+    def _write_records(self, pods: list[Pod], why: str, firm: bool) -> bool:
+        """Records the drain on each pod whose record is missing or outdated. True if there is any."""
+        wanted = ((pod, self._record_for(pod, why, firm)) for pod in pods)
+        marks = [_mark(pod, record) for pod, record in wanted if record != DRAIN.read(pod)]
+        self._ctx.removals += marks
+        if marks and (refusal := self._ctx.observed.backoffs.get(RETRY_KEY)):
+            error = f"the drain cannot be recorded on it ({refusal.cause.detail or refusal.cause.reason})"
+            self._fail(pods, Failure(error, "Let the operator annotate the pod"))
+        return bool(marks)
 
-    def _delete_or_report_failure(self, replica: Replica, why: str, firm: bool, error: str) -> None:
-        if firm:
-            self._ctx.remove_all(replica, f"{why}; it was not drained, because {error}")
-        else:
-            self._failed += ((pod, error) for pod in replica)
+    def _record_for(self, pod: Pod, why: str, firm: bool) -> DrainRecord:
+        earlier = DRAIN.read(pod)
+        if earlier and restarts(pod) == earlier.restarts:
+            upgraded = firm and not earlier.firm
+            return msgspec.structs.replace(earlier, firm=True, why=why) if upgraded else earlier
+        # A container that restarted is a new Ray node, which needs a new job. Its deadline stands.
+        deadline = earlier.deadline if earlier else self._now + self._timeout
+        job = f"trimtab-drain-{fingerprint(f'{self._ctx.observed.seed:x}', self._now, deadline, firm)}"
+        return DrainRecord(job, self._now, deadline, restarts(pod), firm, why)
+
+    def _tell_ray(self, record: DrainRecord) -> Failure | None:
+        if record.job not in self._failures:
+            self._failures[record.job] = self._start_job(record)
+        return self._failures[record.job]
+
+    def _start_job(self, record: DrainRecord) -> Failure | None:
+        """Has the drain's program run: by the dashboard, and for as long as that fails, by Kubernetes too."""
+        if self._head is None or self._ray is None:
+            return _NO_HEAD
+        fallback = DrainJob(self._ctx, self._head, record)
+        if fallback.succeeded:
+            return None
+        records = self._records_by_job[record.job]
+        pods, deadline = list(records), deadline_for_ray(self._ctx.cluster, [*records.values()], self._now)
+        if not (error := self._ray.submit_or_error(record, pods, deadline)):
+            return None
+        if not (second_error := fallback.run_or_error(pods, deadline, f"it drains {some(pods)}, as {error}")):
+            return None
+        advice = (
+            f"See `kubectl describe job {fallback.name}` and its logs, or let the operator use the dashboard"
+        )
+        gave_up = fallback.failed or self._ray.has_job_failed(record)
+        return Failure(f"{error}, and {second_error}", advice, gave_up)
+
+    @cached_property
+    def _records_by_job(self) -> dict[str, dict[str, DrainRecord]]:
+        """Each job's records, by the name of their pod."""
+        found: dict[str, dict[str, DrainRecord]] = defaultdict(dict)
+        for pod in self._ctx.inventory.all_workers:
+            if record := DRAIN.read(pod):
+                found[record.job][pod.name] = record
+        return found
+
+    def _fail(self, pods: list[Pod], failure: Failure) -> None:
+        self._failed += ((pod, failure) for pod in pods)
 
 
 def _mark(pod: Pod, record: DrainRecord | None) -> Patch:
     why = "its failed drain has timed out"
     if record is not None:
-        why = f"Ray is to drain it by {timestamp(record.deadline)}, as {record.why}"
+        limit = f" by {timestamp(record.deadline)}" if record.firm else ""
+        why = f"Ray is to drain it{limit}, as {record.why}"
     mark = annotate(POD, pod, DRAIN.encode(pod, record), why)
     return replace(mark, noun="WorkerPod", retry_key=RETRY_KEY, blocking=False)
-
-
-def _lasting_error(result: Result | None) -> str:
-    return _error(result) if result and result.has_failed_for(PATIENCE_SECONDS) else ""
-
-
-def _error(result: Result) -> str:
-    return f"Ray's dashboard gave no answer ({result.error})"
