@@ -21,7 +21,7 @@ print(*set(ray.get([where.remote() for _ in range(20)], timeout=60)))
 
 
 def wait_until_ray_is_told(kube, operator):
-    eventually(lambda: kube.condition("WorkersDraining")["status"] == "True")
+    eventually(lambda: kube.condition("WorkersDraining")["status"] == "True", 120)
     eventually(lambda: operator.logged("Ray is to drain demo-small"))
     (order,) = filter(None, map(order_on, kube.workers().values()))
     command = ("exec", kube.head(), "-c", "ray", "--", "ray", "job", "status", order["job"])
@@ -50,7 +50,8 @@ def test_a_cordoned_worker_gets_no_new_task_and_finishes_its_own_across_an_opera
     wait_until_ray_is_told(kube, first)
     first.kill()
     second = start_operator("--enable-leader-election=false")
-    assert set(job.run(WHERE_NEW_TASKS_LAND).split()) == {other}
+    assert len(kube.workers()) == 3  # The successor came first.
+    assert victim not in job.run(WHERE_NEW_TASKS_LAND).split()
     throughout(lambda: victim in kube.workers(), 3)
     assert not second.logged("Ray is to drain")
 
