@@ -21,6 +21,7 @@ from trimtab.planning.annotations import DECLARED
 from trimtab.planning.dependents import MANAGED_LABEL
 from trimtab.planning.reasons import Reason
 from trimtab.ray import settings
+from trimtab.ray.cluster.annotations import DRAINS_LABEL
 
 FOLDER = Path(__file__).parent.parent / "docs/reference"
 NOTICE = "<!-- Written by tools/reference.py. Edit the source, and run `make docs`. -->"
@@ -76,7 +77,10 @@ LEASE_STATE = [
     (lease.WRITER, "Lease", "The last Trimtab process that held it."),
     (lease.WRITERS_SCOPE, "Lease", "The namespaces which that process manages."),
 ]
-LABELS = [(MANAGED_LABEL, "Dependent objects", "Lets the operator watch only the objects that it keeps.")]
+LABELS = [
+    (MANAGED_LABEL, "Dependent objects", "Lets the operator watch only the objects that it keeps."),
+    (DRAINS_LABEL, "The pod of a drain's Job", "The cluster's name, for a NetworkPolicy to select."),
+]
 
 
 def pages() -> dict[Path, str]:

@@ -127,7 +127,7 @@ def _manifest(ctx: ClusterContext, head: Pod, command: str) -> Json:
         "volumes": [_without_new_claim(volume) for volume in pod.spec.get("volumes", ())],
         "restartPolicy": "Never",
         # Nothing sets this condition, so no Service that selects the head's labels sends traffic here.
-        "readinessGates": [{"conditionType": "trimtab/never-ready"}],
+        "readinessGates": [{"conditionType": "NeverReady"}],
     }
     template = {"metadata": {"labels": _labels(pod), "annotations": pod.annotations}, "spec": spec}
     return {"spec": {"backoffLimit": 2, "activeDeadlineSeconds": TIMEOUT_SECONDS, "template": template}}
