@@ -13,6 +13,7 @@ from trimtab.ray.job.spec import ENDED_IN_RAY, Phase
 _WARNINGS = {
     **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused", "InvalidAnnotation"), "True"),
     **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained"), "False"),
+    "GpuUnhealthy": "True",
     "WorkersDraining": "True",
 }
 

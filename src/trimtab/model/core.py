@@ -26,6 +26,10 @@ class NodeCondition(Part, frozen=True):
     type: str
     status: str
     last_transition_time: datetime | None = None
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        share(self, "type", "status", "reason")
 
 
 class NodeStatus(Part, frozen=True):

@@ -1,10 +1,20 @@
 """The view of a pod: enough to count it, to judge it and to say why it is not ready."""
 
+import re
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from trimtab.model.meta import Part, Resource, View, share
+
+_GPU = re.compile(r".*gpu|nvidia\.com/mig-\d+g\.\d+gb", re.IGNORECASE)
+
+
+@lru_cache(maxsize=256)
+def is_gpu(resource_name: str) -> bool:
+    return _GPU.fullmatch(resource_name) is not None
 
 
 class Waiting(Part, frozen=True):
@@ -30,6 +40,16 @@ class ContainerState(Part, frozen=True):
     terminated: Terminated | None = None
 
 
+class DeviceHealth(Part, frozen=True):
+    resource_id: str = field(default="", name="resourceID")
+    health: str = ""
+
+
+class ResourceStatus(Part, frozen=True):
+    name: str = ""
+    resources: tuple[DeviceHealth, ...] = ()
+
+
 class ContainerStatus(Part, frozen=True):
     name: str
     ready: bool = False
@@ -37,6 +57,7 @@ class ContainerStatus(Part, frozen=True):
     image_id: str = field(default="", name="imageID")
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
+    allocated_resources_status: tuple[ResourceStatus, ...] = ()
 
 
 class PodCondition(Part, frozen=True):
@@ -71,12 +92,40 @@ class Probe(Part, frozen=True):
         return self.initial_delay_seconds + self.period_seconds * self.failure_threshold
 
 
+class Claim(Part, frozen=True):
+    name: str = ""
+
+
+class Devices(Part, frozen=True):
+    """A container's `resources`, of which only the GPUs and the claims on devices are kept."""
+
+    limits: dict[str, str | float] = {}
+    claims: tuple[Claim, ...] = ()
+
+    def __post_init__(self) -> None:
+        gpus = {name: count for name, count in self.limits.items() if is_gpu(name) and count not in ("0", 0)}
+        force_setattr(self, "limits", gpus)
+
+    def __hash__(self) -> int:
+        """Lets equal containers be shared, although this one has a dict."""
+        return hash((*self.limits, self.claims))
+
+    @property
+    def has_gpu(self) -> bool:
+        """A claim does not say what kind of device it is for, so any counts."""
+        return bool(self.limits or self.claims)
+
+
+_NO_DEVICES = Devices()
+
+
 class Container(Part, frozen=True):
     name: str
     image: str = ""
     restart_policy: str = ""
     startup_probe: Probe | None = None
     readiness_probe: Probe | None = None
+    resources: Devices = _NO_DEVICES
 
 
 class SchedulingGate(Part, frozen=True):
@@ -108,6 +157,10 @@ class Pod(View, frozen=True):
     def ready(self) -> bool:
         condition = self.condition("Ready")
         return self.status.phase == "Running" and condition is not None and condition.status == "True"
+
+    @property
+    def uses_gpu(self) -> bool:
+        return any(each.resources.has_gpu for each in self.spec.containers)
 
     @property
     def main_container(self) -> ContainerStatus | None:

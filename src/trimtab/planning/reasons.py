@@ -86,6 +86,7 @@ class Reason(StrEnum):
     FAST_FAILOVER_ON = "FastFailoverOn", NORMAL, "The cluster gives up a silent worker early, as trimtab/failover or --failover asks."
     FAST_FAILOVER_LIMITED = "FastFailoverLimited", FAULT, "The cluster asks for fast failover, and does not get all of it. The message says why."
     NODE_LOST = "NodeLost", FAULT, "A pod's node is dead, deleted or out of service, so the pod is replaced."
+    GPU_UNHEALTHY = "GpuUnhealthy", FAULT, "A pod uses a GPU on a node that reports a bad one. Nothing is deleted because of it."
 
     # RayCluster
     ALL_PODS_READY = "AllPodsReady", NORMAL, "The head and every worker are ready."

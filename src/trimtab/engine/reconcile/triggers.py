@@ -89,7 +89,7 @@ class Triggers:
             self._retry_soon(lambda key, retry_key, _: key.namespace == namespace and retry_key == freed)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if old is None or new is None or (old.spec, old.status) != (new.spec, new.status):
+        if old is None or new is None or _state(old) != _state(new):
             name = next(node.name for node in (new, old) if node)
             for pods, affected in self._pods_by_node:
                 for pod in pods[name]:
@@ -110,6 +110,11 @@ class Triggers:
     def _retry_soon(self, is_affected: Callable[[Key, str, Backoff], bool]) -> None:
         for key in self._states.retry_soon(self._clock(), is_affected):
             self._add(key)
+
+
+def _state(node: Node) -> tuple[object, ...]:
+    """What planners read of a Node. A heartbeat changes none of it."""
+    return node.spec, node.status, node.metadata.labels
 
 
 def _intent(subject: Custom) -> tuple[object, ...]:

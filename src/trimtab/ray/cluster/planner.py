@@ -12,7 +12,7 @@ from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
 from trimtab.ray.cluster import one_head, status, suspension, updates
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, stamps
+from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, node_faults, placement, stamps
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
@@ -48,6 +48,8 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if settings.force_delete_lost_pods:
         dead_pods.force_out_lost(ctx)
     drain_job.prune(ctx)
+    node_faults.record(ctx)
+    placement.steer_new_pods(ctx)
     updates.report(ctx)
     fast_failover.report(ctx)
     diagnosis.add_causes(ctx)

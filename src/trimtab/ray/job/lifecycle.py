@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trimtab.planning import Cause, Reason
 from trimtab.ray.job import triggers as when
 from trimtab.ray.job.context import JobContext
-from trimtab.ray.job.spec import Phase
+from trimtab.ray.job.spec import Job, Phase
 
 NEW, INITIALIZING, WAITING, RUNNING = Phase.NEW, Phase.INITIALIZING, Phase.WAITING, Phase.RUNNING
 SUSPENDING, SUSPENDED, RETRYING = Phase.SUSPENDING, Phase.SUSPENDED, Phase.RETRYING
@@ -25,6 +25,9 @@ class Transition(NamedTuple):
     """For `status.reason`, so only one that KubeRay's clients know. The cause has the finer one."""
     may_retry: bool = True
     """A failure becomes Retrying while `backoffLimit` allows."""
+
+    def leads_to_retry(self, job: Job) -> bool:
+        return self.target is FAILED and self.may_retry and job.status.failed < job.spec.backoff_limit
 
 
 # fmt: off

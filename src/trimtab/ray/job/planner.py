@@ -14,7 +14,7 @@ from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER, is_ours
 from trimtab.ray.api.job import RAY_JOB, RayJobStatus
 from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
-from trimtab.ray.job import cleanup, diagnosis, lifecycle, starting, status, stopping, validation
+from trimtab.ray.job import cleanup, diagnosis, lifecycle, nodes, starting, status, stopping, validation
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import FINISHED, Job, Phase, phase_of
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
@@ -58,12 +58,16 @@ def _transition(ctx: JobContext) -> list[Stage]:
     if (due := lifecycle.next_transition(ctx)) is None:
         return []
     transition, cause = due
-    wanted = status.after(ctx, transition, cause)
-    why = f"{phase or 'New'} → {wanted.job_deployment_status or 'New'}. {cause.summary}"
-    noun = RAY_JOB.kind if transition.target in (Phase.COMPLETE, Phase.FAILED, Phase.SUSPENDING) else ""
     # A job that has ended in Ray stops waiting for its submitter's log when the head is lost.
     rests_on_loss = phase is Phase.RUNNING and (cause.reason is Reason.HEAD_LOST or ctx.has_ended_in_ray)
     rechecks = ctx.loss.rechecks if rests_on_loss and ctx.loss else []
+    if transition.target is Phase.FAILED:
+        cause, record = nodes.blame(ctx, cause, retries=transition.leads_to_retry(ctx.job))
+        if record:
+            return [rechecks, [record]]
+    wanted = status.after(ctx, transition, cause)
+    why = f"{phase or 'New'} → {wanted.job_deployment_status or 'New'}. {cause.summary}"
+    noun = RAY_JOB.kind if transition.target in (Phase.COMPLETE, Phase.FAILED, Phase.SUSPENDING) else ""
     return [rechecks, write(RAY_JOB, ctx.subject, wanted, why, noun)]
 
 

@@ -5,14 +5,15 @@ from copy import deepcopy
 from dataclasses import replace
 
 from trimtab.health.loss import Liveness
-from trimtab.model import POD, Json
+from trimtab.model import POD, Json, some
 from trimtab.planning import dependents
 from trimtab.planning.plan import Change, Create, Delete, Patch, Stage
 from trimtab.ray import embedded, labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.annotations import NO_HEAD_RESTART
-from trimtab.ray.job import submitter
+from trimtab.ray.cluster.pods.placement import AVOIDED_NODES
+from trimtab.ray.job import nodes, submitter
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.spec import Job, Phase
 from trimtab.ray.job.submitter import SUBMITTER_JOB
@@ -41,6 +42,9 @@ def create_cluster(ctx: JobContext) -> list[Stage]:
     if ctx.blocked_by:
         return []
     why = f"attempt {job.status.failed + 1} runs on it"
+    if avoided := nodes.to_avoid(ctx):
+        body["metadata"]["annotations"] |= AVOIDED_NODES.encode(ctx.subject, avoided)
+        why += f", and avoids node {some([each.node for each in avoided])} where it can. {avoided[0].why}"
     create = Create(resource=RAY_CLUSTER, body=body, noun="RayCluster", why=why)
     return [list(dependents.converge(ctx.observed, RAY_JOB, groups)), [create]]
 

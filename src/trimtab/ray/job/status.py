@@ -7,6 +7,7 @@ from trimtab.planning import READY, Cause, Condition, Observed, Reason
 from trimtab.planning.observed import PAUSE
 from trimtab.planning.status import MAX_MESSAGE, build, read
 from trimtab.ray.api.job import RayJobInfo, RayJobStatus
+from trimtab.ray.job import nodes
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.lifecycle import Transition
 from trimtab.ray.job.spec import Phase
@@ -17,16 +18,17 @@ _KEPT_BETWEEN_ATTEMPTS = ("start_time", "end_time", "succeeded", "failed")
 def current(ctx: JobContext, cause: Cause | None) -> RayJobStatus:
     """The status of an unfinished job that stays in its phase. `cause` says why it is not ready."""
     status, phase = _refreshed(ctx), ctx.job.phase
+    warnings = list(filter(None, [nodes.gpu_warning(ctx)]))
     if cause is None:
         summary = f"Ray reports the job as {ctx.ray_status}."
-        return build(ctx.observed, status, [Condition(READY, True, Reason.RUNNING, summary)])
+        return build(ctx.observed, status, [Condition(READY, True, Reason.RUNNING, summary), *warnings])
     if phase is Phase.RUNNING and cause.transient and ctx.record and not ctx.has_heard_from_ray:
         return status  # A new leader has no results yet, so what its predecessor stored is the latest.
     # While retrying, the message says why the attempt failed. Ray's own stays while Ray answers.
     if phase is not Phase.RETRYING and (ctx.outage or not ctx.ray_status):
         status = replace(status, message=clean(cause.message, MAX_MESSAGE))
     shown = PAUSE if ctx.observed.paused and cause.transient else cause
-    return build(ctx.observed, status, [Condition.because(READY, False, shown)])
+    return build(ctx.observed, status, [Condition.because(READY, False, shown), *warnings])
 
 
 def finished(ctx: JobContext) -> RayJobStatus:
@@ -46,7 +48,7 @@ def after(ctx: JobContext, transition: Transition, cause: Cause) -> RayJobStatus
     status = replace(_refreshed(ctx), message=clean(cause.message, MAX_MESSAGE))
     if target is Phase.FAILED:
         status = replace(status, failed=status.failed + 1, reason=str(transition.reason))
-        if transition.may_retry and job.status.failed < job.spec.backoff_limit:
+        if transition.leads_to_retry(job):
             target = Phase.RETRYING
     match target:
         case Phase.NEW | Phase.SUSPENDED:  # Every other field is about the attempt that is over.

@@ -1,11 +1,11 @@
 """The `ray start` command, and the Ray resources that follow from a container's."""
 
 import json
-import re
 import shlex
 from collections.abc import Mapping
 
 from trimtab.model import quantity
+from trimtab.model.pod import is_gpu as is_gpu
 from trimtab.ray.cluster.annotations import OVERWRITE_COMMAND
 from trimtab.ray.cluster.draft import PodDraft, add_env
 from trimtab.ray.cluster.spec import AGENT_PORT, METRICS_PORT, Group
@@ -15,11 +15,6 @@ TPU = "google.com/tpu"
 _RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}"
 _BOOLEANS_WITH_A_VALUE = ("log-color", "include-dashboard", "include-log-monitor")
 _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", TPU: "TPU"}
-_GPU = re.compile(r".*gpu|nvidia\.com/mig-\d+g\.\d+gb", re.IGNORECASE)
-
-
-def is_gpu(resource_name: str) -> bool:
-    return _GPU.fullmatch(resource_name) is not None
 
 
 def set_command(pod: PodDraft) -> None:

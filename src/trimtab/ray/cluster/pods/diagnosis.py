@@ -1,11 +1,11 @@
 """Why a Ray cluster's pods are not ready: what `health` finds, given that workers depend on the head."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from trimtab.health import images
+from trimtab.health import gpu, images
 from trimtab.health.diagnosis import Diagnosis, conclude, why_ended
 from trimtab.health.symptoms import INIT_TIME_LIMIT, Sign, Symptom, symptoms_of
 from trimtab.model import Pod, seconds
@@ -46,9 +46,11 @@ def diagnose(observed: Observed, head: Pod | None, workers: Sequence[Pod]) -> Di
     """Says why these pods are not ready. The cause is None exactly when all of them are."""
     symptoms = symptoms_of(head, observed.now) if head and not head.ready else []
     symptoms += _of_workers(workers, head if head and head.ready else None, observed.now)
-    diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=labels.GROUP)
+    pods = [head, *workers] if head else workers
+    bad_gpus = gpu.faults_of(pods, observed.nodes)
+    diagnosis = _conclude(observed, symptoms, head, bad_gpus)
     cause, skewed = diagnosis.cause, _skewed(head, workers)
-    warnings = [images.drift([head, *workers] if head else workers)]
+    warnings = [images.drift(pods), gpu.warning(list(bad_gpus.values()))]
     if head and skewed:
         skew = _skew(head, skewed)
         warnings.append(Condition.because(VERSION_SKEW, True, skew))
@@ -62,7 +64,27 @@ def diagnose(observed: Observed, head: Pod | None, workers: Sequence[Pod]) -> Di
 
 def post_mortem(observed: Observed, pod: Pod) -> Diagnosis:
     """Why a pod ended. The cause is None while its log is being read, and the pod is kept until then."""
-    return why_ended(observed, pod, READER)
+    diagnosis, fault = why_ended(observed, pod, READER), gpu.fault_of(pod, observed.nodes)
+    if fault and diagnosis.cause and gpu.may_explain(diagnosis.cause, pod, READER):
+        return replace(diagnosis, cause=replace(fault, summary=f"{fault.summary} The pod has ended."))
+    return diagnosis
+
+
+def _conclude(
+    observed: Observed, symptoms: Sequence[Symptom], head: Pod | None, bad_gpus: Mapping[str, Cause]
+) -> Diagnosis:
+    """Looks at the pods with a bad GPU first, since their peers tend to fail with them."""
+    diagnosis = conclude(observed, symptoms, READER, lead=head, group_label=labels.GROUP)
+    suspects = {each.pod.name: each.pod for each in symptoms if each.pod.name in bad_gpus}
+    if not suspects:
+        return diagnosis
+    theirs = [each for each in symptoms if each.pod is head or each.pod.name in suspects]
+    first = conclude(observed, theirs, READER, lead=head, group_label=labels.GROUP)
+    cause = first.cause
+    if cause and cause.pod in suspects and gpu.may_explain(cause, suspects[cause.pod], READER):
+        fault = bad_gpus[cause.pod]
+        return replace(first, cause=replace(fault, summary=f"{fault.summary} The pod is failing."))
+    return replace(diagnosis, requests=[*diagnosis.requests, *first.requests])
 
 
 def _of_workers(workers: Sequence[Pod], ready_head: Pod | None, now: float) -> Iterator[Symptom]:
