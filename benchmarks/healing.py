@@ -8,9 +8,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from benchmarks.testbed import TRIMTAB, Contender, Figures, install_for, start_operator
+from tests.support.journal import Journal
 from tests.support.kube import Kube
 from tests.support.work import CASES, EXPOSED_NODE, Work
 from trimtab.sandbox import Options, Sandbox
@@ -58,20 +60,20 @@ def _watch(work: Work, cut_at: float, limit: float) -> Figures:
         now = time.time()
         if math.isinf(left_at) and work.exposed not in work.endpoints():
             left_at = now
-        moments = moments_of_recovery(work, cut_at, left_at, now)
+        moments = moments_of_recovery(work.journal, work.exposed, cut_at, left_at, now)
         figures = {name: at - cut_at for name, at in moments.items()}
         for name, seconds in figures.items():
             if math.isfinite(seconds) and name not in shown:
                 shown.add(name)
                 print(f"  {name}: {seconds:.1f} s", file=sys.stderr)
         if all(map(math.isfinite, figures.values())) or now > cut_at + limit:
-            return figures | {_FAILED: len(work.entries("request failed", cut_at))}
+            return figures | {_FAILED: len(work.journal.entries("request failed", cut_at))}
         time.sleep(0.5)
 
 
-def moments_of_recovery(work: Work, cut_at: float, left_at: float, now: float) -> Figures:
-    def elsewhere(event: str, **details: str) -> list[dict]:
-        return [each for each in work.entries(event, cut_at, **details) if each["pod"] != work.exposed]
+def moments_of_recovery(journal: Journal, victim: str, cut_at: float, left_at: float, now: float) -> Figures:
+    """`left_at` is when the victim left the serve Service. What has not happened yet is infinite."""
+    elsewhere = partial(journal.entries, since=cut_at, not_on=victim)
 
     def first(entries: list[dict]) -> float:
         return min((each["at"] for each in entries), default=math.inf)
@@ -83,8 +85,8 @@ def moments_of_recovery(work: Work, cut_at: float, left_at: float, now: float) -
     moments["Train resumes from its checkpoint"] = first(
         [each for each in elsewhere("step trained") if each["resumed_from"]]
     )
-    last_failure = max((each["sent"] for each in work.entries("request failed", cut_at)), default=cut_at)
-    answers = [each for each in work.entries("request answered", cut_at) if each["sent"] > last_failure]
+    last_failure = max((each["sent"] for each in journal.entries("request failed", cut_at)), default=cut_at)
+    answers = [each for each in journal.entries("request answered", cut_at) if each["sent"] > last_failure]
     quiet = now > max(last_failure, left_at) + REQUEST_TIMEOUT_SECONDS + QUIET_SECONDS
     return moments | {_SERVE: first(answers) if quiet else math.inf, _ENDPOINT: left_at}
 

@@ -22,8 +22,8 @@ class Peer:
         self._home.kubectl("delete", "pod", self._name)
 
 
-def kuberay(sandbox, namespace, *flags):
-    return Peer(sandbox, namespace, "kuberay", Family.RAY, {"args": list(flags)})
+def kuberay(sandbox, namespace, *flags, **spec):
+    return Peer(sandbox, namespace, "kuberay", Family.RAY, {"args": list(flags)}, **spec)
 
 
 def numaplane(sandbox, namespace):

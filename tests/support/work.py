@@ -12,6 +12,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.journal import Journal
 from tests.support.kube import is_ready
 from tests.support.manifests import group, placed, ray_cluster, template
 from tests.support.waiting import eventually
@@ -34,43 +35,36 @@ class Work:
         self.kube, self._env = kube, {"PYTHONPATH": _MOUNT, "PYTHONDONTWRITEBYTECODE": "1"} | (env or {})
         self._folder = kube.box.directory / f"work-{kube.namespace}"
         shutil.copytree(Path(__file__).with_name("work_programs"), self._folder)
-        self._journal, self._entries, self._read = self._folder / "journal.jsonl", [], 0
-        self._journal.touch()
+        (self._folder / "journal.jsonl").touch()
+        self.journal = Journal(self._folder / "journal.jsonl")
         for path in (self._folder, *self._folder.iterdir()):
             path.chmod(0o777)  # Pods run as another user.
         kube.create(self._manifest(annotations or {}))
 
     def start(self, request_timeout, train=False, short_tasks=False):
         """Returns once every workload is under way, and the spare worker is free."""
-        self._wait(lambda: len(self.entries("replica started")) == 2 and len(self.endpoints()) == 3)
-        self.cluster = self.kube.list("rayclusters")[0]["metadata"]["name"]
+        entries = self.journal.entries
+        self._wait(lambda: len(entries("replica started")) == 2 and len(self.endpoints()) == 3)
+        self.cluster = eventually(
+            lambda: self.kube.get("rayservices", _NAME)["status"]["activeServiceStatus"]["rayClusterName"]
+        )
         self.pods = self.kube.pods(self.cluster)
         nodes = {pod["spec"]["nodeName"]: name for name, pod in self.pods.items()}
         assert nodes.keys() == {HEAD_NODE, EXPOSED_NODE, SPARE_NODE}, nodes
         self.exposed = nodes[EXPOSED_NODE]
 
         self._run_on_head("driver.py", *["--short-tasks"] * short_tasks)
-        self._wait(lambda: self.entries("spare occupied"))
+        self._wait(lambda: entries("spare occupied"))
         if train:
             packages = asyncio.run(ray.install_train(Cache(default_root()), DEFAULT_RAY))
             self._run_on_head("trainer.py", path=f"{_MOUNT}:{packages}")
         expected = [(event, {"case": case}) for event in ("task started", "actor answered") for case in CASES]
         expected += [("step trained", {})] * train + [("task finished", {})] * short_tasks
-        self._wait(lambda: all(self.entries(event, pod=self.exposed, **more) for event, more in expected))
+        self._wait(lambda: all(entries(event, pod=self.exposed, **more) for event, more in expected))
         (self._folder / "free-the-spare").touch()
         self._start_client(request_timeout)
-        self._wait(lambda: self.entries("spare freed") and len(self.entries("request answered")) >= 12)
+        self._wait(lambda: entries("spare freed") and len(entries("request answered")) >= 12)
         return self
-
-    def entries(self, event, since=0, **details):
-        """The journal's lines for one event, with these details."""
-        with self._journal.open("rb") as journal:
-            journal.seek(self._read)
-            whole_lines, newline, _ = journal.read().rpartition(b"\n")
-        self._read += len(whole_lines + newline)
-        self._entries += map(json.loads, whole_lines.splitlines())
-        wanted = ({"event": event} | details).items()
-        return [each for each in self._entries if each["at"] >= since and wanted <= each.items()]
 
     def endpoints(self):
         """The pods to which the serve Service sends requests."""

@@ -9,6 +9,7 @@ from journal import note
 
 async def request(host, timeout):
     sent = time.time()
+    note("request sent", sent=sent)
     try:
         async with asyncio.timeout(timeout):
             reader, writer = await asyncio.open_connection(host, 8000)
