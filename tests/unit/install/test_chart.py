@@ -79,7 +79,7 @@ def test_a_family_may_watch_exactly_what_its_kinds_watch(family):
         ),
         ({"singleNamespaceInstall": True}, ["--watch-namespace=trimtab-system", "--no-cluster-reads"]),
         ({"useKubernetesProxy": True}, ["--use-kubernetes-proxy"]),
-        ({"drainOnCordon": True}, ["--drain-on-cordon"]),
+        ({"drainOnCordon": True}, ["--flag=--drain-on-cordon"]),
     ],
 )
 def test_both_installs_are_alike(values, flags):

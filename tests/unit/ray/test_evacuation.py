@@ -199,6 +199,12 @@ def test_a_pool_of_20_moves_a_few_at_a_time_and_is_never_short(annotations, limi
     assert (len(pool.rest().new), len(pool.workers), pool.report) == (20, 20, None)
 
 
+def test_a_budget_above_the_groups_size_moves_no_more_than_that_size():
+    pool, victim = one_cordoned(group(replicas=1), {SHARE: "2"})
+    (successor,) = pool.start().rest().new
+    assert (pool.mark(successor).step(), pool.draining) == ([], [victim])
+
+
 def test_an_idle_pool_is_paced_too():
     pool = Pool(group(replicas=4)).mark()
     pool.jobs = pool.said(False)

@@ -30,7 +30,7 @@ def allowed_at_once(ctx: ClusterContext, group: WorkerGroup) -> int:
     """A budget of 0 refuses evictions so that we move the workers, and so it cannot be our own limit."""
     budget = DISRUPTION_BUDGET.read(ctx.subject)
     share = budget if budget and budget.amount else MAX_UNAVAILABLE.read(ctx.subject)
-    return share.of(group.replicas)
+    return min(share.of(group.replicas), group.replicas)
 
 
 def may_drain_first(ctx: ClusterContext) -> bool:

@@ -45,7 +45,10 @@ def predecessor_of(replica: Replica) -> str:
 
 
 def assign_roles(ctx: ClusterContext, group: WorkerGroup, replicas: Sequence[Replica]) -> Roles:
-    """Only replicas beyond the group's size are extra, so a successor fills any place that falls vacant."""
+    """Only replicas beyond the group's size are extra, so a successor fills any place that falls vacant.
+
+    There are never more extra ones than members. After a scale-down, the rest are scaled down too.
+    """
     extra = min(len(replicas) - group.replicas, group.replicas)
     if extra <= 0:
         return Roles(list(replicas), [], {})
