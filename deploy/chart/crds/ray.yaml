@@ -754,6 +754,9 @@ spec:
               desiredTPU:
                 x-kubernetes-int-or-string: true
                 description: The sum over all desired pods of requests, or else limits.
+              lastValidSpec:
+                type: string
+                description: Compressed. It is used while the spec is invalid.
             description: The cluster as it is.
           apiVersion:
             type: string
@@ -1502,6 +1505,9 @@ spec:
               desiredTPU:
                 x-kubernetes-int-or-string: true
                 description: The sum over all desired pods of requests, or else limits.
+              lastValidSpec:
+                type: string
+                description: Compressed. It is used while the spec is invalid.
             description: The cluster as it is.
           apiVersion:
             type: string
@@ -2552,6 +2558,9 @@ spec:
                     x-kubernetes-int-or-string: true
                     description: The sum over all desired pods of requests, or else
                       limits.
+                  lastValidSpec:
+                    type: string
+                    description: Compressed. It is used while the spec is invalid.
                 description: The cluster as it is.
               jobStatusCheckFailureStartTime:
                 type: string
@@ -3590,6 +3599,9 @@ spec:
                     x-kubernetes-int-or-string: true
                     description: The sum over all desired pods of requests, or else
                       limits.
+                  lastValidSpec:
+                    type: string
+                    description: Compressed. It is used while the spec is invalid.
                 description: The cluster as it is.
               jobStatusCheckFailureStartTime:
                 type: string
@@ -5382,6 +5394,9 @@ spec:
                         x-kubernetes-int-or-string: true
                         description: The sum over all desired pods of requests, or
                           else limits.
+                      lastValidSpec:
+                        type: string
+                        description: Compressed. It is used while the spec is invalid.
                     description: The cluster as it is.
                   applicationStatuses:
                     type: object
@@ -5589,6 +5604,9 @@ spec:
                         x-kubernetes-int-or-string: true
                         description: The sum over all desired pods of requests, or
                           else limits.
+                      lastValidSpec:
+                        type: string
+                        description: Compressed. It is used while the spec is invalid.
                     description: The cluster as it is.
                   applicationStatuses:
                     type: object
@@ -6535,6 +6553,9 @@ spec:
                         x-kubernetes-int-or-string: true
                         description: The sum over all desired pods of requests, or
                           else limits.
+                      lastValidSpec:
+                        type: string
+                        description: Compressed. It is used while the spec is invalid.
                     description: The cluster as it is.
                   applicationStatuses:
                     type: object
@@ -6742,6 +6763,9 @@ spec:
                         x-kubernetes-int-or-string: true
                         description: The sum over all desired pods of requests, or
                           else limits.
+                      lastValidSpec:
+                        type: string
+                        description: Compressed. It is used while the spec is invalid.
                     description: The cluster as it is.
                   applicationStatuses:
                     type: object

@@ -12,7 +12,7 @@ from trimtab.ray.job.spec import ENDED_IN_RAY, Phase
 # Each type of condition that is worth a warning, and the status at which it is.
 _WARNINGS = {
     **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused", "InvalidAnnotation"), "True"),
-    **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained"), "False"),
+    **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained", "LastValidSpecReady"), "False"),
     "GpuUnhealthy": "True",
     "WorkersDraining": "True",
 }
@@ -67,7 +67,8 @@ def _implied_readiness(job: RayJobStatus) -> CauseInfo | None:
     reachable = job.job_status_check_failure_start_time is None
     runs = phase == Phase.RUNNING and job.job_status in ("RUNNING", *ENDED_IN_RAY) and reachable
     cluster = job.ray_cluster_status
-    if runs and job.job_status == "RUNNING" and not cluster.holds(READY) and (cause := cluster.cause()):
+    cause = None if cluster.holds(cluster.readiness) else cluster.cause(cluster.readiness)
+    if runs and job.job_status == "RUNNING" and cause:
         return _info(cause, False)
     return _info(parse_legacy_message(job.reason or phase, job.message), runs or phase == Phase.COMPLETE)
 

@@ -112,6 +112,7 @@ def _remove_conditions(
     # This edits the JSON, not a typed status, so that what upstream wrote stays exactly as it is.
     status = subject.stored_status()
     status.pop("causes", None)
+    status.pop("lastValidSpec", None)
     if conditions := status.get("conditions"):
         status["conditions"] = [each for each in conditions if upstream_knows(resource.kind, each["type"])]
     return write_status(resource, subject, status, "our conditions go")

@@ -4,6 +4,7 @@ Jobs and services reach `ray.cluster` through this module.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,7 +24,7 @@ from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
 from trimtab.ray.cluster import access, takeover
 from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
-from trimtab.ray.cluster.validation import read_valid
+from trimtab.ray.cluster.validation import last_valid, read_valid
 from trimtab.ray.dashboard import serve
 from trimtab.ray.dashboard.client import Dashboard
 from trimtab.ray.settings import Settings
@@ -143,11 +144,14 @@ class ClusterView:
 
     @property
     def status_for_parent(self) -> RayClusterStatus:
-        return structs.replace(self.status, causes={})
+        return structs.replace(self.status, causes={}, last_valid_spec="")
 
     @cached_property
     def parsed(self) -> Cluster | None:
-        """Its spec as its own planner reads it. None if that cannot be read, which its status then says."""
+        """The spec that its own planner goes by. None if that cannot be read, which its status then says."""
+        if self.view.has_unseen_spec or self.status.reason_of(READY) == Reason.INVALID_SPEC:
+            with suppress(InvalidSpec):
+                return last_valid.read_or_restore(self.view, self.settings)
         try:
             return Cluster.read(self.view, self.settings)
         except InvalidSpec:
@@ -171,9 +175,9 @@ class ClusterView:
 
     @cached_property
     def why_not_ready(self) -> Cause | None:
-        if self.status.holds(READY):
+        if self.status.holds(self.status.readiness):
             return None
-        if (cause := self.status.cause()) is None:
+        if (cause := self.status.cause(self.status.readiness)) is None:
             return Cause(Reason.PODS_STARTING, f"RayCluster {self.name} is being made.")
         # These two are progress to the cluster, but they end whatever runs on it.
         is_wait = cause.transient and cause.reason not in (Reason.RECREATING, Reason.DELETING)

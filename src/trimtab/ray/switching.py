@@ -18,12 +18,13 @@ from trimtab.ray.cluster.annotations import DRAIN
 from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.validation import last_valid
 from trimtab.ray.job.spec import Phase, phase_of
 from trimtab.ray.service.context import STATE
 from trimtab.ray.service.roles import Roles
 from trimtab.ray.settings import Settings
 
-OUR_RECORDS = (STATE.key, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, HASH)
+OUR_RECORDS = (STATE.key, takeover.SPEC_AT_TAKE_OVER, takeover.CONSENT.key, last_valid.RECORD, HASH)
 
 _KUBERAYS_CONDITIONS = {
     "RayCluster": (

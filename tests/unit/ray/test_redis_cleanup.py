@@ -150,8 +150,9 @@ def test_a_terminating_namespace_ends_it_at_once():
         ({"headGroupSpec": {"rayStartParams": {"labels": "refused"}}}, True),
     ],
 )
-def test_a_spec_that_went_bad_is_cleaned_up_if_it_can_be(edit, cleans):
+def test_a_bad_spec_with_no_valid_one_on_record_is_cleaned_up_if_it_can_be(edit, cleans):
     harness = being_deleted()
+    del harness.cluster["status"]["lastValidSpec"]
     harness.pods.clear()
     harness.cluster = merged(harness.cluster, {"spec": edit})
     assert (bool(created(harness.plan(), "Job")), release(harness) is None) == (cleans, cleans)

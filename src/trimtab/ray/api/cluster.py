@@ -8,7 +8,7 @@ from msgspec import field
 
 from trimtab.model import Custom, Json, Part, Resource
 from trimtab.model.schema import TOLERATES_NULL, Column, defaulting, definition, doc, immutable
-from trimtab.planning import READY, Status
+from trimtab.planning import READY, Reason, Status
 from trimtab.ray.api.options import (
     AuthOptions,
     AutoscalerOptions,
@@ -24,6 +24,8 @@ RAY_CLUSTER = Resource("ray.io/v1", "RayCluster", "rayclusters", Custom)
 OUR_MANAGER = "ray.io/kuberay-operator"
 MAX_INT32 = 2**31 - 1
 PROVISIONED = "RayClusterProvisioned"
+LAST_VALID_SPEC_READY = "LastValidSpecReady"
+"""What Ready would say, while an invalid spec keeps that false."""
 
 # KubeRay's CRDs fill these in, and its hash covers them. Without them, applying an unchanged manifest again
 # would make a KubeRay that runs under our CRDs replace pods.
@@ -135,10 +137,17 @@ class RayClusterStatus(Status, frozen=True):
     desired_memory: Total = 0
     desired_gpu: Total = field(default=0, name="desiredGPU")
     desired_tpu: Total = field(default=0, name="desiredTPU")
+    last_valid_spec: Annotated[str, doc("Compressed. It is used while the spec is invalid.")] = ""
+
+    @property
+    def readiness(self) -> str:
+        """The type of the condition that says whether the pods do their job."""
+        healed = self.reason_of(READY) == Reason.INVALID_SPEC and self.condition(LAST_VALID_SPEC_READY)
+        return LAST_VALID_SPEC_READY if healed else READY
 
     def urgent_fields(self) -> object:
         """Clients wait for the state and for Ready, and the next head's name depends on this head's."""
-        return self.head.pod_name, self.state, self.observed_generation, self.holds(READY)
+        return self.head.pod_name, self.state, self.observed_generation, self.holds(self.readiness)
 
 
 class RayCluster(Part, frozen=True):

@@ -16,7 +16,7 @@ from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, node_f
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
-from trimtab.ray.cluster.validation import contradictions, read_valid
+from trimtab.ray.cluster.validation import contradictions, last_valid
 from trimtab.ray.cluster.workers import drain_job, evacuation, groups
 from trimtab.ray.settings import Settings
 
@@ -29,9 +29,11 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     if subject.terminating:
         return plan_teardown(observed, settings)
     try:
-        cluster = read_valid(subject, settings)
+        cluster = last_valid.read_or_restore(subject, settings)
     except InvalidSpec as error:
         return _plan_invalid(observed, error)
+    if cluster.invalid_edit:
+        observed = replace(observed, subject=cluster.subject)
 
     generation = one_head.Lineage.of(subject).generation
     ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=generation)
@@ -55,24 +57,31 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     diagnosis.add_causes(ctx)
     evacuation.report(ctx)
 
-    wanted = status.for_cluster(ctx, phase)
+    wanted = status.for_cluster(ctx, phase, last_valid.keep(ctx))
     if phase is SuspensionPhase.SUSPENDING and not cluster.status.holds(suspension.SUSPENDING):
         # The status is the record that a suspension has begun, so it is stored before any pod is removed.
         ctx.intent += write(RAY_CLUSTER, subject, wanted)
         ctx.succession.clear()
     just_begun = cluster.status == RayClusterStatus() and wanted.reason_of(READY) == Reason.PODS_STARTING
-    return ctx.plan(ctx.stages, wanted, provisional=just_begun)
+    ready, before = wanted.condition(READY), cluster.status.condition(READY)
+    is_news = ready is not None and (before is None or before.message != ready.message)
+    warning = _warning(cluster.invalid_edit) if cluster.invalid_edit and is_news else None
+    return ctx.plan(ctx.stages, wanted, urgent=bool(warning), warning=warning, provisional=just_begun)
 
 
 def _plan_invalid(observed: Observed, error: InvalidSpec) -> Plan:
+    """For a cluster that has no last valid spec to be healed from."""
     advice = "Correct the spec; until then its pods are left alone."
-    cause = Cause(Reason.INVALID_SPEC, f"{error}.", advice, field=error.problems[0].field)
-    warning = replace(cause, reason=Reason.INVALID_RAY_CLUSTER_SPEC, advice="")
-    wanted = status.with_cause(observed, cause)
-    return Context(observed=observed).plan(status=wanted, urgent=True, warning=warning)
+    wanted = status.with_cause(observed, replace(_warning(error), reason=Reason.INVALID_SPEC, advice=advice))
+    return Context(observed=observed).plan(status=wanted, urgent=True, warning=_warning(error))
+
+
+def _warning(error: InvalidSpec) -> Cause:
+    return Cause(Reason.INVALID_RAY_CLUSTER_SPEC, f"{error}.", field=error.problems[0].field)
 
 
 def _plan_pods(ctx: ClusterContext) -> None:
+    last_valid.spare_unknown_groups(ctx)
     one_head.keep_one_head(ctx)
     if updates.recreate(ctx):
         return

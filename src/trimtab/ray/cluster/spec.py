@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 
 from trimtab.health.loss import NODE_LOSS_GRACE
-from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, quantity
+from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, fingerprint, quantity
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
 from trimtab.model.validation import convert, without_nulls
 from trimtab.planning import status
@@ -105,13 +105,17 @@ class Cluster:
     """Covers every edit that `upgradeStrategy: Recreate` acts on."""
     status: RayClusterStatus = field(default_factory=RayClusterStatus)
     """As stored before this pass."""
+    lasting_digest: str = ""
+    """Of the spec's `lasting_part`."""
+    invalid_edit: InvalidSpec | None = None
+    """What is wrong with the object's present spec. If it is set, all the rest is from the last valid one."""
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":
         """Parses the spec. Raises InvalidSpec if it has the wrong shape; `validation` checks the rest."""
         switches = tuple(each.key for each in _SWITCHES if each.read(subject))
         parsed = _parse(bytes(subject.spec), switches)
-        return cls(subject, settings, *parsed, status.read(subject, RayClusterStatus))
+        return cls(subject, settings, *parsed[:-1], status.read(subject, RayClusterStatus), parsed[-1])
 
     @property
     def name(self) -> str:
@@ -153,8 +157,11 @@ class Cluster:
 
     @property
     def keeps_surplus(self) -> bool:
-        """Whether live workers beyond `replicas` stay. Only Ray knows which are idle, and it names them."""
-        return self.autoscaled and not self.settings.scale_down_autoscaled
+        """Whether live workers beyond `replicas` stay.
+
+        Under autoscaling only Ray knows which are idle, and it names them. A last valid size may be too old.
+        """
+        return bool(self.invalid_edit) or (self.autoscaled and not self.settings.scale_down_autoscaled)
 
     @property
     def asks_to_recreate(self) -> bool:
@@ -184,10 +191,21 @@ class Cluster:
         return overwrites or starts_ray or OVERWRITE_COMMAND.read(self.subject)
 
 
+def lasting_part(written: Json) -> Json:
+    """What healing needs of a spec, without the fields that the autoscaler and Kueue keep editing."""
+    changing = ("scaleStrategy", "replicas") if written.get("enableInTreeAutoscaling") else ("scaleStrategy",)
+    groups = [_without(group, changing) for group in written.get("workerGroupSpecs", ())]
+    return _without(written, ("suspend", "upgradeStrategy")) | {"workerGroupSpecs": groups}
+
+
+def _without(fields: Json, names: tuple[str, ...]) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
 @lru_cache(maxsize=256)
 def _parse(
     raw: bytes, switches: tuple[str, ...]
-) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate, str]:
+) -> tuple[RayClusterSpec, Group, tuple[WorkerGroup, ...], ServiceTemplate, str, str]:
     written = without_nulls(msgspec.json.decode(raw))
     spec = convert(written, RayClusterSpec, "spec")
     if len(spec.worker_group_specs) > MAX_GROUPS:
@@ -200,7 +218,14 @@ def _parse(
         path = f"spec.workerGroupSpecs[{index}]"
         stamp = fingerprints.of_workers(written, written["workerGroupSpecs"][index], switches)
         workers.append(WorkerGroup(group.group_name, path, group, _template(group, path), stamp))
-    return spec, head, tuple(workers), service, fingerprints.of_cluster(written)
+    return (
+        spec,
+        head,
+        tuple(workers),
+        service,
+        fingerprints.of_cluster(written),
+        fingerprint(lasting_part(written)),
+    )
 
 
 def _template(group: GroupSpec, path: str) -> Template:

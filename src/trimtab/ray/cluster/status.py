@@ -1,20 +1,24 @@
 """Builds a RayCluster's status. Its fields keep KubeRay's meanings, and ours are added as conditions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
-from trimtab.model import SERVICE, Pod, Service, as_datetime, quantity, seconds
+from msgspec import structs
+
+from trimtab.model import SERVICE, InvalidSpec, Pod, Service, as_datetime, quantity, seconds
 from trimtab.planning import READY, Cause, Condition, Observed, Reason, Status
 from trimtab.planning.dependents import find
 from trimtab.planning.observed import PAUSE
 from trimtab.planning.status import build, not_ready
-from trimtab.ray.api.cluster import MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
+from trimtab.ray.api.cluster import LAST_VALID_SPEC_READY, MAX_INT32, PROVISIONED, HeadInfo, RayClusterStatus
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.one_head import recorded_head
 from trimtab.ray.cluster.pods import command, dead_pods
 from trimtab.ray.cluster.spec import total_resources
 from trimtab.ray.cluster.suspension import SUSPENDED, SUSPENDING, SuspensionPhase
+from trimtab.ray.cluster.updates import UP_TO_DATE
 
 HEAD_READY = "HeadPodReady"
 
@@ -32,7 +36,7 @@ class _WithoutCounts(Status, frozen=True):
     last_update_time: datetime | None = None
 
 
-def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus:
+def for_cluster(ctx: ClusterContext, phase: SuspensionPhase, last_valid_spec: str = "") -> RayClusterStatus:
     cluster, stored, suspended = ctx.cluster, ctx.cluster.status, phase is SuspensionPhase.SUSPENDED
     active = [group for group in cluster.workers if not group.spec.suspend]
     desired = min(sum(group.pod_count for group in active), MAX_INT32)
@@ -58,6 +62,7 @@ def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus
         desired_memory=quantity.render(totals["memory"]),
         desired_gpu=quantity.render(gpus),
         desired_tpu=quantity.render(totals[command.TPU]),
+        last_valid_spec=last_valid_spec,
     )
     conditions = [
         _ready(ctx),
@@ -68,12 +73,31 @@ def for_cluster(ctx: ClusterContext, phase: SuspensionPhase) -> RayClusterStatus
         *_replica_failure(ctx.observed),
         *ctx.conditions,
     ]
+    if cluster.invalid_edit:
+        conditions = _despite(cluster.invalid_edit, *conditions)
     return build(ctx.observed, status, conditions)
+
+
+def _despite(error: InvalidSpec, ready: Condition, *others: Condition) -> list[Condition]:
+    """The conditions of a cluster that is healed from its last valid spec. Ready names the mistake."""
+    summary = f"{error}. The last valid spec is in use."
+    advice = "Correct the spec; until then the cluster is healed, but your edit is not applied."
+    cause = Cause(Reason.INVALID_SPEC, summary, advice, field=error.problems[0].field)
+    return [
+        Condition.because(READY, False, cause),
+        replace(ready, type=LAST_VALID_SPEC_READY),
+        Condition(UP_TO_DATE, None, Reason.INVALID_SPEC, "Pods cannot be compared with an invalid spec."),
+        *(each for each in others if each.type != UP_TO_DATE),
+    ]
 
 
 def with_cause(observed: Observed, cause: Cause) -> Status:
     """The stored status, with only Ready changed. For when there is no spec to derive the rest from."""
-    return not_ready(observed, cause, type=_WithoutCounts)
+    status = not_ready(observed, cause, type=_WithoutCounts)
+    # Nothing keeps that condition true any more, and jobs and services would go by it.
+    conditions = tuple(each for each in status.conditions if each.type != LAST_VALID_SPEC_READY)
+    causes = {type: each for type, each in status.causes.items() if type != LAST_VALID_SPEC_READY}
+    return structs.replace(status, conditions=conditions, causes=causes)
 
 
 def _ready(ctx: ClusterContext) -> Condition:
@@ -88,7 +112,7 @@ def _ready(ctx: ClusterContext) -> Condition:
 
 def _earlier_deaths(ctx: ClusterContext) -> Iterator[Cause]:
     """The causes of recent deaths. While a dead pod's replacement starts, that death is still the reason."""
-    stored = ctx.cluster.status.condition(READY)
+    stored = ctx.cluster.status.condition(ctx.cluster.status.readiness)
     since = seconds(stored.last_transition_time) if stored else 0
     for group in ctx.cluster.groups:
         deaths = dead_pods.early_deaths(ctx, group)

@@ -1,15 +1,18 @@
 """Plans for a cluster that is being deleted: the garbage collector must be able to finish with its pods."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from trimtab.health.loss import NodeJudge
-from trimtab.model import POD, Pod, timestamp
+from trimtab.model import POD, InvalidSpec, Pod, timestamp
 from trimtab.planning import Cause, Context, Observed, Reason
 from trimtab.planning.plan import Delete, Patch, Plan, Stage, release_owner
 from trimtab.ray import labels
 from trimtab.ray.cluster import status
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, retire_head
 from trimtab.ray.cluster.fault_tolerance import fence, redis_cleanup
+from trimtab.ray.cluster.validation import last_valid
 from trimtab.ray.settings import Settings
 
 _DELETING = "The cluster is being deleted."
@@ -25,7 +28,9 @@ def plan_teardown(observed: Observed, settings: Settings) -> Plan:
         return ctx.plan([releases], deleting)
 
     writers = [pod for pod in pods if _is_head(pod) and fence.may_write(pod) and not judge.is_suspect(pod)]
-    progress = redis_cleanup.progress(observed, settings, writers)
+    with suppress(InvalidSpec):  # Redis is where the last valid spec says.
+        subject = last_valid.read_or_restore(subject, settings).subject
+    progress = redis_cleanup.progress(replace(observed, subject=subject), settings, writers)
     if isinstance(progress, redis_cleanup.Finished):
         # Side by side, so that no other write's failure can keep the finalizer.
         return ctx.plan([[*releases, redis_cleanup.remove_finalizer(subject, progress.outcome)]], deleting)

@@ -9,7 +9,7 @@ import msgspec
 
 from trimtab.health.loss import NodeJudge
 from trimtab.model import POD, InvalidSpec, Key, Pod, Resource, View, seconds
-from trimtab.planning import READY, Cause, Context, Reason
+from trimtab.planning import Cause, Context, Reason
 from trimtab.planning.plan import Recheck
 from trimtab.planning.requests import HttpSend, Outcome, Result
 from trimtab.ray import embedded
@@ -108,7 +108,7 @@ class JobContext(Context):
             name = job.status.ray_cluster_name
             return Loss(f"RayCluster {name} was deleted", [] if cluster else self._absent(RAY_CLUSTER, name))
         if record is None:
-            no_more_heads = cluster.status.reason_of(READY) == Reason.HEAD_RESTART_DISABLED
+            no_more_heads = cluster.status.reason_of(cluster.status.readiness) == Reason.HEAD_RESTART_DISABLED
             return Loss("it ended before the job was submitted") if no_more_heads else None
         # With fault tolerance, the next head takes over the session, and knows what became of the job.
         survives = cluster.parsed is not None and cluster.parsed.fault_tolerant

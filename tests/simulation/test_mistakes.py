@@ -1,0 +1,77 @@
+"""A mistake in a cluster's manifest stops no healing, also across restarts and under KubeRay's CRD."""
+
+import pytest
+
+from tests.simulation import steps
+from tests.simulation.ending import shortfall
+from tests.simulation.manifests import NAME, NAMESPACE, is_head
+from tests.simulation.model.loop import now
+from tests.simulation.model.storage import condition, is_ready, uid_of
+from tests.simulation.referee import Referee
+from tests.simulation.stories import ready_cluster, requests, story
+from tests.simulation.world import Setup, running
+
+
+def warnings(world):
+    reasons = (each["reason"] for each in world.storage.all("events") if each["type"] == "Warning")
+    return [each for each in reasons if each.startswith("Invalid")]
+
+
+async def rests(world):
+    since = now()
+    await world.wait(300)
+    return requests(world, "PATCH", "rayclusters", since) == []
+
+
+@pytest.mark.parametrize("dropped", [[], ["causes", "lastValidSpec"]], ids=["our CRD", "KubeRay's CRD"])
+@story
+async def test_an_invalid_edit_while_no_operator_runs_stops_no_healing(dropped):
+    async with running(Setup(), referee=Referee) as world:
+        world.server.pruned = {"rayclusters": dropped}
+        world.create_cluster()
+        await world.wait(30)
+        own_writes = [each for each in requests(world, "PATCH", "rayclusters") if not each.route.subresource]
+        assert len(own_writes) == (1 if dropped else 0)
+
+        world.restart(world.processes[0], 20)
+        world.server.patch("rayclusters", NAMESPACE, NAME, {"spec": {"rayVersion": ["2.55.0"]}})
+        before = set(map(uid_of, world.live_pods()))
+        await world.wait(60)
+        assert set(map(uid_of, world.live_pods())) == before
+
+        for fault in (steps.cut_cable(1), steps.fail_pod(2), steps.delete_head(False)):
+            fault.take(world)
+            await world.wait(150)
+            pods = world.live_pods()
+            assert (len(pods), sum(map(is_head, pods)), all(map(is_ready, pods))) == (3, 1, True)
+            assert set(map(uid_of, pods)) != before
+            before = set(map(uid_of, pods))
+        assert condition(world.cluster, "Ready")["reason"] == "InvalidSpec"
+        assert condition(world.cluster, "LastValidSpecReady")["status"] == "True"
+        assert (await rests(world), warnings(world)) == (True, ["InvalidRayClusterSpec"])
+
+        world.server.patch("rayclusters", NAMESPACE, NAME, {"spec": {"rayVersion": "2.55.0"}})
+        await world.wait(10)
+        assert (shortfall(world), set(map(uid_of, world.live_pods()))) == (None, before)
+
+
+@pytest.mark.parametrize("dropped", [[], ["causes"]])
+@story
+async def test_a_mistaken_annotation_gives_one_warning_and_stops_no_healing(dropped):
+    def annotate(text):
+        marks = {"trimtab/drain-timeout": text}
+        world.server.patch("rayclusters", NAMESPACE, NAME, {"metadata": {"annotations": marks}})
+
+    async with ready_cluster(Setup()) as world:
+        world.server.pruned = {"rayclusters": dropped}
+        annotate("5min")
+        await world.wait(10)
+        world.restart(world.processes[0], 1)
+        steps.delete_head(False).take(world)
+        await world.wait(120)
+        assert (shortfall(world), condition(world.cluster, "InvalidAnnotation")["status"]) == (None, "True")
+        assert (await rests(world), warnings(world)) == (True, ["InvalidAnnotation"])
+
+        annotate("5m")
+        await world.wait(10)
+        assert not condition(world.cluster, "InvalidAnnotation")
