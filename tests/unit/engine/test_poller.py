@@ -20,15 +20,25 @@ SESSION = HttpGet(PodId.of(HEAD), 8265, "/session", bytes.decode, every=0.001)
 SUBMIT = HttpSend(PodId.of(HEAD), 8265, "/jobs", b"{}", "it is wanted", provided=(SESSION, "mine"))
 
 
-class Secrets:
-    """Each read finds a new token."""
+def given(name="secret", key="key"):
+    return {"env": [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": name, "key": key}}}]}
 
-    reads = 0
+
+class Secrets:
+    """Each read finds a new token. The pod, when it is read, has that container."""
+
+    def __init__(self, container=None, owners=(), pod_uid=HEAD.uid):
+        self.reads, self._owners = 0, owners
+        spec = {"containers": [given() if container is None else container]}
+        self._pod = {"metadata": {"name": HEAD.name, "uid": pod_uid}, "spec": spec}
 
     async def send(self, request):
+        if "/pods/" in request.path:
+            return Reply(200, msgspec.json.encode(self._pod))
         self.reads += 1
         token = base64.b64encode(f"token-{self.reads}\n".encode()).decode()
-        return Reply(200, msgspec.json.encode({"data": {"key": token}}))
+        metadata = {"name": "secret", "ownerReferences": self._owners}
+        return Reply(200, msgspec.json.encode({"metadata": metadata, "data": {"key": token}}))
 
 
 class Dialer:
@@ -42,7 +52,7 @@ class Dialer:
         return reply
 
 
-def poll(ask, replies, results=1, found=HEAD):
+def poll(ask, replies, results=1, found=HEAD, server=None):
     """The calls that were made for that many answers, and the last answer."""
     dialer, seen = Dialer(replies), []
 
@@ -54,7 +64,9 @@ def poll(ask, replies, results=1, found=HEAD):
     async def scenario():
         nonlocal poller
         async with asyncio.TaskGroup() as tasks:
-            poller = Poller(Api(Secrets()), dialer, lambda *_: found, lambda: len(seen) + 1, tasks, note)
+            poller = Poller(
+                Api(server or Secrets()), dialer, lambda *_: found, lambda: len(seen) + 1, tasks, note
+            )
             poller.follow(HEAD, [ask])
 
     poller = None
@@ -92,6 +104,32 @@ def test_a_token_is_read_again_only_when_it_is_refused(status, last):
     ask = replace(SESSION, token=SecretKey("secret", "key"))
     calls, _ = poll(ask, [b"", BadReply("no", status), b""], results=3)
     assert [call.headers["Authorization"] for call in calls] == [f"Bearer token-{n}" for n in (1, 1, last)]
+
+
+def owned_by(uid):
+    return [{"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "demo", "uid": uid, "controller": True}]
+
+
+@pytest.mark.parametrize(
+    ("server", "shown"),
+    [
+        ({"container": given()}, True),
+        (
+            {"container": {"envFrom": [{"configMapRef": {"name": "a"}}, {"secretRef": {"name": "secret"}}]}},
+            True,
+        ),
+        ({"container": {}, "owners": owned_by("ours")}, True),
+        ({"container": {}, "owners": owned_by("another")}, False),
+        ({"container": given(name="another")}, False),
+        ({"container": given(key="another")}, False),
+        ({"container": given(), "pod_uid": "a later pod"}, False),
+    ],
+)
+def test_a_pod_is_shown_only_a_token_that_it_has_or_that_was_generated_for_its_cluster(server, shown):
+    head = pod(status={"podIP": "10.0.0.1"}, meta={"ownerReferences": owned_by("ours")})
+    ask = replace(SESSION, token=SecretKey("secret", "key"))
+    (call,), _ = poll(ask, [b""], found=head, server=Secrets(**server))
+    assert call.headers == ({"Authorization": "Bearer token-1"} if shown else {})
 
 
 def test_a_failure_dates_from_the_first_of_its_run():

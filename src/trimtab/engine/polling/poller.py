@@ -9,10 +9,11 @@ import structlog
 
 from trimtab.engine.polling.api_reads import read_log, read_node_leases, read_warnings
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
-from trimtab.kube import Api, ApiRequest, KubeError, decode
-from trimtab.model import SECRET, Key, Part, Pod, View, backoff
+from trimtab.engine.polling.tokens import read_token
+from trimtab.kube import Api, KubeError
+from trimtab.model import Key, Pod, View, backoff
 from trimtab.planning import requests
-from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result, Results, Token
+from trimtab.planning.requests import HttpGet, HttpSend, Outcome, PodId, Request, Result, Results
 
 MAX_API_READS = 16
 MAX_DIALS = 256
@@ -25,17 +26,13 @@ PodFinder = Callable[[View, PodId], Pod | None]
 log = structlog.get_logger()
 
 
-class _SecretData(Part, frozen=True):
-    data: dict[str, bytes] = {}
-
-
 @dataclass(slots=True)
 class _Poll:
     request: Request
     result: Result | None = None
     task: asyncio.Task[None] | None = None
-    bearer: str = ""
-    """The token. It is kept until the pod refuses it, so that each poll does not read the Secret again."""
+    token: str | None = None
+    """It is kept until the pod refuses it, so that each poll does not read the Secret again."""
 
 
 class Poller:
@@ -102,7 +99,7 @@ class Poller:
                 return Result(outcome, at, error=str(error), unheard_since=at)
             except BadReply as error:
                 if error.status in (401, 403):
-                    poll.bearer = ""
+                    poll.token = None
                 return Result(
                     Outcome.FAILED, at, error=str(error), http_status=error.status, complaint=error.complaint
                 )
@@ -151,17 +148,9 @@ class Poller:
     async def _credentials(self, pod: Pod, request: HttpGet | HttpSend, poll: _Poll) -> dict[str, str]:
         if request.token is None:
             return {}
-        poll.bearer = poll.bearer or f"Bearer {await self._token(pod, request.token)}"
-        return {request.token_header: poll.bearer}
-
-    async def _token(self, pod: Pod, token: Token) -> str:
-        if isinstance(token, requests.PlainToken):
-            return token.value.strip()
-        try:
-            reply = await self._api.send(ApiRequest("GET", SECRET.path(pod.metadata.namespace, token.name)))
-            return decode(reply, _SecretData).data[token.key].decode().strip()
-        except (KubeError, KeyError, UnicodeDecodeError) as error:
-            raise NotSent(f"cannot read key {token.key} of Secret {token.name}") from error
+        if poll.token is None:
+            poll.token = await read_token(self._api, pod, request.token)
+        return {request.token_header: f"Bearer {poll.token}"} if poll.token else {}
 
 
 def _is_quiet(request: Request) -> bool:
