@@ -36,6 +36,9 @@ class Liveness(Enum):
     DEAD = auto()
     PENDING = auto()
     UNOBTAINABLE = auto()
+    """We cannot show that we would reach it if it were alive."""
+    UNCONFIRMED = auto()
+    """We cannot reach it, but its peers may, and they do not tell us."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,12 @@ class NodeJudge:
         name = pod.spec.node_name
         node = (self._nodes or {}).get(name)
         recheck = Recheck(NODE, Key("", name), node)
+        if node is None and liveness in (Liveness.ALIVE, Liveness.PENDING):
+            # Deleting a Node stops no container, and its kubelet may register it again.
+            summary = f"Pod {pod.name} is on node {name}, which was deleted. {_LIVENESS_DETAILS[liveness]}"
+            advice = "Restart its kubelet, or Kubernetes deletes the pod within a minute."
+            cause = Cause(Reason.NODE_UNREACHABLE, summary, advice, pod=pod.name, node=name)
+            return NodeVerdict(False, cause, recheck)
         if node is None or node.out_of_service:
             state = "no longer exists" if node is None else "is out of service"
             summary = f"Pod {pod.name} was on node {name}, which {state}."
@@ -125,6 +134,7 @@ _LIVENESS_DETAILS = {
     Liveness.ALIVE: "By the latest word it is still alive, and it is kept while that lasts.",
     Liveness.PENDING: "It is kept while we find out whether it is alive.",
     Liveness.UNOBTAINABLE: "The operator cannot reach any pod to ask, so it is kept until its eviction.",
+    Liveness.UNCONFIRMED: "The head's list of nodes does not show it dead, so it is kept until its eviction.",
 }
 
 

@@ -149,6 +149,10 @@ class Result:
     """The status code of a reply that was not a 2xx."""
     complaint: str = ""
     """The body of a 400, as the pod sent it."""
+    reached_since: float = 0
+    """When the present run of outcomes other than UNREACHABLE and NOT_SENT began."""
+    last_reached_at: float = 0
+    """When the latest request with such an outcome was sent. 0 if there has been none."""
 
     @property
     def ok(self) -> bool:

@@ -137,6 +137,16 @@ def test_a_failure_dates_from_the_first_of_its_run():
     assert answer.failing_since == 3
 
 
+def test_reaching_a_pod_dates_from_the_first_reply_after_a_silence():
+    _, answer = poll(SESSION, [b"", Silent("a"), BadReply("b", 500), b""], results=4)
+    assert answer.reached_since == 3
+
+
+def test_a_silence_remembers_the_last_reply():
+    _, answer = poll(SESSION, [b"", b"", Silent("a"), Silent("b")], results=4)
+    assert (answer.reached_since, answer.last_reached_at) == (0, 2)
+
+
 def test_a_long_run_of_404s_does_not_age_the_silence_that_follows():
     missing = Result(Outcome.FAILED, 300, http_status=404, failing_since=1)
     silent = poller._in_sequence(missing, Result(Outcome.UNREACHABLE, 301))

@@ -19,11 +19,18 @@ UNLISTED = Result(Outcome.ANSWERED, NOW, frozenset())
 LISTED = Result(Outcome.ANSWERED, NOW, frozenset(f"10.0.0.{n}" for n in range(20)))
 
 
-def cut_off(harness, *victims, seconds=30, probe=SILENT, node_list=UNLISTED, control=OK):
+def cut_off(harness, *victims, seconds=30, route=OK, **results):
+    """`route` is the result of whatever was asked while the pods were healthy."""
+    if not harness.results:
+        harness.results |= {each: route for each in harness.plan().requests if isinstance(each, HttpGet)}
     for victim in victims:
         harness.silence(victim, seconds)
+    return respond(harness, victims, **results)
+
+
+def respond(harness, victims, probe=SILENT, node_list=UNLISTED, control=OK):
     for request in harness.plan().requests:
-        if isinstance(request, HttpGet):
+        if isinstance(request, HttpGet) and request.every:
             own = probe if request.pod.key.name in victims else control
             harness.results[request] = node_list if request.path == dashboard.NODES_PATH else own
     return harness.plan()
@@ -54,6 +61,93 @@ def test_ray_is_asked_first(probe, node_list, control, lost):
     assert deleted(decided) == ([victim] if lost else [])
     assert len(created(decided)) == int(lost)
     assert harness.node_of(victim) in condition(decided)["message"]
+
+
+def listing(*addresses):
+    return Result(Outcome.ANSWERED, NOW, frozenset(addresses))
+
+
+UNAUTHORIZED = Result(Outcome.FAILED, NOW, http_status=401, failing_since=NOW - 10)
+NO_TOKEN = Result(Outcome.NOT_SENT, NOW, failing_since=NOW - 10)
+WITH_GRACE = {"trimtab/node-loss-grace": "15s"}
+
+
+@pytest.mark.parametrize(
+    ("node_list", "lost", "lost_with_grace"),
+    [
+        (UNAUTHORIZED, False, True),
+        (NO_TOKEN, False, True),
+        (Result(Outcome.FAILED, NOW, error="TimeoutError", failing_since=NOW), False, False),
+        (JUST_SILENT, False, False),
+        (listing("head.ib", "first.ib", "second.ib"), False, True),
+        (listing("head.ib", "second.ib"), True, True),
+    ],
+    ids=["refused", "no token", "one timeout", "one lost request", "listed by name", "given up by name"],
+)
+def test_a_worker_that_the_head_may_still_reach_is_kept(node_list, lost, lost_with_grace):
+    for annotations, expected in (({}, lost), (WITH_GRACE, lost_with_grace)):
+        harness = ClusterHarness(ray_cluster(annotations=annotations)).settle()
+        assert bool(deleted(cut_off(harness, harness.workers[0], node_list=node_list))) == expected
+
+
+@pytest.mark.parametrize(("node_list", "lost"), [(listing("10.9.9.9"), False), (UNLISTED, True)])
+def test_a_worker_that_started_after_its_kubelets_last_report_is_kept(node_list, lost):
+    harness = ClusterHarness().settle()
+    victim = harness.workers[0]
+    listed = (harness.pods[name]["status"]["podIP"] for name in (harness.head, harness.workers[1]))
+    harness.edit_pod(victim, {"status": {"phase": "Pending", "podIP": None, "containerStatuses": []}})
+    assert bool(deleted(cut_off(harness, victim, node_list=listing(*listed, *node_list.value)))) == lost
+
+
+@pytest.mark.parametrize(("reached_since", "lost"), [(NOW + 1, False), (NOW - 1, True)])
+def test_a_probe_from_before_our_own_network_came_back_proves_nothing(reached_since, lost):
+    harness = ClusterHarness().settle()
+    control = Result(Outcome.ANSWERED, NOW + 1, 7, reached_since=reached_since)
+    assert bool(deleted(cut_off(harness, harness.head, node_list=SILENT, control=control))) == lost
+
+
+@pytest.mark.parametrize(("outage", "lost"), [(59, False), (60, True)])
+def test_a_head_that_outlived_its_kubelet_gets_as_long_as_ray_would_give_it(outage, lost):
+    harness = ClusterHarness().settle()
+    probe = Result(Outcome.UNREACHABLE, NOW, unheard_since=NOW - outage + 2, last_reached_at=NOW - outage)
+    assert bool(deleted(cut_off(harness, harness.head, seconds=200, probe=probe, node_list=probe))) == lost
+
+
+def test_a_worker_is_compared_with_a_worker_since_a_firewall_may_admit_us_to_the_head_alone():
+    harness = ClusterHarness().settle()
+    harness.silence(harness.workers[0], 30)
+    assert deleted(respond(harness, harness.workers, node_list=REFUSED, control=REFUSED)) == []
+
+
+@pytest.mark.parametrize(("control", "lost"), [(SILENT, False), (REFUSED, True)])
+def test_a_head_is_compared_with_workers_that_are_no_longer_ready(control, lost):
+    harness = ClusterHarness().settle()
+    for worker in harness.workers:
+        harness.edit_pod(worker, {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
+    assert bool(deleted(cut_off(harness, harness.head, node_list=SILENT, control=control))) == lost
+
+
+@pytest.mark.parametrize(("annotations", "lost"), [({}, False), (WITH_GRACE, True)])
+def test_a_cluster_whose_nodes_all_fall_silent_may_still_be_working(annotations, lost):
+    harness = ClusterHarness(ray_cluster(groups=[group(replicas=1)], annotations=annotations)).settle()
+    assert bool(deleted(cut_off(harness, *harness.pods, node_list=SILENT))) == lost
+
+
+@pytest.mark.parametrize(("route", "lost"), [(OK, True), (SILENT, False), (None, False)])
+def test_a_cluster_on_one_node_is_given_up_only_if_we_had_reached_it(route, lost):
+    harness = ClusterHarness(ray_cluster(groups=[])).settle()
+    assert bool(deleted(cut_off(harness, harness.head, node_list=SILENT, route=route))) == lost
+
+
+@pytest.mark.parametrize(
+    ("probe", "node_list", "lost"),
+    [(OK, UNLISTED, False), (SILENT, LISTED, False), (None, None, False), (SILENT, UNAUTHORIZED, True)],
+)
+def test_a_pod_that_outlives_its_node_object_is_kept(probe, node_list, lost):
+    harness = ClusterHarness().settle()
+    victim = harness.workers[0]
+    del harness.nodes[harness.node_of(victim)]
+    assert bool(deleted(respond(harness, [victim], probe, node_list))) == lost
 
 
 def test_a_healthy_cluster_asks_nothing():
@@ -121,7 +215,7 @@ def test_deleted_and_out_of_service_nodes_are_proof_once_rechecked():
     harness.nodes[tainted] = node(tainted, taints=[{"key": "node.kubernetes.io/out-of-service"}])
     for name in gone:
         del harness.nodes[name]
-    decided = harness.plan()
+    decided = respond(harness, harness.workers)
     assert sorted(deleted(decided)) == sorted(harness.workers)
     assert {check.key.name for check in actions(decided)[:4] if isinstance(check, Recheck)} == {
         tainted,

@@ -164,7 +164,12 @@ def _address(pod: Pod) -> str:
 
 
 def _in_sequence(before: Result | None, result: Result) -> Result:
-    """Adds since when a request has been failing. A 404 is a clear reply, so it is counted apart."""
+    """Adds since when a request has got through, or failed. A 404 is a clear reply, so it counts apart."""
+    if result.outcome not in (Outcome.UNREACHABLE, Outcome.NOT_SENT):
+        since = (before and before.reached_since) or result.at
+        result = replace(result, reached_since=since, last_reached_at=result.at)
+    elif before:
+        result = replace(result, last_reached_at=before.last_reached_at)
     if result.ok:
         return result
     if before is None or (before.http_status == 404) != (result.http_status == 404):

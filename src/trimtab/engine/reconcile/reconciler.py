@@ -148,7 +148,11 @@ class Reconciler:
 
     def _decide(self, observed: Observed) -> Plan:
         plan = self._kind.plan(observed)
-        return replace(plan, stages=()) if observed.paused else plan
+        if not observed.paused:
+            return plan
+        # The poller sends whatever is among the requests, so a call that is listed there must go too.
+        reads = [each for each in plan.requests if not isinstance(each, HttpSend)]
+        return replace(plan, stages=(), requests=reads)
 
     def _observe(self, subject: Custom, state: RetryState, results: Results) -> Observed:
         now = self._clock()

@@ -12,7 +12,15 @@ from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus, is_ours
 from trimtab.ray.cluster import one_head, status, suspension, updates
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.features import FEATURES
-from trimtab.ray.cluster.pods import dead_pods, diagnosis, fast_failover, node_faults, placement, stamps
+from trimtab.ray.cluster.pods import (
+    dead_pods,
+    diagnosis,
+    fast_failover,
+    liveness,
+    node_faults,
+    placement,
+    stamps,
+)
 from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
@@ -38,6 +46,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     generation = one_head.Lineage.of(subject).generation
     ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=generation)
     take_inventory(ctx)
+    liveness.check_route(ctx)
     _plan_dependents(ctx)
     for feature in FEATURES:
         feature.prepare(ctx)
