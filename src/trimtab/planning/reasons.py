@@ -108,7 +108,7 @@ class Reason(StrEnum):
     RIVAL_OPERATOR = "RivalOperator", FAULT, "Something else keeps creating heads for this cluster."
     FOREIGN_HEAD = "ForeignHead", FAULT, "A pod has this cluster's head labels, but does not belong to it."
     HEAD_RESTART_DISABLED = "HeadRestartDisabled", FAULT, "The head is gone, and ray.io/disable-provisioned-head-restart forbids another."
-    HEAD_STOPPING = "HeadStopping", WAIT, "A fault-tolerant head must stop before its successor starts."
+    HEAD_STOPPING = "HeadStopping", WAIT, "A deleted head must stop before its successor starts: it is fault-tolerant, or has a long grace period."
     HEAD_NOT_FENCED = "HeadNotFenced", FAULT, "A lost fault-tolerant head may still be running, and cannot be shut out of its store."
     RAY_TOO_OLD = "RayTooOld", FAULT, "This version of Ray has no embedded store."
     STORAGE_BEING_DELETED = "StorageBeingDeleted", FAULT, "The PersistentVolumeClaim that holds the head's state is being deleted."

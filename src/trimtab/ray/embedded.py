@@ -21,7 +21,7 @@ from trimtab.planning.requests import HttpGet, PodId
 from trimtab.planning.status import read
 from trimtab.ray import labels, names
 from trimtab.ray.api.cluster import RAY_CLUSTER, RayClusterStatus
-from trimtab.ray.cluster import access, takeover
+from trimtab.ray.cluster import access, one_head, takeover
 from trimtab.ray.cluster.features import services
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster
 from trimtab.ray.cluster.validation import last_valid, read_valid
@@ -207,4 +207,5 @@ class ClusterView:
 
 
 def is_live_head(head: Pod) -> bool:
-    return labels.node_type(head) == labels.HEAD and not (head.terminating or head.ended)
+    is_over = head.ended or (head.terminating and not one_head.is_finishing(head))
+    return labels.node_type(head) == labels.HEAD and not is_over

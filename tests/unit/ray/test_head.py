@@ -75,6 +75,28 @@ def test_workers_of_a_replaced_head_go_unless_they_were_still_waiting():
     assert len(harness.workers) == 2
 
 
+@pytest.mark.parametrize(
+    "end",
+    [
+        lambda harness: setattr(harness, "now", NOW + 600),
+        lambda harness: harness.edit_pod(harness.head, {"status": {"containerStatuses": []}}),
+        lambda harness: harness.silence(harness.head, 30),
+    ],
+    ids=["its time is up", "Ray stops", "its node dies"],
+)
+def test_a_deleted_head_with_a_long_grace_period_keeps_its_workers_until_it_is_done(end):
+    harness = ClusterHarness().settle()
+    head, workers = harness.head, harness.workers
+    deletion = {"deletionTimestamp": timestamp(NOW + 600), "deletionGracePeriodSeconds": 600}
+    harness.edit_pod(head, {"metadata": deletion})
+    decided = harness.plan()
+    assert (actions(decided), decided.wake_at) == ([], NOW + 600)
+    assert condition(decided)["reason"] == "HeadStopping"
+    end(harness)
+    assert harness.settle().head != head
+    assert not set(workers) & set(harness.workers)
+
+
 @pytest.mark.parametrize("age", [5000, 1])
 def test_the_head_in_use_stays_and_the_surplus_leaves_the_service_before_it_goes(age):
     harness = ClusterHarness().settle()

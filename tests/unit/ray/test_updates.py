@@ -290,3 +290,11 @@ def test_a_roll_leaves_a_running_head_alone_and_replaces_one_that_cannot_start()
     assert (actions(harness.plan()), up_to_date(harness)["reason"]) == ([], "HeadOutdated")
     harness.edit_pod(harness.head, NO_IMAGE | {"metadata": {"creationTimestamp": timestamp(NOW)}})
     assert deleted(harness.plan()) == [harness.head]
+    assert harness.head in [check.key.name for check in actions(harness.plan(), Recheck)]
+
+
+def test_a_roll_keeps_a_broken_head_that_may_have_no_successor():
+    harness = edit(rolling(group()), head={"template": NEW})
+    harness.cluster["metadata"]["annotations"]["ray.io/disable-provisioned-head-restart"] = "true"
+    harness.edit_pod(harness.head, NO_IMAGE | {"metadata": {"creationTimestamp": timestamp(NOW)}})
+    assert deleted(harness.plan()) == []

@@ -6,7 +6,7 @@ A lost head is fenced in `fault_tolerance.fence`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.model import POD, Key, Pod, View, name_suffix, some
+from trimtab.model import POD, Key, Pod, View, name_suffix, seconds, some
 from trimtab.planning import Annotation, Cause, Reason
 from trimtab.planning.annotations import CHECKSUM_AT_END
 from trimtab.planning.plan import CountRepair, Recheck, annotate
@@ -20,6 +20,7 @@ from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.pods.stamps import generation_of
 
 SURPLUS_KEY, FREE_SURPLUS_REMOVALS = "surplus-heads", 2
+DEFAULT_GRACE_SECONDS = 30
 
 
 def _parse_lineage(text: str) -> tuple[int, str]:
@@ -72,11 +73,18 @@ def recorded_head(ctx: ClusterContext) -> str:
     return "" if name == Lineage.of(ctx.subject).previous else name
 
 
+def is_finishing(head: Pod) -> bool:
+    """Whether a deleted head still runs, and asked for more than the default time to finish its work."""
+    grace = head.metadata.deletion_grace_period_seconds or 0
+    return head.terminating and grace > DEFAULT_GRACE_SECONDS and is_running(head)
+
+
 def keep_one_head(ctx: ClusterContext) -> None:
     """Sets `ctx.head` to the head in use, and removes every other."""
     lineage, candidates = Lineage.of(ctx.subject), []
     for pod in ctx.inventory.heads:
-        if pod.terminating or labels.node_type(pod) == labels.RETIRED_HEAD or lineage.has_superseded(pod):
+        is_over = pod.terminating and not _may_finish(ctx, pod)
+        if is_over or labels.node_type(pod) == labels.RETIRED_HEAD or lineage.has_superseded(pod):
             ctx.remove(pod, "it has been replaced")
         else:
             candidates.append(pod)
@@ -87,6 +95,9 @@ def keep_one_head(ctx: ClusterContext) -> None:
     head = ctx.head
     if head is not None and ctx.inventory.is_alive(head):
         fence.track_predecessors(ctx, head)
+    elif head is not None and head.terminating:
+        summary = f"The head {head.name} is being deleted, and stays in use until Ray stops there."
+        ctx.causes.append(Cause(Reason.HEAD_STOPPING, summary, pod=head.name))
     elif head is not None and not fence.blocks_successor(ctx, head):
         dead_pods.remove_dead(ctx, ctx.cluster.head, [head])
         if head.uid in ctx.removed:
@@ -113,9 +124,13 @@ def record_finished_head(ctx: ClusterContext) -> bool:
     return False
 
 
+def forbids_successor(ctx: ClusterContext) -> bool:
+    return NO_HEAD_RESTART.read(ctx.subject) and ctx.cluster.status.holds(PROVISIONED)
+
+
 def make_head(ctx: ClusterContext) -> None:
     cluster, lineage = ctx.cluster, Lineage.of(ctx.subject)
-    if NO_HEAD_RESTART.read(cluster.subject) and cluster.status.holds(PROVISIONED):
+    if forbids_successor(ctx):
         summary = f"The head is gone, and the annotation {NO_HEAD_RESTART.key} forbids another."
         ctx.causes.append(Cause(Reason.HEAD_RESTART_DISABLED, summary, "Remove the annotation to get one."))
         return
@@ -124,6 +139,13 @@ def make_head(ctx: ClusterContext) -> None:
     create = build.create(cluster.head, build.named(manifest, lineage.head_name), why)
     # A stale view of the cluster would give the name of an earlier head, which is free again.
     ctx.new_head += [[ctx.cluster_recheck], [create]]
+
+
+def _may_finish(ctx: ClusterContext, head: Pod) -> bool:
+    """Whether a deleted head stays in use for now. Its successor would cost it its workers."""
+    if not is_finishing(head) or ctx.inventory.is_lost(head):
+        return False
+    return not ctx.due_or_wake(seconds(head.metadata.deletion_timestamp))
 
 
 def _preference(ctx: ClusterContext, pod: Pod) -> tuple[object, ...]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trimtab.model import Pod, Problem, some
+from trimtab.model import POD, Pod, Problem, some
 from trimtab.planning import Cause, Condition, Reason
+from trimtab.planning.plan import Recheck
 from trimtab.ray.cluster.annotations import ROLLING
 from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.one_head import forbids_successor
 from trimtab.ray.cluster.pods import stamps
 from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.spec import Cluster
@@ -43,8 +45,11 @@ def replace_broken_head(ctx: ClusterContext) -> None:
     head = ctx.head
     if head is None or not ROLLING.read(ctx.subject) or not stamps.is_outdated(head, ctx.cluster.head):
         return
+    if forbids_successor(ctx):
+        return  # Its container may yet start again, and nothing could take its place.
     if ctx.inventory.is_alive(head) and head.uid not in ctx.inventory.verdicts and not is_running(head):
         ctx.recheck(ctx.cluster_recheck)
+        ctx.recheck(Recheck(POD, head.key, head))  # It may have started since our cache saw it.
         ctx.remove(head, "its template changed, and it is not running")
         ctx.head = None
 

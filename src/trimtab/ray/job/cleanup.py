@@ -17,6 +17,7 @@ from trimtab.ray.job.spec import Job
 
 _SEVERITY = get_args(Policy).index
 _PATH = "spec.deletionStrategy"
+_ON_FAILURE = f"{_PATH}.onFailure"
 
 
 class Rule(NamedTuple):
@@ -26,6 +27,8 @@ class Rule(NamedTuple):
     """With neither status set, any end will do."""
 
     def applies_to(self, job: Job) -> bool:
+        if self.field == _ON_FAILURE and job.failed_for_silence:
+            return False  # As in KubeRay, where it waits for Ray to report the failure.
         wanted, status = self.condition, job.status
         in_that_phase = wanted.job_deployment_status in (None, status.job_deployment_status)
         return in_that_phase and wanted.job_status in (None, status.job_status)
@@ -45,7 +48,7 @@ def rules_of(job: Job) -> list[Rule]:
         rules.append(Rule(f"{_PATH}.onSuccess", success.policy, DeletionCondition("SUCCEEDED", None, ttl)))
     if (failure := strategy.on_failure) and failure.policy:
         # Not only Ray's FAILED: a job whose head was lost never gets that status, and would keep its cluster.
-        rules.append(Rule(f"{_PATH}.onFailure", failure.policy, DeletionCondition(None, "Failed", ttl)))
+        rules.append(Rule(_ON_FAILURE, failure.policy, DeletionCondition(None, "Failed", ttl)))
     return rules
 
 

@@ -14,6 +14,7 @@ from trimtab.planning.plan import Recheck
 from trimtab.planning.requests import HttpSend, Outcome, Result
 from trimtab.ray import embedded
 from trimtab.ray.api.cluster import RAY_CLUSTER
+from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.dashboard.client import Dashboard
 from trimtab.ray.dashboard.jobs import JobReport
 from trimtab.ray.embedded import ClusterView
@@ -124,10 +125,18 @@ class JobContext(Context):
         if head is None:
             return Loss(f"pod {record.head} is gone", self._absent(POD, record.head))
         if embedded.is_live_head(head):
-            return Loss(f"pod {record.head} has restarted Ray") if _restarts(head) > record.restarts else None
+            restarted = _restarts(head) > record.restarts and not self._may_be_same_ray(head, record)
+            return Loss(f"pod {record.head} has restarted Ray") if restarted else None
         if self.node_judge.is_suspect(head):
             return Loss(f"pod {record.head} was on node {head.spec.node_name}, which is unreachable")
         return Loss(f"pod {record.head} has ended" if head.ended else f"pod {record.head} was deleted")
+
+    def _may_be_same_ray(self, head: Pod, record: AttemptRecord) -> bool:
+        """A restart can reach our cache late, after the attempt was bound to the Ray that it started."""
+        if self.job.phase is not Phase.RUNNING or not is_running(head):
+            return False
+        refused = self.session_result and self.session_result.outcome is Outcome.CONNECTION_REFUSED
+        return not refused and self.session in (None, record.session)
 
     def _absent(self, resource: Resource[View], name: str) -> list[Recheck]:
         return [Recheck(resource, Key(self.subject.key.namespace, name), None)]

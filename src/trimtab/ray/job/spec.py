@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from trimtab.model import Custom, InvalidSpec, Json, Problem, fingerprint, yamltext
 from trimtab.model.validation import convert, without_nulls
-from trimtab.planning import Annotation, json_state
+from trimtab.planning import Annotation, Reason, json_state
 from trimtab.planning.plan import Patch, annotate
 from trimtab.planning.status import read
 from trimtab.ray import labels
@@ -76,6 +76,11 @@ class Job:
     @property
     def phase(self) -> Phase:
         return Phase(self.status.job_deployment_status)
+
+    @property
+    def failed_for_silence(self) -> bool:
+        """Whether it counts as failed only because Ray did not answer. In Ray it may well be running."""
+        return self.status.reason == Reason.JOB_STATUS_CHECK_TIMEOUT_EXCEEDED
 
     @property
     def selected_cluster(self) -> str:

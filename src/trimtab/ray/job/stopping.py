@@ -11,6 +11,7 @@ from trimtab.ray.api.job import RAY_JOB
 from trimtab.ray.cluster.features.gang import VOLCANO_POD_GROUP
 from trimtab.ray.job import submitter
 from trimtab.ray.job.context import JobContext
+from trimtab.ray.job.lifecycle import GRACE_EXCEEDED
 from trimtab.ray.job.spec import FINISHED, AttemptRecord, Phase
 from trimtab.ray.job.submitter import SUBMITTER_JOB, SUBMITTER_POD
 
@@ -33,8 +34,11 @@ class Stop(NamedTuple):
 
 
 def after_failure(ctx: JobContext) -> Stop:
-    """Stops a job that counts as failed, since it must not run on. For any other job, it does nothing."""
+    """Stops a job that is past its deadline, or whose submission may arrive late. Any other may run on."""
     if ctx.job.phase is not Phase.FAILED or ctx.record is None or ctx.has_ended_in_ray:
+        return Stop(is_done=False)
+    if ctx.job.failed_for_silence or ctx.job.status.reason == GRACE_EXCEEDED:
+        # We lost sight of the job, which is no reason to end it. Deleting the RayJob still does.
         return Stop(is_done=False)
     return _stop(ctx, ctx.record, seconds(ctx.job.status.end_time), STOP_TIMEOUT_SECONDS)
 

@@ -5,12 +5,14 @@ from trimtab.model import clean, seconds, timestamp
 from trimtab.planning import Cause, Reason
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.dashboard import jobs
-from trimtab.ray.job.context import JobContext
+from trimtab.ray.job.context import POLL_SECONDS, JobContext
 from trimtab.ray.job.diagnosis import dashboard_fault, diagnose
 from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, Submitter
 from trimtab.ray.log_errors import READER
 
 ENDED_SUBMITTER_SECONDS = 30
+MISSING_SECONDS = 6
+"""How long Ray must deny a job that it had, so that one 404 from a proxy in the pod does not count."""
 _CLOCK_SLACK_SECONDS = 2
 """Kubernetes' times are whole seconds, and from another clock."""
 
@@ -153,7 +155,7 @@ def job_is_missing(ctx: JobContext) -> Cause | None:
     # Nobody but the user would submit it, and a head that was lost before the record leaves no other sign.
     since = ctx.job_result.failing_since if ctx.job_result and ctx.is_unknown_to_ray else None
     limit = ctx.job.settings.job_silence_limit
-    if ctx.job.spec.submission_mode == "InteractiveMode" and since and ctx.due_or_wake(since + limit):
+    if ctx.job.spec.submission_mode == "InteractiveMode" and since and _is_idle_after(ctx, since + limit):
         summary = f"Ray has had no job {job_id} for {limit:g} s: the id is wrong, or the head was lost."
         return Cause(Reason.JOB_MISSING, summary, "Create the RayJob again, and submit to its cluster.")
     return None
@@ -185,10 +187,22 @@ def dashboard_stays_down(ctx: JobContext) -> Cause | None:
     return dashboard_fault(ctx, ctx.outage) if due else None
 
 
+def _is_idle_after(ctx: JobContext, moment: float) -> bool:
+    """A mistyped spec.jobId must not cost the job that does run its cluster."""
+    if not ctx.due_or_wake(moment) or ctx.dashboard is None:
+        return False
+    running = ctx.poll(ctx.dashboard.has_running_job(POLL_SECONDS))
+    return running is not None and running.ok and not running.value
+
+
 def _was_deleted_from_ray(ctx: JobContext) -> bool:
-    """Only a 404 from after the job's start counts. Another operator may have stored a newer status."""
-    status = ctx.job.status
-    if not status.job_status or ctx.session is None:
+    """Only 404s from after the job's start count. Another operator may have stored a newer status."""
+    status, result = ctx.job.status, ctx.job_result
+    if (
+        not status.job_status
+        or ctx.session is None
+        or not (result and result.has_failed_for(MISSING_SECONDS))
+    ):
         return False
     return ctx.was_unknown_to_ray_after(seconds(status.ray_job_info.start_time) + _CLOCK_SLACK_SECONDS)
 

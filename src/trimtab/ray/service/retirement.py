@@ -8,6 +8,7 @@ from trimtab.planning.plan import Change, Delete, Recheck, annotate
 from trimtab.ray import labels
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.cluster.annotations import DRAIN_TIMEOUT
+from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.dashboard import serve
 from trimtab.ray.embedded import ClusterView
 from trimtab.ray.service import routing
@@ -60,7 +61,8 @@ def _has_served(ctx: ServiceContext, cluster: ClusterView) -> bool:
     """Whether it had traffic. One that is newer than the active cluster had some only if incremental."""
     if ctx.active is not None and cluster.view.created_at <= ctx.active.view.created_at:
         return True
-    return ctx.service.incremental is not None and bool(cluster.endpoints)
+    # Not its endpoints: a proxy leaves those as soon as it starts to finish its last requests.
+    return ctx.service.incremental is not None and any(map(is_running, cluster.pods))
 
 
 def _is_drained(ctx: ServiceContext, cluster: ClusterView, since: float) -> bool:

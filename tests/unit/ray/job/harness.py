@@ -14,6 +14,7 @@ from trimtab.planning.plan import Create, Delete, Patch
 from trimtab.planning.requests import HttpGet, HttpSend, Outcome, ReadLog, Result
 from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RAY_JOB
+from trimtab.ray.dashboard import nodes
 from trimtab.ray.job.planner import plan
 from trimtab.ray.job.submitter import CONTAINER, SUBMITTER_JOB, SUBMITTER_POD
 from trimtab.ray.settings import Settings
@@ -25,6 +26,7 @@ class Ray:
     job: dict | None = None
     silent_since: float | None = None
     refusal: str = ""
+    runs_another_job: bool = False
     received: list[HttpSend] = field(default_factory=list)
 
     def respond(self, request, now):
@@ -34,6 +36,8 @@ class Ray:
             return self._receive(request, now)
         if request.path == "/api/version":
             return _reply(request, now, {"ray_commit": "c", "session_name": self.session})
+        if request.path == nodes.A_RUNNING_JOB_PATH:
+            return _reply(request, now, {"data": {"result": {"result": [{}] * self.runs_another_job}}})
         return _reply(request, now, self.job) if self.job else _not_found(now)
 
     def _receive(self, request, now):

@@ -65,6 +65,14 @@ def test_an_interactive_job_that_ray_never_has_fails():
     assert outcome(harness.settle(after=1)) == ("Failed", "AppFailed", "JobMissing")
 
 
+def test_a_mistyped_id_does_not_cost_a_running_job_its_cluster():
+    harness = job_harness(**INTERACTIVE, shutdownAfterJobFinishes=True).settle().edit(jobId="wrong")
+    harness.ray.runs_another_job = True
+    assert harness.settle().settle(after=3600).phase == "Running"
+    harness.ray.runs_another_job = False
+    assert (harness.settle().phase, harness.cluster) == ("Failed", None)
+
+
 def test_a_selected_cluster_is_waited_for_and_never_made():
     missing = job_harness(on="demo").settle()
     assert (outcome(missing), missing.cluster) == (("Initializing", None, "RayClusterNotFound"), None)
@@ -83,8 +91,13 @@ def test_the_submitter_gets_time_to_deliver_the_log():
     assert harness.settle(after=1).phase == "Complete"
 
 
-def restart_ray(harness):
+def count_a_restart(harness):
     harness.cluster.pods[harness.cluster.head]["status"]["containerStatuses"][0]["restartCount"] = 1
+
+
+def restart_ray(harness):
+    count_a_restart(harness)
+    harness.ray.respond = lambda _, now: Result(Outcome.CONNECTION_REFUSED, now, failing_since=now)
 
 
 def start_afresh(harness):
@@ -113,6 +126,20 @@ def test_a_lost_head_fails_the_attempt_and_nothing_is_submitted_again(blow, word
     assert outcome(harness.settle()) == ("Failed", "AppFailed", "HeadLost")
     assert words in harness.status["message"]
     assert len(harness.ray.received) == 1
+
+
+def test_a_restart_from_before_the_submission_that_is_seen_late_fails_nothing():
+    harness = job_harness().run()
+    count_a_restart(harness)
+    assert harness.settle(after=60).phase == "Running"
+
+
+def test_a_job_may_finish_on_a_deleted_head_that_has_a_long_grace_period():
+    harness = job_harness().run()
+    deletion = {"deletionTimestamp": timestamp(NOW + 600), "deletionGracePeriodSeconds": 600}
+    harness.cluster.edit_pod(harness.cluster.head, {"metadata": deletion})
+    harness.cluster.settle()
+    assert harness.settle(after=100).end("SUCCEEDED").phase == "Complete"
 
 
 def test_a_head_that_is_only_missing_from_the_cache_is_looked_for_first():
@@ -158,7 +185,8 @@ def test_rays_refusal_fails_an_http_submission():
 def test_a_job_that_was_deleted_from_ray_is_not_submitted_again():
     harness = job_harness(**HTTP).run()
     harness.ray.job = None
-    assert outcome(harness.settle()) == ("Failed", "AppFailed", "JobMissing")
+    assert harness.settle(after=5).phase == "Running"
+    assert outcome(harness.settle(after=1)) == ("Failed", "AppFailed", "JobMissing")
     assert [each.path for each in harness.ray.received].count("/api/jobs/") == 1
 
 

@@ -1,11 +1,11 @@
-"""A job that has failed or is deleted does not run on, and the finalizer always ends."""
+"""A job that is past its deadline or is deleted does not run on, and the finalizer always ends."""
 
 import pytest
 
 from tests.support.manifests import ray_cluster, ray_job
 from tests.unit.ray.harness import NOW
-from tests.unit.ray.job.harness import JobHarness, job_harness
-from trimtab.planning.requests import HttpSend
+from tests.unit.ray.job.harness import JobHarness, either, job_harness
+from trimtab.planning.requests import HttpSend, Outcome, Result
 
 
 def on_a_shared_cluster(**spec):
@@ -24,6 +24,27 @@ def test_a_job_past_its_deadline_is_stopped_and_then_left_alone():
     harness = on_a_shared_cluster(activeDeadlineSeconds=10).run().settle(after=10)
     assert (harness.phase, harness.plan().requests, harness.plan().actions) == ("Failed", [], [])
     assert stops(harness) == ["/api/jobs/a%2Fb/stop"]
+
+
+@pytest.mark.parametrize("spec", [{}, either("DeleteNone", "DeleteCluster")])
+def test_a_job_that_failed_only_for_our_lack_of_an_answer_runs_on(spec):
+    harness = job_harness(**spec).run()
+    silence, respond = Result(Outcome.UNREACHABLE, NOW, failing_since=NOW), harness.ray.respond
+    harness.ray.respond = lambda call, now: respond(call, now) if isinstance(call, HttpSend) else silence
+    assert harness.settle(after=300).phase == "Failed"
+    assert (stops(harness), harness.cluster is None) == ([], False)
+
+
+def test_a_job_whose_submitter_was_marked_complete_runs_on():
+    harness = on_a_shared_cluster().run().end_submitter().settle(after=30)
+    assert (harness.phase, stops(harness)) == ("Failed", [])
+
+
+def test_deletion_stops_a_job_that_ran_on():
+    harness = on_a_shared_cluster().run()
+    harness.ray.silent_since = NOW
+    harness.settle(after=300).ray.silent_since = None
+    assert (is_released(harness.delete().settle()), len(stops(harness))) == (True, 1)
 
 
 def test_a_job_of_the_same_id_in_another_session_is_not_stopped():

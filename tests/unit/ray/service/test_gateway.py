@@ -62,6 +62,14 @@ def set_readiness(cluster, ready):
         cluster.edit_pod(name, {"status": {"conditions": [{"type": "Ready", "status": str(ready)}]}})
 
 
+def test_a_cluster_that_had_traffic_may_finish_its_requests_though_it_takes_no_more():
+    harness, _, new = under_way()
+    set_readiness(new, False)
+    harness.edit(head_with()).settle(after=10).settle(after=10)
+    assert (harness.pending, new.name in harness.clusters) == (None, True)
+    assert new.name not in harness.settle(after=63).clusters
+
+
 def test_no_interval_is_kept_while_the_old_cluster_takes_no_requests():
     harness, old, new = under_way()
     set_readiness(old, False)
