@@ -133,8 +133,16 @@ def test_a_cluster_whose_nodes_all_fall_silent_may_still_be_working(annotations,
     assert bool(deleted(cut_off(harness, *harness.pods, node_list=SILENT))) == lost
 
 
-@pytest.mark.parametrize(("route", "lost"), [(OK, True), (SILENT, False), (None, False)])
-def test_a_cluster_on_one_node_is_given_up_only_if_we_had_reached_it(route, lost):
+@pytest.mark.parametrize(
+    ("route", "lost"),
+    [
+        (OK, True),
+        (Result(Outcome.UNREACHABLE, NOW, unheard_since=NOW - 600), False),
+        (Result(Outcome.UNREACHABLE, NOW, unheard_since=NOW - 65), True),
+    ],
+    ids=["reached", "never reached", "first tried after the cut, by a new leader"],
+)
+def test_a_cluster_on_one_node_is_kept_if_we_could_not_reach_it_while_it_was_healthy(route, lost):
     harness = ClusterHarness(ray_cluster(groups=[])).settle()
     assert bool(deleted(cut_off(harness, harness.head, node_list=SILENT, route=route))) == lost
 

@@ -132,7 +132,8 @@ def test_a_mass_silence_and_a_pod_that_was_leaving_blame_no_node():
 
 def test_the_cluster_records_a_loss_before_it_removes_the_pod_and_heals_even_if_it_cannot():
     cluster = running_job().cluster
-    del cluster.nodes[cluster.node_of(cluster.workers[0])]
+    name = cluster.node_of(cluster.workers[0])
+    cluster.nodes[name] = node(name, taints=[{"key": "node.kubernetes.io/out-of-service"}])
     decided = cluster.plan()
     (record,) = (each for each in actions(decided, Patch) if NODE_FAULTS.key in str(each.changes))
     assert record in decided.stages[0] and not record.blocking

@@ -19,6 +19,8 @@ UNHEARD_SECONDS = 6
 """How long probes must go unanswered, so that one lost packet does not count."""
 OUTAGE_SECONDS = 60
 """How long an outage Ray itself rides out."""
+MARKING_SECONDS = 60
+"""Kubernetes marks a node unreachable at most this long after it falls silent."""
 FRESH_SECONDS = 30
 
 _LISTENS = (Outcome.ANSWERED, Outcome.FAILED)
@@ -93,7 +95,7 @@ class LivenessCheck:
         if probe.outcome is Outcome.UNREACHABLE and probe.at < probe.last_reached_at + OUTAGE_SECONDS:
             return Liveness.PENDING
         if self._control is None:
-            return Liveness.DEAD if self._had_route() else Liveness.UNOBTAINABLE
+            return Liveness.UNOBTAINABLE if self._may_be_hidden() else Liveness.DEAD
         control = self._recent(self._control)
         if control is None or control.outcome is Outcome.NOT_SENT:
             return Liveness.PENDING
@@ -103,12 +105,13 @@ class LivenessCheck:
         # When our own outage ends, the control may be the first to answer.
         return Liveness.DEAD if control.reached_since <= probe.at else Liveness.PENDING
 
-    def _had_route(self) -> bool:
-        """With no pod to compare with: whether we may assume that a live pod would have answered."""
-        request, policy = _route_check(self._ctx), self._ctx.cluster.spec.network_policy
-        if request and (result := self._ctx.observed.results.get(request)) and result.ok:
+    def _may_be_hidden(self) -> bool:
+        """With no pod to compare with: whether there is a sign that a live pod would be silent too."""
+        ctx, policy = self._ctx, self._ctx.cluster.spec.network_policy
+        if policy is not None and policy.mode != "DenyAllEgress":
             return True
-        return not self._needs_confirmation and (policy is None or policy.mode == "DenyAllEgress")
+        # Nodes that fall silent together are likelier cut off than dead, and may still reach each other.
+        return self._needs_confirmation and (len(_nodes_in_use(ctx)) > 1 or _never_had_route(ctx))
 
     def _probe(self, pod: Pod) -> HttpGet:
         port = group.agent_port if (group := self.group_of(pod)) else AGENT_PORT
@@ -127,6 +130,10 @@ def _with_address(ctx: ClusterContext) -> list[Pod]:
     return [pod for pod in ctx.inventory.pods if pod.status.pod_ip and not (pod.terminating or pod.ended)]
 
 
+def _nodes_in_use(ctx: ClusterContext) -> set[str]:
+    return {pod.spec.node_name for pod in _with_address(ctx)}
+
+
 def _best_control(ctx: ClusterContext, proposed: Pod | None) -> Pod | None:
     """Prefers a worker, since a firewall may admit us to the head alone. One that is not ready will do."""
     judge = NodeJudge(ctx.observed.nodes, ctx.now, grace=0)
@@ -135,12 +142,21 @@ def _best_control(ctx: ClusterContext, proposed: Pod | None) -> Pod | None:
     return next(ready_workers, None) or proposed or next(iter(healthy), None)
 
 
+def _never_had_route(ctx: ClusterContext) -> bool:
+    """Whether we could not reach the cluster's only node even while that was healthy."""
+    request = _route_check(ctx)
+    result = ctx.observed.results.get(request) if request else None
+    if result is None or result.unheard_since is None:
+        return False
+    node = (ctx.observed.nodes or {}).get(_nodes_in_use(ctx).pop())
+    return node is not None and result.unheard_since < node.since - MARKING_SECONDS
+
+
 def _route_check(ctx: ClusterContext) -> HttpGet | None:
-    """A probe that is not repeated once it succeeds, so that its result outlasts the node."""
-    pods = _with_address(ctx)
-    if ctx.observed.nodes is None or len({pod.spec.node_name for pod in pods}) != 1:
+    """A probe that is repeated only until it succeeds."""
+    if ctx.observed.nodes is None or len(_nodes_in_use(ctx)) != 1:
         return None
-    head = pods[0]
+    head = _with_address(ctx)[0]
     if labels.node_type(head) != labels.HEAD or not (head.main_container and head.main_container.ready):
         return None
     # Its own parser makes it a different request from the probe that repeats.
