@@ -84,6 +84,7 @@ def with_log(cluster, log=""):
 
 
 CRASHING = {"waiting": {"reason": "CrashLoopBackOff"}}
+CANNOT_START = {"terminated": {"exitCode": 128, "reason": "StartError"}}
 EXITED = {"terminated": {"exitCode": 1}}
 
 
@@ -144,6 +145,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "a.py"\nRuntimeError: CU
         (CRASHING, {}, "", "GpuUnhealthy"),
         (CRASHING, {}, TRACEBACK, "GpuUnhealthy"),
         (CRASHING, {}, "Some Ray subprocesses exited unexpectedly", "GpuUnhealthy"),
+        (CRASHING, {}, "The current node timed out during startup", "GpuUnhealthy"),
+        (CANNOT_START, {}, "", "GpuUnhealthy"),
         ({"running": {}}, {}, "", "GpuUnhealthy"),
         (EXITED, {"phase": "Failed"}, "", "GpuUnhealthy"),
         (EXITED, {"phase": "Failed", "reason": "UnexpectedAdmissionError"}, "", "GpuUnhealthy"),
@@ -177,7 +180,7 @@ def test_it_is_named_before_the_peers_that_crash_with_it(cluster, which):
 def test_the_heads_own_fault_still_comes_first(cluster):
     break_gpu(cluster, cluster.workers[0])
     for pod in cluster.pods:
-        fail(cluster, pod, CRASHING)
+        fail(cluster, pod, CANNOT_START)
     assert with_log(cluster).status["causes"]["Ready"]["pod"] == cluster.head
 
 

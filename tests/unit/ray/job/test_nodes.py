@@ -8,7 +8,7 @@ import pytest
 from tests.support.manifests import ray_job
 from tests.unit.ray.gpus import avoided_by, break_gpu, gpu_cluster, reporting
 from tests.unit.ray.harness import ClusterHarness, actions, created, node
-from tests.unit.ray.job.harness import JobHarness, find_condition
+from tests.unit.ray.job.harness import JobHarness, find_condition, starting
 from trimtab.planning.plan import Delete, Patch
 from trimtab.ray.cluster.pods.node_faults import NODE_FAULTS, RECENT_SECONDS
 from trimtab.ray.cluster.pods.placement import AVOIDED_NODES, KARPENTER_LABEL, MOST_NODES
@@ -120,6 +120,15 @@ def test_a_fault_that_passes_counts_only_if_ray_restarted_on_that_node(fault, re
     assert avoided(job.end("FAILED")) == [name] * restarts
 
 
+def test_a_pod_that_joins_the_node_meanwhile_is_no_sign_of_harm():
+    job = running_job()
+    older, newer = job.cluster.workers
+    name = spoil_gpu(job, older)
+    job.cluster.edit_pod(newer, {"spec": {"nodeName": name}})
+    job.cluster.nodes[name] = node(name)
+    assert stored(job.cluster.settle().cluster, NODE_FAULTS) == []
+
+
 def test_a_mass_silence_and_a_pod_that_was_leaving_blame_no_node():
     job = running_job(workers=3)
     leaving = job.cluster.workers[0]
@@ -166,6 +175,7 @@ def test_earlier_nodes_stay_avoided_and_the_lists_are_bounded():
     names = stored(job.cluster.cluster, NODE_FAULTS)
     spoil_gpu(job, job.cluster.workers[0])
     assert avoided(job.end("FAILED")) == names and len(names) == MOST_NODES
+    assert sum(AVOIDED_NODES.key in str(getattr(each, "changes", "")) for each in job.writes) == 3
 
 
 @pytest.mark.parametrize(
@@ -205,6 +215,19 @@ def test_a_job_that_hangs_until_its_deadline_names_only_a_bad_gpu(fault, reason)
     fault(job, job.cluster.workers[0])
     job.settle(101)
     assert (job.status["reason"], job.ready["reason"]) == ("DeadlineExceeded", reason)
+
+
+@pytest.mark.parametrize(("state", "is_blamed"), [("CrashLoopBackOff", True), ("ErrImagePull", False)])
+def test_a_job_that_never_starts_blames_a_bad_gpu_only_if_that_holds_it_up(state, is_blamed):
+    job = starting(cluster=gpu_cluster(1), backoffLimit=1, preRunningDeadlineSeconds=100)
+    cluster = job.cluster.settle()
+    (pod,) = cluster.workers
+    waiting = [{"name": "ray", "state": {"waiting": {"reason": state}}}]
+    cluster.edit_pod(pod, {"status": {"conditions": [], "containerStatuses": waiting}})
+    cluster.cluster["status"] = {}
+    name = spoil_gpu(job, pod)
+    assert avoided(job.settle().settle(101)) == [name] * is_blamed
+    assert failure(job)["message"].count(f"on node {name}") == is_blamed
 
 
 def test_a_job_that_succeeds_blames_nothing():
