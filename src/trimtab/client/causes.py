@@ -14,7 +14,8 @@ _WARNINGS = {
     **dict.fromkeys(("ImageDrift", "VersionSkew", "LeftUndone", "Paused", "InvalidAnnotation"), "True"),
     **dict.fromkeys(("PodsUpToDate", "UpToDate", "RetiredPipelinesDrained", "LastValidSpecReady"), "False"),
     "GpuUnhealthy": "True",
-    "WorkersDraining": "True",
+    **dict.fromkeys(("WorkersDraining", "NodeMaintenance"), "True"),
+    "FastFailover": "False",
 }
 
 

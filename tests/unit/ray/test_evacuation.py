@@ -7,6 +7,7 @@ import pytest
 from tests.support.manifests import group, template
 from tests.unit.ray.harness import NOW, actions, condition, created, deleted, node
 from tests.unit.ray.test_drain import DrainHarness
+from trimtab.client.causes import warnings
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -124,6 +125,8 @@ def test_a_sign_that_may_be_taken_back_is_only_reported(sign, busy):
     assert (actions(pool.plan()), pool.plan().requests, pool.readiness) == ([], [], ("True", 20))
     assert pool.report["reason"] == "DrainNotEnabled"
     assert f"{TIMEOUT}=5m" in pool.report["message"]
+    pool.step()
+    assert [each.reason for each in warnings(pool.observed().subject)] == ["DrainNotEnabled"]
     assert pool.mark(sign={}).report is None
 
 

@@ -25,7 +25,7 @@ from trimtab.ray.cluster.pods.inventory import take_inventory
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
 from trimtab.ray.cluster.validation import contradictions, last_valid
-from trimtab.ray.cluster.workers import drain_job, evacuation, groups
+from trimtab.ray.cluster.workers import drain_job, evacuation_status, groups
 from trimtab.ray.settings import Settings
 
 
@@ -64,7 +64,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     updates.report(ctx)
     fast_failover.report(ctx)
     diagnosis.add_causes(ctx)
-    evacuation.report(ctx)
+    evacuation_status.report(ctx)
 
     wanted = status.for_cluster(ctx, phase, last_valid.keep(ctx))
     if phase is SuspensionPhase.SUSPENDING and not cluster.status.holds(suspension.SUSPENDING):

@@ -4,26 +4,23 @@ A notice that the machine will surely go waits for neither, since the work is lo
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from trimtab.model import NODE, Pod, some
+from trimtab.model import NODE
 from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import CountRepair, Recheck
-from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN, DRAIN_TIMEOUT, MAX_UNAVAILABLE
+from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, MAX_UNAVAILABLE
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, successor_key
 from trimtab.ray.cluster.pods import dead_pods
-from trimtab.ray.cluster.pods.diagnosis import diagnose
 from trimtab.ray.cluster.spec import WorkerGroup
+from trimtab.ray.cluster.workers import evacuation_status as status
 from trimtab.ray.cluster.workers import node_notices, successors
 from trimtab.ray.cluster.workers.drain import Drains, is_draining
+from trimtab.ray.cluster.workers.evacuation_status import Move
 from trimtab.ray.cluster.workers.node_notices import Notice, notice_for
 from trimtab.ray.cluster.workers.replicas import complete_successor, create_successors, may_create
 from trimtab.ray.cluster.workers.successors import Roles, key_of
 
-MAINTENANCE = "NodeMaintenance"
 FREE_MOVES = 2
-
-Move = tuple[Replica, Notice]
 
 
 def allowed_at_once(ctx: ClusterContext, group: WorkerGroup) -> int:
@@ -36,15 +33,6 @@ def allowed_at_once(ctx: ClusterContext, group: WorkerGroup) -> int:
 def may_drain_first(ctx: ClusterContext) -> bool:
     """Whether a replica may go before its successor comes, in a group that can have no extra one."""
     return DISRUPTION_BUDGET.is_set(ctx.subject)
-
-
-def report(ctx: ClusterContext) -> None:
-    """Adds the condition. A refused successor is named there, and not in Ready: the cluster still works."""
-    refusals = (ctx.observed.backoffs.get(successor_key(group)) for group in ctx.cluster.workers)
-    refused = [each.cause for each in refusals if each]
-    ctx.causes = [cause for cause in ctx.causes if cause not in refused]
-    if ctx.evacuations:
-        ctx.report(MAINTENANCE, min(ctx.evacuations, key=lambda cause: cause.transient))
 
 
 class Evacuation:
@@ -72,7 +60,7 @@ class Evacuation:
         for move in certain:
             self._drain_without_successor(*move)
         draining = [each for each in self._present if is_draining(each)]
-        self._report_overdue(draining, len(wanted))
+        status.note_overdue(ctx, draining, len(wanted))
         if not certain and not wanted:
             return []
         limit = allowed_at_once(ctx, group)
@@ -81,8 +69,9 @@ class Evacuation:
         self._hand_over(begun, roles, limit - len(draining) - len(certain))
         waiting = [move for move in wanted if key_of(move[0]) not in roles.successors]
         no_extra = successors.why_no_extra(ctx, group, len(self._present))
+        # Extra replicas that are under way make room again when they go, so only their absence is a dead end.
         if waiting and no_extra and not begun and not roles.replaced and not may_drain_first(ctx):
-            self._report_blocked(waiting[0], no_extra)
+            status.note_blocked(ctx, waiting[0], no_extra)
             wanted = []
         elif waiting and may_create(ctx, group) and (room := limit - self._count_under_way(roles)) > 0:
             if not no_extra:
@@ -91,8 +80,7 @@ class Evacuation:
                 self._drain_first(waiting, roles, room)
         if moves := certain + wanted:
             pace = "all at once" if certain else f"{limit} at a time"
-            summary = f"Workers of group {group.name} are being moved {pace}, because {moves[0][1].why}."
-            self._say(Cause(Reason.EVACUATING, f"{summary} Still to move: {_names(moves)}."), moves[0])
+            status.note_progress(ctx, group, moves, pace)
         return [replica for replica, _ in moves]
 
     def create_successors(self) -> None:
@@ -115,14 +103,11 @@ class Evacuation:
             elif node_notices.is_certain(notice):
                 certain.append(move)
             elif protection := node_notices.find_protection(ctx, replica):
-                pod, annotation = protection
-                summary = f"Pod {pod.name} stays although {notice.why}: it has the annotation {annotation}."
-                advice = "Remove that annotation from the pod when it may be moved."
-                self._say(Cause(Reason.WORKER_PROTECTED, summary, advice, pod=pod.name), move)
+                status.note_protected(ctx, move, *protection)
             else:
                 wanted.append(move)
         if unasked:
-            self._report_no_consent(unasked)
+            status.note_no_consent(ctx, unasked)
         return certain, wanted
 
     def _hand_over(self, begun: Sequence[Move], roles: Roles, room: int) -> None:
@@ -141,7 +126,9 @@ class Evacuation:
                 room -= 1
                 self._drain(*move)
         if starting:
-            self._report_obstacle(starting[0][0], [pod for _, successor in starting for pod in successor])
+            status.note_obstacle(
+                ctx, group, starting[0][0], [pod for _, successor in starting for pod in successor]
+            )
 
     def _count_under_way(self, roles: Roles) -> int:
         """The replicas that are extra, or that drain for any reason."""
@@ -153,13 +140,13 @@ class Evacuation:
         ctx, group = self._ctx, self._group
         # While a member has no node, a successor would only compete with it.
         if unplaced := [pod for each in roles.members for pod in each if not pod.spec.node_name]:
-            self._report_obstacle(waiting[0], unplaced)
+            status.note_obstacle(ctx, group, waiting[0], unplaced)
             return
         if ctx.is_backing_off(self._successors_key, group.fingerprint):
-            self._report_blocked(waiting[0], ctx.observed.backoffs[self._successors_key].cause)
+            status.note_blocked(ctx, waiting[0], ctx.observed.backoffs[self._successors_key].cause)
             return
         if refusal := ctx.observed.backoff(successor_key(group), group.fingerprint):
-            self._report_blocked(waiting[0], refusal.cause)
+            status.note_blocked(ctx, waiting[0], refusal.cause)
         room = 1 if refusal else min(room, max(MAX_PODS_PER_PASS // group.hosts, 1))
         for size, (replica, notice) in enumerate(waiting[:room], len(self._present)):
             if not successors.why_no_extra(ctx, group, size):
@@ -178,7 +165,7 @@ class Evacuation:
         for move in chosen:
             self._drain_without_successor(*move)
         if not chosen:
-            self._report_obstacle(waiting[0], [pod for each in unready for pod in each])
+            status.note_obstacle(ctx, group, waiting[0], [pod for each in unready for pod in each])
 
     def _drain(self, replica: Replica, notice: Notice) -> None:
         ctx, actions = self._ctx, len(self._ctx.removals)
@@ -220,51 +207,3 @@ class Evacuation:
         removals = self._ctx.removals
         if not any(isinstance(action, CountRepair) and action.retry_key == key for action in removals):
             removals.append(CountRepair(key, cause, self._group.fingerprint, FREE_MOVES))
-
-    def _report_no_consent(self, moves: Sequence[Move]) -> None:
-        owner = "RayService" if self._ctx.cluster.origin == "RayService" else "RayCluster"
-        summary = f"Pod {_names(moves)} goes on taking work although {moves[0][1].why}."
-        advice = f"To have workers drained and moved, annotate the {owner} with {DRAIN_TIMEOUT.key}=5m."
-        self._say(Cause(Reason.DRAIN_NOT_ENABLED, summary, advice), moves[0])
-
-    def _report_overdue(self, draining: Sequence[Replica], waiting: int) -> None:
-        """Nothing of ours ends an evacuation's drain, so one that outlasts its deadline needs a person."""
-        ctx = self._ctx
-        for pod in (pod for replica in draining for pod in replica if not ctx.is_leaving(pod)):
-            record = DRAIN.read(pod)
-            if record and not record.firm and not pod.ended and ctx.due_or_wake(record.deadline):
-                summary = (
-                    f"Pod {pod.name} is past its time to drain, and waits for its tasks or actors to end."
-                )
-                summary += f" Replicas that have yet to move: {waiting}." if waiting else ""
-                advice = "Stop the actors or Serve replicas on it, or delete the pod to end its work now."
-                node = pod.spec.node_name
-                ctx.evacuations.append(
-                    Cause(Reason.EVACUATION_STALLED, summary, advice, pod=pod.name, node=node)
-                )
-                return
-
-    def _report_obstacle(self, move: Move, pods: Sequence[Pod]) -> None:
-        """Says why the pods that a move waits for do not start, unless they only need time."""
-        ctx = self._ctx
-        verdicts = ctx.inventory.verdicts
-        diagnosis = diagnose(ctx.observed, ctx.head, [pod for pod in pods if pod.uid not in verdicts])
-        ctx.include(diagnosis)
-        refusal = ctx.observed.backoff(successor_key(self._group), self._group.fingerprint)
-        silent = next((verdicts[pod.uid].cause for pod in pods if pod.uid in verdicts), None)
-        cause = refusal.cause if refusal else silent or diagnosis.cause
-        if cause and cause.reason != Reason.PODS_STARTING:
-            self._report_blocked(move, cause)
-
-    def _report_blocked(self, move: Move, cause: Cause) -> None:
-        summary = (
-            f"Pod {_names([move])} stays until it has a successor, although {move[1].why}. {cause.summary}"
-        )
-        self._say(replace(cause, reason=Reason.NO_SUCCESSOR, summary=summary, transient=False), move)
-
-    def _say(self, cause: Cause, move: Move) -> None:
-        self._ctx.evacuations.append(replace(cause, pod=cause.pod or move[0][0].name, node=move[1].node.name))
-
-
-def _names(moves: Sequence[Move]) -> str:
-    return some([pod.name for replica, _ in moves for pod in replica])
