@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
+from tests.unit.ray.test_drain import DrainHarness
 from trimtab.model.meta import timestamp
 from trimtab.planning.cause import Cause
 from trimtab.planning.observed import Backoff
@@ -215,3 +216,30 @@ def test_an_old_pod_that_is_evicted_without_a_trace_did_not_die_young():
     harness.edit_pod(harness.workers[0], {"status": EVICTED["status"] | {"conditions": [ended]}})
     decided = harness.plan()
     assert (deleted(decided), actions(decided, CountRepair)) == (harness.workers, [])
+
+
+@pytest.mark.parametrize(("before", "after"), [(3, 2), (1, 2)])
+def test_a_change_of_the_number_of_hosts_drains_busy_workers(before, after):
+    harness = DrainHarness(group(replicas=1, numOfHosts=before))
+    old = harness.workers
+    assert harness.edit(numOfHosts=after).settle().workers == old
+    assert all(harness.record(name)["firm"] for name in old)
+    harness.now += 300
+    assert (sorted(deleted(harness.plan())), len(harness.settle().workers)) == (sorted(old), after)
+
+
+@pytest.mark.parametrize("end", ["it has gone", "its grace ends", "its node is silent"])
+def test_a_host_that_uses_a_long_grace_period_keeps_the_other_hosts_until(end):
+    harness = settled(group(replicas=1, numOfHosts=2))
+    first, second = harness.workers
+    grace = {"deletionTimestamp": timestamp(NOW + 600), "deletionGracePeriodSeconds": 600}
+    harness.edit_pod(first, {"metadata": grace})
+    assert (actions(harness.plan()), harness.plan().wake_at) == ([], NOW + 600)
+    match end:
+        case "it has gone":
+            del harness.pods[first]
+        case "its grace ends":
+            harness.now += 600
+        case "its node is silent":
+            harness.silence(first, 1)
+    assert deleted(harness.plan()) == [second]

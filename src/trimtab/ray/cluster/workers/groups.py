@@ -11,6 +11,7 @@ from trimtab.ray import labels
 from trimtab.ray.cluster import takeover
 from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH, replica_key
 from trimtab.ray.cluster.context import MAX_PODS_PER_PASS, ClusterContext, Replica, create_key, successor_key
+from trimtab.ray.cluster.one_head import is_finishing
 from trimtab.ray.cluster.pods import dead_pods
 from trimtab.ray.cluster.pods.stamps import generation_of, is_outdated
 from trimtab.ray.cluster.spec import WorkerGroup
@@ -74,7 +75,11 @@ def _remove_group(ctx: ClusterContext, drains: Drains, group: str, members: list
 
 def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None:
     known = _by_replica(ctx.inventory.workers.get(group.name, []))
-    present = _keep_whole_replicas(ctx, group, known)
+    resized = [each for each in known if _is_resized(ctx, group, each)]
+    for replica in resized:
+        drains.remove(replica, f"group {group.name} now has {group.hosts} hosts a replica")
+    taken = set(map(id, resized))
+    present = _keep_whole_replicas(ctx, group, [each for each in known if id(each) not in taken])
     roles = successors.assign_roles(ctx, group, present)
     members = _scale_down(ctx, drains, group, roles.members)
     # A drained host stops, and must not be removed as dead while the rest of its replica still works.
@@ -89,6 +94,7 @@ def _plan_group(ctx: ClusterContext, drains: Drains, group: WorkerGroup) -> None
     ctx.workers += (pod for replica in members for pod in replica if ctx.inventory.is_alive(pod))
     if may_create(ctx, group):
         placed = _keep_whole_replicas(ctx, group, present) + wait_for_indices(ctx, group, known)
+        placed += (each for each in resized if not ctx.is_leaving(each[0]))
         made = len(ctx.new_workers)
         create_pods(ctx, group, members, placed, successors.count_replaced_early(ctx, group, remaining))
         # The group's own missing replicas come first, and could be given the same index.
@@ -162,9 +168,24 @@ def _keep_whole_replicas(
         leaving = any(ctx.is_leaving(pod) for pod in replica)
         if not leaving and (len(replica) == group.hosts or _is_being_made(ctx, group, replica)):
             whole.append(replica)
-        else:
+        elif not any(_wait_for_host(ctx, pod) for pod in replica):
             ctx.remove_all(replica, f"its replica does not have its {group.hosts} hosts")
     return whole
+
+
+def _wait_for_host(ctx: ClusterContext, pod: Pod) -> bool:
+    """True while a deleted host uses a long grace period to finish, for which it needs the other hosts."""
+    if not is_finishing(pod) or pod.uid in ctx.inventory.verdicts:
+        return False
+    return not ctx.due_or_wake(seconds(pod.metadata.deletion_timestamp))
+
+
+def _is_resized(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
+    """Whether an edit of numOfHosts has left it the wrong size. It has lost no host, so it may be working."""
+    if group.spec.suspend or any(map(ctx.is_leaving, replica)):
+        return False
+    was_single = labels.REPLICA_NAME not in replica[0].metadata.labels
+    return len(replica) > group.hosts or (was_single and group.hosts > 1)
 
 
 def _is_being_made(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
