@@ -119,6 +119,14 @@ def test_a_worker_is_compared_with_a_worker_since_a_firewall_may_admit_us_to_the
     assert deleted(respond(harness, harness.workers, node_list=REFUSED, control=REFUSED)) == []
 
 
+@pytest.mark.parametrize("oldest", [0, 1])
+def test_the_pod_to_compare_with_is_the_oldest_worker_whatever_its_name(oldest):
+    harness = ClusterHarness().settle()
+    harness.edit_pod(harness.workers[oldest], {"metadata": {"creationTimestamp": timestamp(NOW - 5000)}})
+    probed = {request.pod.key.name for request in cut_off(harness, harness.head, seconds=1).requests}
+    assert probed == {harness.head, harness.workers[oldest]}
+
+
 @pytest.mark.parametrize(("control", "lost"), [(SILENT, False), (REFUSED, True)])
 def test_a_head_is_compared_with_workers_that_are_no_longer_ready(control, lost):
     harness = ClusterHarness().settle()

@@ -138,6 +138,8 @@ def _best_control(ctx: ClusterContext, proposed: Pod | None) -> Pod | None:
     """Prefers a worker, since a firewall may admit us to the head alone. One that is not ready will do."""
     judge = NodeJudge(ctx.observed.nodes, ctx.now, grace=0)
     healthy = [pod for pod in _with_address(ctx) if not judge.is_suspect(pod)]
+    # The oldest, or each new successor would take over and start the comparison afresh.
+    healthy.sort(key=lambda pod: pod.created_at)
     ready_workers = (pod for pod in healthy if pod.ready and labels.node_type(pod) == labels.WORKER)
     return next(ready_workers, None) or proposed or next(iter(healthy), None)
 
