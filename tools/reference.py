@@ -162,7 +162,8 @@ def annotations() -> Iterator[str]:
     _import_everything(trimtab)
     user_set = [(each.key, each.on, each.meaning) for each in DECLARED.values() if each.render is None]
     handed_down = sorted(each.key for each in DECLARED.values() if each.is_handed_down)
-    fallbacks = sorted((each.key, each.instead) for each in DECLARED.values() if each.is_setting)
+    checked = (each for each in DECLARED.values() if each.is_setting and each.parse is not str)
+    fallbacks = sorted((each.key, each.instead) for each in checked)
     stored = [(each.key, each.on, each.meaning) for each in DECLARED.values() if each.render is not None]
     yield "# Annotations and labels"
     yield "## Settings"

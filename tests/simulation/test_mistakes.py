@@ -4,6 +4,8 @@ import pytest
 
 from tests.simulation import steps
 from tests.simulation.ending import shortfall
+from tests.simulation.jobs.manifests import JobSetup, ray_job
+from tests.simulation.jobs.world import JobWorld
 from tests.simulation.manifests import NAME, NAMESPACE, is_head
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import condition, is_ready, uid_of
@@ -75,3 +77,21 @@ async def test_a_mistaken_annotation_gives_one_warning_and_stops_no_healing(drop
         annotate("5m")
         await world.wait(10)
         assert not condition(world.cluster, "InvalidAnnotation")
+
+
+@pytest.mark.parametrize("pruned", [False, True], ids=["our CRD", "KubeRay's CRD"])
+@story
+async def test_a_job_with_a_mistaken_annotation_completes_with_one_warning(pruned):
+    setup = JobSetup(pruned=pruned, entrypoint="work 60 0")
+    async with running(setup, JobWorld) as world:
+        world.server.pruned = {"rayjobs": ["conditions", "causes"] if pruned else []}
+        manifest = ray_job(setup)
+        manifest["metadata"]["annotations"] = {"trimtab/protect-head": "yes"}
+        world.server.create("rayjobs", manifest)
+        await world.wait(300)
+        (job,) = world.storage.all("rayjobs")
+        about_it = (
+            each for each in world.storage.all("events") if each["involvedObject"]["kind"] == "RayJob"
+        )
+        assert [each["reason"] for each in about_it].count("InvalidAnnotation") == 1
+        assert job["status"]["jobDeploymentStatus"] == "Complete"

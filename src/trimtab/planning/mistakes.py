@@ -141,8 +141,9 @@ def _report(observed: Observed, plan: Plan, planned: Json, mistakes: Sequence[Mi
 
 def _would_warn_again(stored: Json, planned: Json) -> bool:
     """True under a CRD that drops conditions, where every write of another field would repeat the event."""
-    others = planned.keys() - set(Status.__struct_encode_fields__)
-    return bool(stored) and "conditions" not in stored and any(planned[n] != stored.get(n) for n in others)
+    others = {*planned, *stored} - set(Status.__struct_encode_fields__)
+    differs = any(planned.get(name) != stored.get(name) for name in others)
+    return bool(stored) and "conditions" not in stored and differs
 
 
 def _cause(subject: Custom, mistakes: Sequence[Mistake]) -> Cause:

@@ -168,6 +168,12 @@ def test_a_record_that_is_older_than_the_pods_removes_none(manifest):
     assert (len(harness.workers), actions(harness.edit(BAD_FLAG).plan())) == (6, [])
 
 
+def test_a_rolling_update_waits_for_a_valid_spec():
+    harness = Harness().settle().edit(template=NEW).settle()
+    assert deleted(harness.edit(annotations={"trimtab/update-strategy": "Rolling"}).plan())
+    assert actions(harness.edit(BAD_FLAG).plan()) == []
+
+
 def test_a_suspension_is_obeyed_and_a_resumption_waits():
     harness = Harness().settle().edit(BAD_FLAG | {"suspend": True})
     assert harness.settle().pods == {}
