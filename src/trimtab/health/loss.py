@@ -17,7 +17,8 @@ NODE_LOSS_GRACE: Annotation[float | None] = Annotation(
     parse_duration,
     None,
     CLUSTER_AND_PARENTS,
-    "How long an unreachable node may take to come back, such as `2m`. The default is `--node-loss-grace`.",
+    "How long an unreachable node may take to come back, such as `2m`. The default is `--node-loss-grace`. "
+    "Setting it also lets a silent pod be replaced when Ray cannot confirm its death.",
     fallback=Fallback(300.0, "a node gets 5m, as long as Kubernetes itself waits"),
 )
 UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
