@@ -138,13 +138,16 @@ def test_a_job_drains_where_the_operator_cannot_use_the_dashboard(kube, start_op
 
         began = time.monotonic()
         kube.scale(0)
-        eventually(lambda: kube.list("jobs")[0]["status"].get("succeeded"), 60)
+        eventually(lambda: any(each["status"].get("succeeded") for each in kube.list("jobs")), 60)
         print(f"The Job had told Ray after {time.monotonic() - began:.1f} s")
-        assert job.run("print(len(ray._private.state.state.get_draining_nodes()))") == "1"
-        assert list(kube.workers()) == [victim]
+        job.run("assert len(ray._private.state.state.get_draining_nodes()) == 1")
+        throughout(lambda: list(kube.workers()) == [victim], 6)
+        assert len(kube.list("jobs")) == 2
         assert kube.condition("WorkersDraining")["reason"] == "Draining"
 
-        assert job.finish() == {victim}
+        job.finish()
+        began = time.monotonic()
         eventually(lambda: not kube.workers() and not kube.list("jobs"), 30)
+        print(f"The worker went {time.monotonic() - began:.1f} s after its task")
         assert not operator.logged("its time to drain is up")
         assert operator.log("error", "warning") == []

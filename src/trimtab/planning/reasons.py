@@ -132,7 +132,7 @@ class Reason(StrEnum):
     HEAD_NOT_READY = "HeadNotReady", FAULT, "Halts a rolling update: new workers could not join the head."
     SURPLUS_WORKERS = "SurplusWorkers", FAULT, "Halts a rolling update: a group has more workers than replicas."
     RAY_VERSION_SKEW = "RayVersionSkew", FAULT, "Halts a rolling update: the new image has another version of Ray than the head."
-    DRAIN_FAILED = "DrainFailed", FAULT, "A worker should be drained, but Ray could not be told."
+    DRAIN_FAILED = "DrainFailed", FAULT, "A worker should be drained, but Ray could not be told, or asked whether it is done."
     DRAIN_NOT_ENABLED = "DrainNotEnabled", NORMAL, "A worker's node is cordoned or tainted, and nobody has asked for its workers to be drained."
     WORKER_PROTECTED = "WorkerProtected", NORMAL, "A worker stays on a cordoned or tainted node, because it is marked do-not-disrupt or not safe to evict."
     EVACUATING = "Evacuating", WAIT, "Workers are being moved off nodes that are about to go."

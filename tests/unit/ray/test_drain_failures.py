@@ -60,9 +60,14 @@ def the_job(harness):
     return job
 
 
-def end_job(harness, type):
+def arguments(job):
+    (command,) = job["spec"]["template"]["spec"]["containers"][0]["args"]
+    return shlex.split(command)[3:]
+
+
+def end_job(harness, type, job=None):
     end = {"type": type, "status": "True", "lastTransitionTime": timestamp(harness.now)}
-    the_job(harness)["status"] = {"conditions": [end]}
+    (job or the_job(harness))["status"] = {"conditions": [end]}
 
 
 def job_pod(**spec):
@@ -115,18 +120,30 @@ def test_a_kubernetes_job_is_created_only_when_the_dashboard_lets_us_down(job, s
     assert (len(created(decided, "Job")), deleted(decided)) == (needed, [])
 
 
-def test_the_job_runs_once_and_goes_with_the_worker_when_that_stops():
+def test_one_job_tells_ray_and_the_next_waits_for_the_worker_to_leave():
     harness, victim = scaled_down(UNAUTHORISED)
-    (command,) = the_job(harness)["spec"]["template"]["spec"]["containers"][0]["args"]
-    assert shlex.split(command)[3:] == [f"{(NOW + 300) * 1000:.0f}", victim]
+    assert arguments(the_job(harness)) == [f"{(NOW + 300) * 1000:.0f}", victim]
     assert draining_condition(harness)[0] == "Draining"
     harness.now = NOW + 60
     assert "has not finished" in draining_condition(harness)[1]
     end_job(harness, "Complete")
-    assert (actions(harness.plan()), draining_condition(harness)[0]) == ([], "Draining")
-    restart(harness, victim, seconds_ago=0)
+    _, waiting = harness.settle().children[JOB].values()
+    assert (arguments(waiting), waiting["spec"].get("activeDeadlineSeconds")) == ([victim], None)
+    assert (victim in harness.workers, draining_condition(harness)[0]) == (True, "Draining")
+
+    end_job(harness, "Failed", waiting)
+    assert (deleted(harness.plan()), draining_condition(harness)[0]) == ([], "DrainFailed")
+    assert "Its end cannot be seen" in draining_condition(harness)[1]
+    end_job(harness, "Complete", waiting)
     assert victim not in harness.settle().workers
     assert harness.children[JOB] == {}
+
+
+@pytest.mark.parametrize(("node_list", "needed"), [(None, False), (REFUSED, False), (HUNG, True)])
+def test_a_job_also_waits_when_the_dashboard_fails_after_ray_was_told(node_list, needed):
+    harness, victim = scaled_down()
+    harness.job, harness.node_list = JOB_SUCCEEDED, node_list
+    assert [arguments(job) for job in created(harness.plan(), "Job")] == [[victim]] * needed
 
 
 def test_a_failed_job_is_tried_again_after_a_wait_and_the_dashboard_meanwhile():
@@ -189,7 +206,10 @@ def test_a_worker_that_ray_may_know_by_another_address_has_not_left():
     harness.let_go(victim)
     assert deleted(harness.plan()) == [victim]
     harness.node_list = harness.said(harness.node_list.value | {"192.168.7.7"})
-    assert deleted(harness.plan()) == []
+    harness.job = JOB_SUCCEEDED
+    assert actions(harness.plan()) == []
+    harness.now += 30
+    assert [arguments(job) for job in created(harness.plan(), "Job")] == [[victim]]
     harness.node_list = harness.said(frozenset())
     assert deleted(harness.plan()) == []
 

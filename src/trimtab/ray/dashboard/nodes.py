@@ -41,6 +41,14 @@ while pods and time.monotonic() < end:
     time.sleep(1 if pods else 0)
 sys.exit(0 if all(call.result() for call in calls) else "Ray refused a drain.")
 """
+# A live node with no instance id could be any of these pods.
+_WAIT_PROGRAM = """\
+import os, sys, time, ray
+pods = {"", *sys.argv[1:]}
+gcs = ray._raylet.GcsClient(address=os.environ["RAY_ADDRESS"])
+while any(node.instance_id in pods and node.state == node.ALIVE for node in gcs.get_all_node_info().values()):
+    time.sleep(2)
+"""
 
 
 class _Node(Struct):
@@ -89,6 +97,11 @@ def drain_command(pods: Iterable[str], deadline: float) -> str:
     return shlex.join(["python", "-c", _DRAIN_PROGRAM, str(int(deadline * 1000)), *sorted(pods)])
 
 
+def wait_command(pods: Iterable[str]) -> str:
+    """The shell command that succeeds when none of these pods is a live node of Ray."""
+    return shlex.join(["python", "-c", _WAIT_PROGRAM, *sorted(pods)])
+
+
 def drain_job(submission_id: str, pods: Iterable[str], deadline: float) -> bytes:
-    """The body of a Ray job that runs that command. The dashboard has no route that drains."""
+    """The body of a Ray job that runs `drain_command`. The dashboard has no route that drains."""
     return msgspec.json.encode({"submission_id": submission_id, "entrypoint": drain_command(pods, deadline)})

@@ -1,7 +1,7 @@
 """Lets workers finish their work before they go.
 
 A drain is first recorded on the pod, and then passed to Ray, which sends the worker nothing new and
-stops it when it is idle. Ray is told through its dashboard (`drain_requests`), or else by a Kubernetes Job
+stops it when it is idle. We speak to Ray through its dashboard (`drain_requests`), or else by Kubernetes Jobs
 (`drain_job`). Ray cannot take a drain back, so a pod that it has drained ends up replaced.
 
 A worker is deleted only when it is known to have no work. The one exception is the deadline of a `firm`
@@ -22,8 +22,9 @@ from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.pods.inventory import is_running, restarts
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.cluster.workers.drain_job import DrainJob
+from trimtab.ray.cluster.workers.drain_job import DrainJob, Step
 from trimtab.ray.cluster.workers.drain_requests import DrainRequests
+from trimtab.ray.dashboard import nodes
 
 DRAINING = "WorkersDraining"
 RETRY_KEY = "drain"
@@ -34,12 +35,14 @@ NO_DEADLINE = 0.0
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """Why Ray has not been told of a drain."""
+    """What holds a drain up."""
 
     error: str
     advice: str
     gave_up: bool = False
     """A job ran and failed, as opposed to one that may yet succeed."""
+    told: bool = False
+    """Ray is draining the worker, and we cannot see when it is done."""
 
 
 _NO_HEAD = Failure("the head is not running", "See the condition Ready")
@@ -114,6 +117,8 @@ class Drains:
             record = DRAIN.read(pod)
             stays = f"stays until {timestamp(record.deadline)}" if record and record.firm else "stays"
             summary = f"Pod {names} should be drained, but {failure.error}. It {stays}, and may get new work."
+            if failure.told:
+                summary = f"Ray is draining pod {names}. Its end cannot be seen: {failure.error}. It {stays}."
             advice = f"{failure.advice}; this is retried. Or delete the pod to end its work now."
             self._ctx.report(DRAINING, Cause(Reason.DRAIN_FAILED, summary, advice, pod=pod.name), holds=False)
         elif self._waiting:
@@ -145,7 +150,10 @@ class Drains:
             return runs_ray(pod)
         if restarts(pod) != record.restarts:
             return has_rejoined(pod, self._now)
-        return not (self._ray and self._ray.has_left_ray(pod, record))
+        if self._head is None or self._ray is None:
+            return True
+        waited_for = DrainJob(self._ctx, self._head, record, Step.WAIT).succeeded
+        return not (waited_for or self._ray.has_left_ray(pod, record))
 
     def _begin(self, replica: Replica, working: list[Pod], why: str, firm: bool) -> None:
         if self._ray is None and not firm:
@@ -170,7 +178,7 @@ class Drains:
                 self._ctx.due_or_wake(record.deadline)
         if self._write_records(working, why, firm):
             return
-        failure = next(filter(None, [self._tell_ray(record) for _, record in records]), None)
+        failure = next(filter(None, [self._advance(record) for _, record in records]), None)
         if failure is None:
             self._waiting += records
             return
@@ -199,29 +207,38 @@ class Drains:
         job = f"trimtab-drain-{fingerprint(f'{self._ctx.observed.seed:x}', self._now, deadline, firm)}"
         return DrainRecord(job, self._now, deadline, restarts(pod), firm, why)
 
-    def _tell_ray(self, record: DrainRecord) -> Failure | None:
-        if record.job not in self._failures:
-            self._failures[record.job] = self._start_job(record)
-        return self._failures[record.job]
-
-    def _start_job(self, record: DrainRecord) -> Failure | None:
-        """Has the drain's program run: by the dashboard, and for as long as that fails, by Kubernetes too."""
+    def _advance(self, record: DrainRecord) -> Failure | None:
         if self._head is None or self._ray is None:
             return _NO_HEAD
-        fallback = DrainJob(self._ctx, self._head, record)
-        if fallback.succeeded:
-            return None
+        if record.job not in self._failures:
+            fallback = DrainJob(self._ctx, self._head, record, Step.DRAIN)
+            if fallback.succeeded or self._ray.has_job_succeeded(record):
+                failure = self._wait(self._ray, DrainJob(self._ctx, self._head, record, Step.WAIT), record)
+            else:
+                failure = self._tell_ray(self._ray, fallback, record)
+            self._failures[record.job] = failure
+        return self._failures[record.job]
+
+    def _tell_ray(self, ray: DrainRequests, fallback: DrainJob, record: DrainRecord) -> Failure | None:
+        """Has the drain's program run: by the dashboard, and for as long as that fails, by Kubernetes too."""
         records = self._records_by_job[record.job]
         pods, deadline = list(records), deadline_for_ray(self._ctx.cluster, [*records.values()], self._now)
-        if not (error := self._ray.submit_or_error(record, pods, deadline)):
+        if not (error := ray.submit_or_error(record, pods, deadline)):
             return None
-        if not (second_error := fallback.run_or_error(pods, deadline, f"it drains {some(pods)}, as {error}")):
+        command, why = nodes.drain_command(pods, deadline), f"it drains {some(pods)}, as {error}"
+        if not (job_error := fallback.run_or_error(command, why)):
             return None
-        advice = (
-            f"See `kubectl describe job {fallback.name}` and its logs, or let the operator use the dashboard"
-        )
-        gave_up = fallback.failed or self._ray.has_job_failed(record)
-        return Failure(f"{error}, and {second_error}", advice, gave_up)
+        gave_up = fallback.failed or ray.has_job_failed(record)
+        return Failure(f"{error}, and {job_error}", _advice(fallback), gave_up=gave_up)
+
+    def _wait(self, ray: DrainRequests, fallback: DrainJob, record: DrainRecord) -> Failure | None:
+        """Has a Job wait for the workers to leave Ray, if the dashboard cannot show that."""
+        if not (error := ray.node_list_error()):
+            return None
+        pods = list(self._records_by_job[record.job])
+        command, why = nodes.wait_command(pods), f"it waits for {some(pods)} to leave Ray, as {error}"
+        job_error = fallback.run_or_error(command, why)
+        return Failure(f"{error}, and {job_error}", _advice(fallback), told=True) if job_error else None
 
     @cached_property
     def _records_by_job(self) -> dict[str, dict[str, DrainRecord]]:
@@ -234,6 +251,10 @@ class Drains:
 
     def _fail(self, pods: list[Pod], failure: Failure) -> None:
         self._failed += ((pod, failure) for pod in pods)
+
+
+def _advice(job: DrainJob) -> str:
+    return f"See `kubectl describe job {job.name}` and its logs, or let the operator use the dashboard"
 
 
 def _mark(pod: Pod, record: DrainRecord | None) -> Patch:

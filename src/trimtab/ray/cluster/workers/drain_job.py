@@ -1,11 +1,11 @@
-"""The Kubernetes Job that starts a drain when Ray's dashboard does not.
+"""The Kubernetes Jobs that start a drain and wait for its end, when Ray's dashboard cannot be used.
 
-Its pod is a small copy of the head, so it gets the head's credentials in whatever way the head does, and
-the operator never sees them. It speaks to the GCS directly, from inside the cluster's network.
+Their pods are small copies of the head, so they get the head's credentials in whatever way the head does,
+and the operator never sees them. They speak to the GCS directly, from inside the cluster's network.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import PurePosixPath
 
 from trimtab.model import Json, Pod, fingerprint, seconds
@@ -20,7 +20,6 @@ from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env
 from trimtab.ray.cluster.features import auth, autoscaler, tls
 from trimtab.ray.cluster.spec import Cluster
-from trimtab.ray.dashboard import nodes
 
 NODE_TYPE = "drain"
 START_SECONDS = 60
@@ -36,12 +35,20 @@ _ONLY_FOR_A_HEAD = ("schedulingGates", "resourceClaims", "resources", "hostNetwo
 _CREDENTIAL_FILES = ("RAY_AUTH_TOKEN_PATH", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 
 
-class DrainJob:
-    """The Job for one drain, whether or not it exists."""
+class Step(StrEnum):
+    """Each step is a Job, because whether a Job has succeeded is all that we read of it."""
 
-    def __init__(self, ctx: ClusterContext, head: Pod, record: DrainRecord) -> None:
-        self._ctx, self._head, self._record = ctx, head, record
-        self.name = _name(ctx, head, record)
+    DRAIN = "drain"
+    WAIT = "drain-wait"
+    """`ray start --block` goes on running when its raylet has left, so the pod does not show the end."""
+
+
+class DrainJob:
+    """The Job for one step of one drain, whether or not it exists."""
+
+    def __init__(self, ctx: ClusterContext, head: Pod, record: DrainRecord, step: Step) -> None:
+        self._ctx, self._head, self._record, self._step = ctx, head, record, step
+        self.name = _name(ctx, head, record, step)
         self._job = find(ctx.observed, JOB, self.name)
 
     @property
@@ -52,23 +59,23 @@ class DrainJob:
     def failed(self) -> bool:
         return self._job is not None and self._job.has("Failed")
 
-    def run_or_error(self, pods: Sequence[str], deadline: float, why: str) -> str:
+    def run_or_error(self, command: str, why: str) -> str:
         """Creates the Job, and again after it has failed. Returns what has gone wrong, if anything."""
-        ctx = self._ctx
+        ctx, is_brief = self._ctx, self._step is Step.DRAIN
         if self._job is None:
-            content = _manifest(ctx, self._head, nodes.drain_command(pods, deadline))
+            spec = {"backoffLimit": 2, "template": _template(ctx, self._head, command)}
+            spec |= {"activeDeadlineSeconds": TIMEOUT_SECONDS} if is_brief else {}
             marks = {labels.CLUSTER: ctx.cluster.name, labels.NODE_TYPE: NODE_TYPE}
-            wanted = Dependent(JOB, self.name, content, why, marks, needed_by_pods=False)
-            ctx.drain_jobs += (
-                replace(each, noun=_NOUN) for each in converge(ctx.observed, RAY_CLUSTER, [wanted])
-            )
+            wanted = Dependent(JOB, self.name, {"spec": spec}, why, marks, needed_by_pods=False)
+            changes = converge(ctx.observed, RAY_CLUSTER, [wanted])
+            ctx.drain_jobs += (replace(each, noun=_NOUN) for each in changes)
             if refusal := ctx.observed.backoffs.get(retry_key_for(JOB, self.name)):
                 return f"Job {self.name} cannot be created ({refusal.cause.detail or refusal.cause.reason})"
         elif self.failed:
             if not self._job.terminating and ctx.due_or_wake(_retry_at(self._job, self._record)):
                 ctx.drain_jobs.append(_delete(self._job, "it failed, and is tried again"))
             return f"Job {self.name} failed"
-        is_late = ctx.due_or_wake(self._record.since + START_SECONDS)
+        is_late = is_brief and ctx.due_or_wake(self._record.since + START_SECONDS)
         return f"Job {self.name} has not finished" if is_late else ""
 
 
@@ -78,7 +85,9 @@ def prune(ctx: ClusterContext) -> None:
     if not jobs:
         return
     records = filter(None, map(DRAIN.read, ctx.inventory.all_workers))
-    wanted = {_name(ctx, ctx.head, record) for record in records} if ctx.head else set()
+    wanted = (
+        {_name(ctx, ctx.head, record, step) for record in records for step in Step} if ctx.head else set()
+    )
     unwanted = (job for job in jobs if job.name not in wanted and not job.terminating)
     ctx.drain_jobs += (_delete(job, "no drain needs it any longer") for job in unwanted)
 
@@ -94,9 +103,9 @@ def _retry_at(job: Job, record: DrainRecord) -> float:
     return ended + min(max((ended - record.since) / 4, least), most)
 
 
-def _name(ctx: ClusterContext, head: Pod, record: DrainRecord) -> str:
+def _name(ctx: ClusterContext, head: Pod, record: DrainRecord, step: Step) -> str:
     digest = fingerprint(record.job, head.uid, _node(ctx, head))
-    return names.label_value(f"{ctx.cluster.name}-{NODE_TYPE}-{digest[:8]}")
+    return names.label_value(f"{ctx.cluster.name}-{step}-{digest[:8]}")
 
 
 def _node(ctx: ClusterContext, head: Pod) -> str:
@@ -104,7 +113,7 @@ def _node(ctx: ClusterContext, head: Pod) -> str:
     return "" if ctx.inventory.any_suspect([head]) else head.spec.node_name
 
 
-def _manifest(ctx: ClusterContext, head: Pod, command: str) -> Json:
+def _template(ctx: ClusterContext, head: Pod, command: str) -> Json:
     pod = _with_credentials(ctx.cluster)
     container = {
         "name": NODE_TYPE,
@@ -129,8 +138,7 @@ def _manifest(ctx: ClusterContext, head: Pod, command: str) -> Json:
         # Nothing sets this condition, so no Service that selects the head's labels sends traffic here.
         "readinessGates": [{"conditionType": "NeverReady"}],
     }
-    template = {"metadata": {"labels": _labels(pod), "annotations": pod.annotations}, "spec": spec}
-    return {"spec": {"backoffLimit": 2, "activeDeadlineSeconds": TIMEOUT_SECONDS, "template": template}}
+    return {"metadata": {"labels": _labels(pod), "annotations": pod.annotations}, "spec": spec}
 
 
 def _with_credentials(cluster: Cluster) -> PodDraft:

@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 3
 FRESH_SECONDS = 5
 """An older answer that nothing runs is no proof, because work may have started since."""
 START_SECONDS = 30
-"""How long Ray may leave a drain's job pending."""
+"""How long Ray may leave a drain's job pending, or list a node that we do not know."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +73,22 @@ class DrainRequests:
 
     def has_left_ray(self, pod: Pod, record: DrainRecord) -> bool:
         """Finds out whether Ray has stopped listing this worker since its drain began."""
-        alive = self._poll(self._dashboard.alive_nodes(), self._latest_start)
+        alive = self._poll_nodes()
         if alive is None or not alive.ok or alive.at < record.since:
             return False
         return is_absent(pod, alive.value, self._ctx.inventory.pods)
+
+    def node_list_error(self) -> str:
+        """Why the dashboard cannot show who has left, if that has lasted."""
+        alive = self._poll_nodes()
+        # A pod that has just been deleted is listed for a moment longer, which is no reason to give up.
+        if alive and alive.ok and self._ctx.now >= self._latest_start + START_SECONDS:
+            unknown = alive.value - {pod.status.pod_ip for pod in self._ctx.inventory.pods}
+            return "Ray has a node whose address is not a pod's" if unknown else ""
+        return _lasting_error(alive)
+
+    def has_job_succeeded(self, record: DrainRecord) -> bool:
+        return _status(self._poll_job(record)) == "SUCCEEDED"
 
     def has_job_failed(self, record: DrainRecord) -> bool:
         return _status(self._poll_job(record)) in ("FAILED", "STOPPED")
@@ -102,6 +114,9 @@ class DrainRequests:
     @cached_property
     def _latest_start(self) -> float:
         return max(record.since for record in map(DRAIN.read, self._ctx.inventory.all_workers) if record)
+
+    def _poll_nodes(self) -> Result | None:
+        return self._poll(self._dashboard.alive_nodes(), self._latest_start)
 
     def _poll_job(self, record: DrainRecord) -> Result | None:
         request = self._dashboard.job(record.job)
