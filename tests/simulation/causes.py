@@ -1,15 +1,16 @@
 """Had the operator cause for a write? Judged from the model's record, with none of the planner's code.
 
-An operator cannot know the present. What it reads from its caches may be as old as its watches were
-behind (`stale`), and what it checks first is as old as its pass (`fresh`). A write is in order if any
-state of the world in that span calls for it.
+A write is in order if any state of the world that the operator may have seen calls for it.
 """
 
 import json
-import shlex
+import math
 from datetime import datetime
 
 from tests.simulation import manifests
+from tests.simulation.harm import consent, outages
+from tests.simulation.harm.orders import Orders
+from tests.simulation.knowledge import POLL_ROUND, Knowledge
 from tests.simulation.manifests import (
     GROUP,
     groups_of,
@@ -18,17 +19,20 @@ from tests.simulation.manifests import (
     is_draining,
     is_head,
     is_live,
+    is_suspending,
     live_heads,
     live_replicas,
     live_workers,
     owner_of,
+    predecessor_of,
     replica_of,
     replicas_of,
+    was_edited,
 )
-from tests.simulation.model.loop import wall_clock
-from tests.simulation.model.nodes import is_cordoned, is_out_of_service, is_silent, mostly_silent, node_of
+from tests.simulation.model.loop import now, wall_clock
+from tests.simulation.model.nodes import is_out_of_service, is_silent, mostly_silent, node_of
 from tests.simulation.model.ray import is_on_the_roll
-from tests.simulation.model.ray_jobs import LOST
+from tests.simulation.model.ray_jobs import LOST, submission_in
 from tests.simulation.model.storage import (
     condition,
     is_ready,
@@ -40,15 +44,13 @@ from tests.simulation.model.storage import (
 from trimtab.ray.settings import Settings
 
 GRACE = Settings().node_loss_grace
-POLL_ROUND = 5
-"""Ray's word is asked for every few seconds, so it may be this much older than a pass."""
 
 
 def objection(world, process, exchange):
     """The broken promise and how it was broken, or None."""
     case = _Case(world, process, exchange)
     if not case.specs:
-        return "leaves alone", f"{exchange}, though the cluster is paused, invalid or gone"
+        return "leaves alone", f"{exchange}, though the cluster is paused, gone, or has never been valid"
     if exchange.route.plural != "pods":
         return None
     body = json.loads(exchange.request.body)
@@ -68,25 +70,40 @@ def objection(world, process, exchange):
 
 def objection_to_call(world, process, call):
     """Ray cannot take a drain back, so each must be on record first."""
-    job = json.loads(call.body)
-    if job["submission_id"].startswith(LOST):
-        return None
-    named = set(shlex.split(job["entrypoint"]))
+    job_id, named = submission_in(call)
+    if job_id.startswith(LOST):
+        return _against_reporting_dead(world, named)
     versions = [change.object for change in world.storage.log["pods"] if name_of(change.object) in named]
     if unmarked := set(map(name_of, versions)) - {name_of(pod) for pod in versions if is_draining(pod)}:
         return "intent comes first", f"{process.options.identity} had Ray drain {unmarked}"
     return None
 
 
+def _against_reporting_dead(world, names):
+    """It takes two silences: the pod's, and its kubelet's."""
+    since = now() - outages.MEMORY
+    for container in world.kubelets.containers.values():
+        name, machine = name_of(container.pod), container.machine
+        if name in names and is_head(container.pod):
+            return "doubt is not death", f"the head {name} was reported dead"
+        was_cut = outages.outage_length(machine, since) > outages.FAST_PATIENCE
+        if name in names and not (was_cut or world.partitions.hid(machine, since)):
+            return "doubt is not death", f"{name} was reported dead without a lasting silence"
+        if name in names and not outages.has_stalled(world, machine):
+            return "doubt is not death", f"{name} was reported dead while its node's Lease advanced"
+    return None
+
+
 class _Case:
     def __init__(self, world, process, exchange):
-        self._world, self._storage, self._process = world, world.storage, process
-        self._planned_at = exchange.busy_since
-        clusters = (each for state in self._stale_states("rayclusters") for each in state)
-        self.specs = [each for each in clusters if terminating(each) or _is_active(each)]
+        self._world, self._storage = world, world.storage
+        self._known = Knowledge(world, process, exchange.busy_since)
+        seen = (each for state in self._known.stale_states("rayclusters") for each in state)
+        active = (each for each in self._known.clusters if not manifests.is_paused(each))
+        self.specs = [*filter(terminating, seen), *active]
 
     def has_seen_deleted(self, uid):
-        deletions = (each for each in self._own_changes() if each.author.request.method == "DELETE")
+        deletions = (each for each in self._known.own_changes if each.author.request.method == "DELETE")
         return any(uid_of(each.old) == uid and not each.author.reply_lost for each in deletions)
 
     def against_making(self, worker):
@@ -94,25 +111,57 @@ class _Case:
         if replica and any(replica_of(each.object) == replica for each in self._storage.log["pods"]):
             return None  # It completes a replica, perhaps a rival's. The first host was judged.
         owner, group = owner_of(worker), labels_of(worker)[GROUP]
-        old = {uid_of(pod) for pod in self._stale_states("pods")[-1]}
-        made = {uid_of(change.new) for change in self._own_changes() if change.old is None}
+        old = {uid_of(pod) for pod in self._known.stale_states("pods")[-1]}
+        made = {uid_of(change.new) for change in self._known.own_changes if change.old is None}
         known = [
             pod for pod in live_workers(self._storage.all("pods"), owner, group) if uid_of(pod) in old | made
         ]
-        wanted = (
-            each
+        wanted = [
+            (cluster, each)
             for cluster, each in self._groups(owner, group)
             if each and not cluster["spec"].get("suspend")
-        )
-        if len(known) < max((replicas_of(each) * hosts_of(each) for each in wanted), default=0):
+        ]
+        replicas = live_replicas(known, owner, group)
+        if replicas and predecessor_of(worker):
+            return self._against_making_successor(worker, replicas, wanted)
+        staying = [pod for each in replicas if not self._is_being_evacuated(each) for pod in each]
+        if len(staying) < max((replicas_of(each) * hosts_of(each) for _, each in wanted), default=0):
             return None
         return "no pod made without cause", f"group {group} already has {[name_of(pod) for pod in known]}"
+
+    def _against_making_successor(self, worker, replicas, wanted):
+        seen = (pod for state in self._known.stale_states("pods") for pod in state)
+        old = next((pod for pod in seen if replica_of(pod) == predecessor_of(worker)), None)
+        orders = old and Orders(self._world, self._known, old)
+        if not (orders and orders.may_move(orders.hosts)):
+            return (
+                "a hint is not an order",
+                f"{name_of(worker)} was made for a worker that has no need to move",
+            )
+        limits = (
+            each["maxReplicas"] if manifests.is_autoscaled(cluster) else math.inf for cluster, each in wanted
+        )
+        if len(replicas) >= max(limits, default=0):
+            return "no pod made without cause", f"{name_of(worker)} is more than the autoscaler allows"
+        if orders.successors_waiting(replicas) >= orders.allowed_away:
+            return (
+                "evacuation is paced",
+                f"{name_of(worker)} is one successor more than {orders.allowed_away}",
+            )
+        return None
+
+    def _is_being_evacuated(self, replica):
+        """Past recall, so that its replacement need not wait."""
+        nodes = set(map(node_of, replica))
+        versions = (each.object for each in self._storage.log["nodes"] if name_of(each.object) in nodes)
+        is_taken = any(map(is_draining, replica))
+        return any(consent.will_surely_go(each) or (is_taken and consent.may_go(each)) for each in versions)
 
     def against_removing(self, pod):
         """A replica's hosts stand together, so cause to remove one is cause to remove all."""
         if self._goes_with_the_rest(pod):
             return None
-        mates = (each for state in reversed(self._stale_states("pods")) for each in state)
+        mates = (each for state in reversed(self._known.stale_states("pods")) for each in state)
         hosts = {
             uid_of(each): each for each in mates if owner_of(each) and replica_of(each) == replica_of(pod)
         }
@@ -122,21 +171,20 @@ class _Case:
     def _goes_with_the_rest(self, pod):
         clusters = [each for each in self.specs if uid_of(each) == owner_of(pod)]
         recreates = any(manifests.strategy_of(each) == "Recreate" for each in clusters)
-        return any(map(_is_suspending, clusters)) or (recreates and self._was_edited(owner_of(pod)))
-
-    def _was_edited(self, owner):
-        versions = (each.object for each in self._storage.log["rayclusters"] if uid_of(each.object) == owner)
-        heads = (each.object for each in self._storage.log["pods"] if is_head(each.object))
-        # A rival's head may have another image than the spec's, which looks like an edit.
-        return len(set(map(_shape, versions))) > 1 or len(set(map(image_of, heads))) > 1
+        return any(map(is_suspending, clusters)) or (recreates and was_edited(self._storage, owner_of(pod)))
 
     def _against_removing_alone(self, pod):
         if labels_of(pod)[GROUP] == "headgroup":
             if self._is_surplus_head(pod) or self._is_broken_old_head(pod):
                 return None
-        elif self._is_spare_worker(pod) or self._is_making_way(pod):
+        elif (
+            self._is_spare_worker(pod)
+            or self._is_making_way(pod)
+            or self._has_failed_over(pod)
+            or self._is_stranded(pod)
+        ):
             return None
-        states = self._fresh_states("nodes")
+        states = self._known.fresh_states("nodes")
         nodes = [next((node for node in state if name_of(node) == node_of(pod)), None) for state in states]
         if node_of(pod) and any(node is None or is_out_of_service(node) for node in nodes):
             return None
@@ -144,7 +192,7 @@ class _Case:
             return "no pod deleted without cause", f"nothing is wrong with {name_of(pod)}"
         if all(_silent_for(node) < GRACE for node in nodes if is_silent(node)):
             return "doubt is not death", f"{name_of(pod)} was removed before its node's grace was over"
-        if all(map(mostly_silent, self._stale_states("nodes"))):
+        if all(map(mostly_silent, self._known.stale_states("nodes"))):
             return "doubt is not death", f"{name_of(pod)} was removed while most nodes were silent"
         if self._ray_vouches_for(pod):
             return "doubt is not death", f"{name_of(pod)} was removed while Ray reported it alive"
@@ -154,29 +202,26 @@ class _Case:
         birth = next(each for each in self._storage.log["pods"] if uid_of(each.object) == uid_of(head))
         if not is_head(head) or (birth.author and overtaken_by_a_replacement(self._storage, birth)):
             return True  # Its removal was judged when it was retired, or it was obsolete on arrival.
-        states = self._fresh_states("pods")
+        states = self._known.fresh_states("pods")
         has_rival = any(len(live_heads(state, owner_of(head))) > 1 for state in states)
-        clusters = [each for state in self._fresh_states("rayclusters") for each in state]
+        clusters = [each for state in self._known.fresh_states("rayclusters") for each in state]
         in_use = all(_recorded_head(each) == name_of(head) for each in clusters) and all(
             any(uid_of(pod) == uid_of(head) and is_ready(pod) for pod in state)
-            for state in self._stale_states("pods")
+            for state in self._known.stale_states("pods")
         )
         return has_rival and not in_use
 
     def _is_broken_old_head(self, head):
         rolls = any(manifests.strategy_of(each) == "Rolling" for each in self.specs)
-        return rolls and self._was_edited(owner_of(head)) and self._seemed_unready(head)
+        return rolls and was_edited(self._storage, owner_of(head)) and self._seemed_unready(head)
 
     def _seemed_unready(self, pod):
-        seen = (each for state in self._stale_states("pods") for each in state)
+        seen = (each for state in self._known.stale_states("pods") for each in state)
         return any(uid_of(each) == uid_of(pod) and not is_ready(each) for each in seen)
 
     def _is_making_way(self, worker):
         """For a node that is going, or in a rolling update. An order was judged when it was given."""
-        nodes = (node for state in self._stale_states("nodes") for node in state)
-        if is_draining(worker) or any(
-            name_of(node) == node_of(worker) and is_cordoned(node) for node in nodes
-        ):
+        if is_draining(worker) or Orders(self._world, self._known, worker).may_move([worker]):
             return True
         owner, name = owner_of(worker), labels_of(worker)[GROUP]
         return any(
@@ -187,29 +232,36 @@ class _Case:
             if image_of(worker) != image_of(group["template"])
         )
 
+    def _has_failed_over(self, worker):
+        """Under `fast`, a silent worker goes once Ray has given it up, whatever its Node says."""
+        container = self._world.kubelets.containers.get(uid_of(worker))
+        if container is None or not any(consent.is_fast(self._world.setup, each) for each in self.specs):
+            return False
+        since = self._known.dates_from("pods") - outages.MEMORY
+        has_left = container.left_at >= since or not is_on_the_roll(container)
+        return has_left and outages.outage_length(container.machine, since) > 0
+
+    def _is_stranded(self, worker):
+        """It was made to keep off a silent node, and no other has taken it."""
+        versions = (pod for state in self._known.fresh_states("pods") for pod in state)
+        has_no_node = any(uid_of(pod) == uid_of(worker) and not node_of(pod) for pod in versions)
+        return has_no_node and "affinity" in worker["spec"]
+
     def _most_available(self, owner, group):
-        taken = self._own_removals(drains=True)
+        taken = self._known.own_removals(drains=True)
 
         def works(pod):
             return is_ready(pod) and not is_draining(pod) and uid_of(pod) not in taken
 
-        states = self._stale_states("pods")
+        states = self._known.stale_states("pods")
         return max(
             sum(all(map(works, each)) for each in live_replicas(state, owner, group)) for state in states
         )
 
-    def _own_removals(self, *, drains=False):
-        return {
-            uid_of(change.old)
-            for change in self._own_changes()
-            if change.author.request.method == "DELETE"
-            or (drains and change.old and is_draining(change.object))
-        }
-
     def _is_spare_worker(self, worker):
         owner, name = owner_of(worker), labels_of(worker)[GROUP]
-        states = self._stale_states("pods")
-        deleted = self._own_removals()
+        states = self._known.stale_states("pods")
+        deleted = self._known.own_removals()
         members = {
             replica_of(pod)
             for state in states
@@ -226,7 +278,9 @@ class _Case:
         for cluster, group in self._groups(owner, name):
             if group is None or sizes - {hosts_of(group)}:
                 return True
-            if len(members) > replicas_of(group) and not manifests.is_autoscaled(cluster):
+            # The autoscaler picks among its own workers, and an unneeded successor is not one of them.
+            ours_to_pick = not manifests.is_autoscaled(cluster) or predecessor_of(worker) in members
+            if len(members) > replicas_of(group) and ours_to_pick:
                 return True
             if name_of(worker) in group.get("scaleStrategy", {}).get("workersToDelete", ()):
                 return True
@@ -242,25 +296,14 @@ class _Case:
         voices = [container] + [container.head] * (list(map(uid_of, heads)) == [uid_of(container.head.pod)])
         return any(
             voice.listens
+            and not self._world.partitions.hid(voice.machine, self._known.planned_at - POLL_ROUND)
             and max(container.joined_at, voice.machine.reachability_changed_at)
-            < self._planned_at - POLL_ROUND
+            < self._known.planned_at - POLL_ROUND
             for voice in voices
         )
 
-    def _fresh_states(self, plural):
-        return list(self._storage.states_since(plural, self._planned_at))
-
-    def _stale_states(self, plural):
-        since = self._process.connection.view_dates_from(self._planned_at, plural)
-        return list(self._storage.states_since(plural, since))
-
     def _groups(self, owner, name):
         return [(each, groups_of(each).get(name)) for each in self.specs if uid_of(each) == owner]
-
-    def _own_changes(self):
-        """Those that this process has been told of, or can read back."""
-        own = {id(each) for each in self._process.connection.exchanges if each.landed_in_time}
-        return [change for change in self._storage.log["pods"] if id(change.author) in own]
 
 
 def overtaken_by_a_replacement(storage, birth):
@@ -299,18 +342,3 @@ def _silent_for(node):
 
 def _recorded_head(cluster):
     return cluster.get("status", {}).get("head", {}).get("podName")
-
-
-def _is_suspending(cluster):
-    """Once begun, a suspension runs to its end."""
-    begun = condition(cluster, "RayClusterSuspending").get("status") == "True"
-    return begun or cluster["spec"].get("suspend")
-
-
-def _shape(cluster):
-    groups = ((name, image_of(each["template"]), hosts_of(each)) for name, each in groups_of(cluster).items())
-    return manifests.is_autoscaled(cluster), *groups
-
-
-def _is_active(cluster):
-    return manifests.is_valid(cluster) and not manifests.is_paused(cluster)

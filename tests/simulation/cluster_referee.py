@@ -3,16 +3,16 @@
 import json
 
 from tests.simulation import causes
+from tests.simulation.harm.referee import HarmReferee
 from tests.simulation.manifests import GROUP, groups_of, hosts_of, is_head, live_heads, owner_of
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import labels_of, name_of, uid_of
-from tests.simulation.referee import Referee
 
 REFUSAL_WINDOW, MOST_REFUSALS = 45, 10
 FIGHT_WINDOW, MOST_DELETIONS = 5, 40
 
 
-class ClusterReferee(Referee):
+class ClusterReferee(HarmReferee):
     def __init__(self, world):
         super().__init__(world)
         for plural in ("pods", "services", "secrets"):
@@ -81,11 +81,11 @@ class ClusterReferee(Referee):
             hosts = max(map(hosts_of, groups), default=1)
             if sum(each.request.method == "DELETE" for each in recent) > MOST_DELETIONS * hosts:
                 self._object("patient", f"{process.options.identity} deletes pods as fast as they are made")
-        if exchange.reply.code != 403:
+        if exchange.reply.code != 403 or not exchange.is_write:
             return
         since = max(now() - REFUSAL_WINDOW, causes.quota_last_eased(self._storage))
         refused = [each for each in process.connection.exchanges if since < each.landed_at <= now()]
-        groups = [_group_asked_for(each) for each in refused if each.reply.code == 403]
+        groups = [_group_asked_for(each) for each in refused if each.is_write and each.reply.code == 403]
         if groups.count(_group_asked_for(exchange)) > MOST_REFUSALS:
             self._object("patient", f"{len(groups)} creates were refused in {now() - since:.1f} s")
 

@@ -96,7 +96,7 @@ def keep_workers_busy(world, seconds):
     for pod in world.live_pods():
         container = world.kubelets.containers.get(uid_of(pod))
         if container and container.listens and not container.draining and not manifests.is_head(pod):
-            container.busy_until = now() + seconds
+            container.work_for(seconds)
 
 
 @hazards.step(one_of(2, 25, 180))

@@ -1,6 +1,9 @@
 """The end of every history: converges, then rests."""
 
 from tests.simulation import disruptions, manifests, steps
+from tests.simulation.harm import consent
+from tests.simulation.harm.steps import untaint_nodes
+from tests.simulation.knowledge import as_last_valid, was_acted_on
 from tests.simulation.manifests import (
     NAME,
     NAMESPACE,
@@ -15,7 +18,7 @@ from tests.simulation.manifests import (
     replicas_of,
 )
 from tests.simulation.model.loop import now
-from tests.simulation.model.nodes import is_usable, mostly_silent
+from tests.simulation.model.nodes import is_usable, mostly_silent, node_of
 from tests.simulation.model.storage import condition, is_ready, key_of, name_of, terminating, uid_of
 from tests.simulation.referee import BrokenPromise
 
@@ -27,8 +30,11 @@ GLANCE = 30
 
 async def converges_then_rests(world):
     """Dead nodes stay dead and late requests still land. Only what no operator could overcome is undone."""
-    for step in (steps.set_paused(False), steps.set_spec_valid(True), steps.set_quota(None)):
+    for step in (steps.set_paused(False), steps.set_quota(None)):
         step.take(world)
+    if _was_edited_into_invalid(world):
+        await settles(world, _not_healed_while_invalid, _clear_the_way)
+    steps.set_spec_valid(True).take(world)
     await settles(world, shortfall, _clear_the_way)
 
 
@@ -43,6 +49,36 @@ async def settles(world, shortfall, clear_the_way):
         calm_since = now() if fault else max(calm_since, last_write)
         if calm_since > began + PATIENCE:
             raise BrokenPromise("converges", fault) if fault else BrokenPromise("rests", "it still writes")
+
+
+def _was_edited_into_invalid(world):
+    cluster = world.cluster
+    if cluster is None or manifests.is_valid(cluster):
+        return False
+    versions = (
+        each.object for each in world.storage.log["rayclusters"] if uid_of(each.object) == uid_of(cluster)
+    )
+    return any(manifests.is_valid(each) and was_acted_on(each) for each in versions)
+
+
+def _not_healed_while_invalid(world):
+    """It has a head, and the workers of one of the specs that the operator may have seen last."""
+    if world.cluster is None:
+        return None
+    candidates = as_last_valid(world.storage, world.cluster)
+    pods, owner = world.live_pods(), uid_of(world.cluster)
+    if any(map(manifests.is_suspending, candidates)):
+        return None
+    has_its_workers = any(
+        all(
+            len(live_replicas(pods, owner, name)) >= replicas_of(group)
+            for name, group in groups_of(each).items()
+        )
+        for each in candidates
+    )
+    if has_its_workers and any(map(is_ready, live_heads(pods, owner))):
+        return None
+    return f"its spec is invalid, and it has only {list(map(name_of, pods))}"
 
 
 def shortfall(world):
@@ -65,7 +101,23 @@ def shortfall(world):
     workers = sum(map(sum, sizes.values()))
     if actual != sizes or len(world.live_pods()) != 1 + workers:
         return f"it has {[name_of(pod) for pod in world.live_pods()]} for {sizes}"
-    return _not_serving(world, heads[0]) or _not_updated(world) or _misreported(cluster, heads[0], workers)
+    fault = _not_serving(world, heads[0]) or _not_updated(world) or _not_evacuated(world)
+    return fault or _misreported(cluster, heads[0], workers)
+
+
+def _not_evacuated(world):
+    """A worker stays on a node that may go only if it has to, and then status says so."""
+    cluster, nodes = world.cluster, world.storage.all("nodes")
+    hinted = {name_of(node) for node in nodes if consent.may_go(node)}
+    groups = (live_replicas(world.live_pods(), uid_of(cluster), name) for name in groups_of(cluster))
+    staying = [each for group in groups for each in group if hinted & set(map(node_of, each))]
+    movable = [name_of(each[0]) for each in staying if not any(map(consent.is_protected, each))]
+    if movable and consent.consents(world.setup, cluster) and any(map(is_usable, nodes)):
+        return f"{movable} have not been moved"
+    report = condition(cluster, "NodeMaintenance")
+    if bool(staying) != (report.get("status") == "True"):
+        return f"{len(staying)} replicas stay on {hinted}, and status has {report}"
+    return None
 
 
 def _not_updated(world):
@@ -117,6 +169,7 @@ def make_room(world):
         steps.mend_nodes().take(world)
     if not any(map(is_usable, nodes)):
         disruptions.uncordon_nodes().take(world)
+        untaint_nodes().take(world)
 
 
 def _clear_the_way(world):

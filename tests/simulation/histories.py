@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from tests.simulation import disruptions as d
 from tests.simulation import steps as s
 from tests.simulation.ending import converges_then_rests
+from tests.simulation.harm import steps as h
+from tests.simulation.harm.consent import BUDGET, DRAIN_TIMEOUT, FAILOVER
 from tests.simulation.model import loop
 from tests.simulation.step import any_of
 from tests.simulation.world import Setup, running
@@ -32,21 +34,30 @@ def episodes(changes, hazards, pauses, prelude=(), most=5):
     )
 
 
-def _theme(changes, hazards, pauses, operators=(1, 2), prelude=()):
+def _theme(changes, hazards, pauses, operators=(1, 2), prelude=(), **choices):
+    """`choices` are further fields of the setup, each with the values to draw from."""
+    choices = {"workers": [2, 1, 0]} | choices
     setup = st.builds(
         Setup,
         seed=st.integers(0, 99),
         operators=st.sampled_from(operators),
         lease=st.booleans(),
-        workers=st.sampled_from([2, 1, 0]),
         ray_version=st.sampled_from(["2.55.0", "2.61.0"]),
+        **{field: st.sampled_from(values) for field, values in choices.items()},
     )
     return st.tuples(setup, episodes(changes, hazards, list(map(s.wait, pauses)), prelude))
 
 
+CONSENTS = [((DRAIN_TIMEOUT, "90s"),), ((BUDGET, "1"),), ((BUDGET, "2"),)]
+FAST = ((FAILOVER, "fast"),)
+_AT_WORK = [s.wait(8), d.keep_workers_busy(400)]
+_OUR_FAILURES = [h.hide_token, h.lose_calls, s.hide_all_pods, s.hide_node, d.hang_dashboard]
+
 # Drawn from every step alike, the few that make up one race would hardly ever meet.
 THEMES = {
-    "anything": _theme(s.changes, s.hazards, MOMENTS + SECONDS + MINUTES),
+    "anything": _theme(
+        s.changes, s.hazards, MOMENTS + SECONDS + MINUTES, annotations=[(), CONSENTS[0], FAST]
+    ),
     "anything, quickly": _theme(s.changes, s.hazards, MOMENTS + SECONDS),
     "heads": _theme(
         [s.delete_head, s.delete_head, s.rival_makes_head],
@@ -110,12 +121,50 @@ THEMES = {
         [s.hold_watch, s.lose_reply, s.crash_at_write, s.reject_write, d.keep_workers_busy],
         MOMENTS + SECONDS,
         prelude=[d.set_hosts("a", 2)],
+        annotations=[(), *CONSENTS],
     ),
     "updates": _theme(
         [d.set_image, d.set_image, d.set_image, s.scale, d.cordon, d.set_strategy, d.set_hosts, s.fail_pod],
         [d.keep_workers_busy] * 3 + [d.hang_dashboard, s.hold_watch, s.crash_at_write, s.suspend_after_write],
         MOMENTS[2:] + SECONDS + MINUTES[:1],
         prelude=[d.set_strategy("Rolling"), s.scale("a", 3), s.wait(20)],
+        annotations=[(), *CONSENTS],
+    ),
+    "notices": _theme(
+        [
+            *[d.cordon, h.cordon_all, h.replace_pool, h.taint, h.give_notice],
+            *[d.uncordon_nodes, h.untaint_nodes, h.protect, h.annotate, s.scale, d.set_autoscaling],
+        ],
+        [d.keep_workers_busy] * 3 + [s.hold_watch, s.crash_at_write, s.lose_reply, s.hide_node],
+        MOMENTS[2:] + SECONDS + MINUTES[:1],
+        prelude=_AT_WORK,
+        workers=[2, 1, 4],
+        annotations=[(), *CONSENTS],
+        protected=[False, False, False, True],
+        drain_on_cordon=[False, False, False, True],
+    ),
+    "troubled drains": _theme(
+        [s.scale, s.scale("a", 1), s.remove_group("a"), d.cordon, h.give_notice, h.annotate],
+        [*_OUR_FAILURES, s.reject_write, s.restart, d.keep_workers_busy],
+        SECONDS + MINUTES[:1],
+        prelude=_AT_WORK,
+        workers=[2, 3],
+        annotations=[(), *CONSENTS],
+    ),
+    "outages": _theme(
+        [*[s.interrupt_cable] * 3, s.interrupt_most_cables, s.stop_kubelet, s.cut_cable, s.mend_nodes],
+        [s.hide_all_pods, s.hide_node, s.freeze_api_server, s.partition, s.restart, h.stall_leases],
+        SECONDS + MINUTES[:2],
+        prelude=_AT_WORK,
+        workers=[2, 3],
+        annotations=[(), FAST, FAST],
+        fast=[False, False, False, True],
+    ),
+    "mistakes": _theme(
+        [h.annotate, h.break_spec_then_pod, s.set_spec_valid, h.report_gpu, s.scale, s.cut_cable, d.cordon],
+        [s.restart, s.hold_watch, s.crash_at_write, d.keep_workers_busy],
+        SECONDS + MINUTES[:1],
+        prelude=_AT_WORK,
     ),
 }
 HISTORIES = st.one_of(*THEMES.values())

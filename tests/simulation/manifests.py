@@ -1,6 +1,6 @@
 """The RayCluster that the simulation runs, and how to read it and its pods back."""
 
-from tests.simulation.model.storage import ended, labels_of, owners_of, terminating, uid_of
+from tests.simulation.model.storage import condition, ended, labels_of, owners_of, terminating, uid_of
 
 NAMESPACE, NAME = "default", "ray"
 CLUSTER, NODE_TYPE, GROUP = "ray.io/cluster", "ray.io/node-type", "ray.io/group"
@@ -50,6 +50,24 @@ def is_paused(cluster):
     return "trimtab/paused" in cluster["metadata"].get("annotations", {}) and not terminating(cluster)
 
 
+def is_suspending(cluster):
+    """Once begun, a suspension runs to its end."""
+    begun = condition(cluster, "RayClusterSuspending").get("status") == "True"
+    return begun or cluster["spec"].get("suspend")
+
+
+def was_edited(storage, owner):
+    versions = (each.object for each in storage.log["rayclusters"] if uid_of(each.object) == owner)
+    heads = (each.object for each in storage.log["pods"] if is_head(each.object))
+    # A rival's head may have another image than the spec's, which looks like an edit.
+    return len(set(map(_shape, versions))) > 1 or len(set(map(image_of, heads))) > 1
+
+
+def _shape(cluster):
+    groups = ((name, image_of(each["template"]), hosts_of(each)) for name, each in groups_of(cluster).items())
+    return is_autoscaled(cluster), *groups
+
+
 def is_autoscaled(cluster):
     return cluster["spec"].get("enableInTreeAutoscaling", False)
 
@@ -74,6 +92,11 @@ def image_of(pod):
 
 def replica_of(pod):
     return labels_of(pod).get(REPLICA) or uid_of(pod)
+
+
+def predecessor_of(pod):
+    """The `replica_of` the worker that it was made to take over from, or None."""
+    return pod["metadata"].get("annotations", {}).get("trimtab/replaces")
 
 
 def is_draining(pod):

@@ -69,7 +69,7 @@ def _drop_actions(patch, dropped):
     _rewrite_stages(patch, lambda stages: [[each for each in stage if not dropped(each)] for stage in stages])
 
 
-def _drop_rechecks(patch, kind):
+def drop_rechecks(patch, kind):
     _drop_actions(patch, lambda action: isinstance(action, Recheck) and action.resource.kind == kind)
 
 
@@ -100,12 +100,12 @@ def recording_the_succession(patch):
 
 @safeguard
 def recheck_of_the_cluster(patch):
-    _drop_rechecks(patch, "RayCluster")
+    drop_rechecks(patch, "RayCluster")
 
 
 @safeguard
 def recheck_of_the_head(patch):
-    _drop_rechecks(patch, "Pod")
+    drop_rechecks(patch, "Pod")
 
 
 @safeguard
@@ -242,7 +242,7 @@ def node_loss_grace(patch):
 
 @safeguard
 def recheck_of_the_node(patch):
-    _drop_rechecks(patch, "Node")
+    drop_rechecks(patch, "Node")
 
 
 @safeguard

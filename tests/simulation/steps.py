@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.simulation import manifests
 from tests.simulation.manifests import CLUSTER, GROUP, NAME, NAMESPACE, NODE_TYPE, is_head
 from tests.simulation.model.apiserver import Refusal
+from tests.simulation.model.kubelets import RAY_PATIENCE
 from tests.simulation.model.loop import later, stall
 from tests.simulation.model.nodes import node_of
 from tests.simulation.model.storage import key_of, labels_of, name_of, owners_of, terminating
@@ -148,11 +149,25 @@ def cut_cable(world, which):
         world.nodes.set(machine, cable=False)
 
 
-@StepMaker
+SHORT = st.integers(1, RAY_PATIENCE - 1) | one_of(3, 5, 40)
+"""The length of an outage that stock Ray rides out."""
+
+
+@changes.step(WHICH, SHORT, weight=2)
 def interrupt_cable(world, which, seconds):
-    """A network outage that ends by itself."""
-    for machine in machines_under(world, which):
-        if machine.cable:
+    _interrupt(world, machines_under(world, which), seconds)
+
+
+@changes.step(SHORT)
+def interrupt_most_cables(world, seconds):
+    """All but the head's."""
+    spared = machines_under(world, 0)
+    _interrupt(world, [each for each in world.nodes.machines.values() if each not in spared], seconds)
+
+
+def _interrupt(world, machines, seconds):
+    for machine in machines:
+        if machine.reachable:
             world.nodes.set(machine, cable=False)
             later(seconds, lambda machine=machine: world.nodes.set(machine, cable=True))
 
@@ -279,13 +294,13 @@ def freeze_api_server(world, seconds):
         process.connection.freeze(seconds)
 
 
-@StepMaker
+@hazards.step(OUTAGE)
 def hide_all_pods(world, seconds):
     """The operators reach the API server, and no pod."""
     world.partitions.cut(seconds)
 
 
-@StepMaker
+@hazards.step(WHICH, OUTAGE)
 def hide_node(world, which, seconds):
     """The operators reach everything but the pods on the machine under that pod."""
     for machine in machines_under(world, which):

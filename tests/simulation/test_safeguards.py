@@ -75,7 +75,7 @@ COUNTEREXAMPLES = {
     "uid_on_patch": (
         "touches only its own",
         ALONE,
-        [READY, delay_write(0, 20), lose_node(0, True), wait(1), swap_in_namesake(0, True), wait(30)],
+        [READY, delay_write(0, 20), lose_node(0, False), wait(1), swap_in_namesake(0, True), wait(30)],
     ),
     "pause": ("leaves alone", ALONE, [READY, set_paused(True), wait(1), scale("b", 1), wait(1)]),
     "replies_feed_the_cache": (

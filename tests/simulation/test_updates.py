@@ -50,20 +50,20 @@ async def test_a_crash_moves_no_deadline_and_repeats_no_job(writes_before_the_cr
         assert (300 <= deleted_at <= 306, len(jobs(world))) == (True, 1)
 
 
-@pytest.mark.parametrize(("hangs_after", "costs"), [(0, 4), (10, 10)])
+@pytest.mark.parametrize("hangs_after", [0, 10])
 @story
-async def test_a_hung_dashboard_costs_seconds_and_delays_no_other_cluster(hangs_after, costs):
+async def test_a_hung_dashboard_costs_no_work_and_delays_no_other_cluster(hangs_after):
     async with ready_cluster(Setup()) as world:
-        take(world, d.keep_workers_busy(400), steps.scale("a", 1))
+        ordered_at = take(world, d.keep_workers_busy(100), steps.scale("a", 1))
         if hangs_after:
             await world.wait(hangs_after)
         began = take(world, d.hang_dashboard(180))
         world.server.create("rayclusters", ray_cluster("other", a=1))
         await world.wait(1)
         assert len(requests(world, "POST", "pods", began)) == 2
-        await world.wait(20)
-        (deleted_at,) = deletion_times(world, began)
-        assert deleted_at <= costs
+        await world.wait(120)
+        (deleted_at,) = deletion_times(world, ordered_at)
+        assert 100 <= deleted_at <= 105
 
 
 @story
@@ -100,8 +100,8 @@ async def test_a_paused_cluster_is_not_drained():
 
 
 @story
-async def test_a_cordon_waits_for_the_work_however_long_it_takes():
-    async with ready_cluster(Setup(workers=1)) as world:
+async def test_an_evacuation_waits_for_the_work_however_long_it_takes():
+    async with ready_cluster(Setup(workers=1, drain_on_cordon=True)) as world:
         began = take(world, d.keep_workers_busy(400), d.cordon(1))
         await world.wait(430)
         (deleted_at,) = deletion_times(world, began)

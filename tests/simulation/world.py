@@ -10,23 +10,24 @@ from dataclasses import dataclass
 import structlog
 
 from tests.simulation.cluster_referee import ClusterReferee
+from tests.simulation.harm.consent import PROTECTIONS
 from tests.simulation.manifests import NAME, NAMESPACE, is_live, pods_of, ray_cluster
 from tests.simulation.model.apiserver import ApiServer
+from tests.simulation.model.batch import JobController
 from tests.simulation.model.controllers import GarbageCollector, Quotas
 from tests.simulation.model.kubelets import Kubelets
 from tests.simulation.model.loop import later, now
 from tests.simulation.model.nodes import Nodes
 from tests.simulation.model.process import Process
 from tests.simulation.model.ray import Partitions, PodNetwork, StateApi
-from tests.simulation.model.ray_jobs import JobApi
+from tests.simulation.model.ray_jobs import DRAIN_CONTAINER, JobApi
 from tests.simulation.model.storage import EVERYTHING
 from trimtab.engine.leadership.election import LeaseTimings
 from trimtab.engine.operator import EngineOptions
 from trimtab.model.meta import Key
 from trimtab.ray.cluster.planner import ray_cluster_kind
-from trimtab.ray.settings import Settings
+from trimtab.ray.settings import Failover, Settings
 
-NODES = 5
 LEASE = Key("trimtab", "leader")
 SLOW_LEASE = LeaseTimings(duration=45, renew_deadline=30, retry_period=12)
 """At the stock timings, most of a history's work would be renewals."""
@@ -39,6 +40,19 @@ class Setup:
     lease: bool = False
     workers: int = 2
     ray_version: str = "2.55.0"
+    nodes: int = 5
+    annotations: tuple = ()
+    """The cluster's, as pairs."""
+    protected: bool = False
+    """Whether the workers' template asks that they not be disrupted."""
+    drain_on_cordon: bool = False
+    fast: bool = False
+    """These two are the operator's flags."""
+
+
+def settings_for(setup):
+    failover = Failover.FAST if setup.fast else Failover.DEFAULT
+    return Settings(drain_on_cordon=setup.drain_on_cordon, failover=failover)
 
 
 class World:
@@ -50,17 +64,19 @@ class World:
         self.storage = self.server.storage
         GarbageCollector(self.server)
         Quotas(self.server)
-        self.nodes = Nodes(self.server, self.rng, NODES)
+        self.nodes = Nodes(self.server, self.rng, setup.nodes)
         self.kubelets = Kubelets(self.server, self.nodes, delay=self.rng.choice((0.5, 2)))
         self.partitions = Partitions()
         self.job_api = JobApi(self.kubelets)
+        self.kubelets.programs[DRAIN_CONTAINER] = self.job_api.drain_directly
+        JobController(self.server)
         self.dashboard = [StateApi(self.kubelets), self.job_api]
         """What a head's dashboard serves. See `PodNetwork`."""
         self.referee = referee(self)
         self.log, self.traps = [], []
         self.everyone = []
         """Every process that has ever run."""
-        self._kinds, self._lease_timings = kinds or [ray_cluster_kind(Settings())], lease_timings
+        self._kinds, self._lease_timings = kinds or [ray_cluster_kind(settings_for(setup))], lease_timings
         self._serials = itertools.count()
         self.processes = []
         self._changed = asyncio.Event()
@@ -78,6 +94,10 @@ class World:
 
     def create_cluster(self):
         manifest = ray_cluster(ray_version=self.setup.ray_version, a=self.setup.workers)
+        if self.setup.annotations:
+            manifest["metadata"]["annotations"] = dict(self.setup.annotations)
+        for group in manifest["spec"]["workerGroupSpecs"] if self.setup.protected else ():
+            group["template"] = group["template"] | {"metadata": {"annotations": PROTECTIONS}}
         self.server.create("rayclusters", manifest)
 
     def new_network(self):

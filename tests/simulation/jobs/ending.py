@@ -2,7 +2,7 @@
 
 from tests.simulation.ending import make_room, settles
 from tests.simulation.jobs import steps
-from tests.simulation.jobs.manifests import FINISHED, cluster_name_of, phase_of, tick_of
+from tests.simulation.jobs.manifests import FINISHED, cluster_name_of, phase_of, status_of, tick_of
 from tests.simulation.manifests import is_live
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import condition, is_owned_by, name_of, terminating
@@ -55,10 +55,14 @@ def _of_the_job(world, job):
 
 
 def _left_running(world):
-    """What runs on a machine that is cut off is out of anybody's reach."""
+    """A machine that is cut off is out of anybody's reach, and Ray's silence is no cause to stop a run."""
+    statuses = (status_of(each.object) for each in world.storage.log["rayjobs"])
+    unheard = {
+        each.get("jobId") for each in statuses if each.get("reason") == "JobStatusCheckTimeoutExceeded"
+    }
     for run in world.job_api.runs:
         head = run.session.head
-        if run.goes_on and head.machine.reports and is_live(head.pod):
+        if run.goes_on and run.submission_id not in unheard and head.machine.reports and is_live(head.pod):
             return f"{run.submission_id} runs on"
     return None
 

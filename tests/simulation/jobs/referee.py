@@ -2,17 +2,17 @@
 
 from collections import Counter
 
+from tests.simulation.harm.referee import HarmReferee
 from tests.simulation.jobs import failures
 from tests.simulation.jobs.manifests import UNDER_WAY, cluster_name_of, phase_of, status_of, submission_id_of
 from tests.simulation.manifests import CLUSTER
 from tests.simulation.model.storage import is_owned_by, labels_of, name_of, terminating, uid_of
-from tests.simulation.referee import Referee
 
 MOST_FUTILE_WRITES = 6
 """One shows a process what the CRD drops, unless its reply is lost."""
 
 
-class JobReferee(Referee):
+class JobReferee(HarmReferee):
     def __init__(self, world):
         super().__init__(world)
         self._futile_writes = Counter()

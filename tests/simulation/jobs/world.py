@@ -6,27 +6,24 @@ from tests.simulation.jobs.referee import JobReferee
 from tests.simulation.jobs.submitter import Submitter
 from tests.simulation.jobs.user import InteractiveUser
 from tests.simulation.manifests import CLUSTER, NAMESPACE, is_head, is_live
-from tests.simulation.model.batch import JobController
 from tests.simulation.model.flaky_network import FlakyNetwork
 from tests.simulation.model.storage import labels_of, name_of
-from tests.simulation.world import World
+from tests.simulation.world import World, settings_for
 from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.cronjob.planner import ray_cron_job_kind
 from trimtab.ray.job.planner import ray_job_kind
-from trimtab.ray.settings import Settings
 
 NOT_IN_KUBERAYS_CRDS = {"rayjobs": ["conditions"], "raycronjobs": ["conditions", "observedGeneration"]}
 
 
 class JobWorld(World):
     def __init__(self, setup, referee=JobReferee):
-        kinds = [kind(Settings()) for kind in (ray_cluster_kind, ray_job_kind, ray_cron_job_kind)]
+        kinds = [kind(settings_for(setup)) for kind in (ray_cluster_kind, ray_job_kind, ray_cron_job_kind)]
         super().__init__(setup, kinds, referee)
         self.mishaps = []
         self.server.pruned = NOT_IN_KUBERAYS_CRDS if setup.pruned else {}
         self.job_api.code_for_a_repeat = self.rng.choice((400, 500))
         self.kubelets.programs[SUBMITTER] = lambda container, spec: Submitter(self, container, spec).main()
-        JobController(self.server)
         if setup.mode == manifests.INTERACTIVE:
             InteractiveUser(self)
         self.job_api.on_run.append(self._note_run)

@@ -1,5 +1,6 @@
 """Kubelets, and the Ray and other programs that run in their pods. No Ray has fault tolerance."""
 
+import math
 from dataclasses import dataclass, field
 
 from tests.simulation.manifests import BAD_IMAGE, image_of, is_head, owner_of
@@ -44,6 +45,10 @@ class Container:
     heads_joined: list = field(default_factory=list)
     joined_at: float = 0
     out_of_touch_since: float | None = None
+    left_at: float = -math.inf
+    given_up_at: float = -math.inf
+    """When the GCS was last told that it is dead, and agreed."""
+    busy_since: float = 0
     busy_until: float = 0
     draining: bool = False
     session: Session | None = None
@@ -51,6 +56,18 @@ class Container:
     programs: dict = field(default_factory=dict)
     """The pod's containers that are not Ray, by name."""
     dashboard_hangs_until: float = 0
+
+    def work_for(self, seconds):
+        self.busy_since, self.busy_until = self.busy_since if self.busy else now(), now() + seconds
+
+    def leave_ray(self):
+        """Its process exits, and its work is lost."""
+        self.head, self.stopped, self.draining = None, True, False
+        self.left_at, self.busy_until = now(), 0
+
+    @property
+    def in_ray(self):
+        return self.running and self.head is not None and self.head.running
 
     @property
     def busy(self):
@@ -74,6 +91,8 @@ class Kubelets(Controller):
         """By container name: an async function of the Container and that container's spec. See `Program`."""
         self.probes = []
         """Further conditions of readiness, each a function of the Container."""
+        self.on_give_up = []
+        """Observers, each called with a Container that the GCS was told to mark dead, and did."""
         self._machines, self._present = nodes.machines, {}
         nodes.on_change.append(self.wake)
 
@@ -93,7 +112,7 @@ class Kubelets(Controller):
         if container.pod["spec"].get("restartPolicy") == "Never":
             self.fail(self.storage.get("pods", *key_of(container.pod)), "")
         elif container.running:
-            container.head, container.stopped = None, True
+            container.leave_ray()
             self.wake()
 
     def drain(self, container):
@@ -104,7 +123,10 @@ class Kubelets(Controller):
     def give_up_if_unreachable(self, container):
         """The GCS marks it dead unless the head can reach it. Whatever restarts is a new Ray node."""
         if container.head is not None and container.head.listens and not container.listens:
-            container.head, container.stopped = None, True
+            for observe in self.on_give_up:
+                observe(container)
+            container.given_up_at = now()
+            container.leave_ray()
             self.wake()
 
     def sync(self):
@@ -150,7 +172,7 @@ class Kubelets(Controller):
         if image_of(container.pod).endswith(BAD_IMAGE):
             return
         if container.draining and not container.busy:
-            container.head, container.stopped, container.draining = None, True, False
+            container.leave_ray()
         if container.stopped and container.machine.kubelet:
             container.stopped, container.started = False, stamp()
             container.restarts += 1
@@ -184,7 +206,7 @@ class Kubelets(Controller):
             container.out_of_touch_since = now()
             later(RAY_PATIENCE, self.wake)
         elif now() >= container.out_of_touch_since + RAY_PATIENCE:
-            container.head, container.stopped = None, True
+            container.leave_ray()
             self.wake()
 
     def _report_progress(self, container):

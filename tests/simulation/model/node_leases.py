@@ -32,8 +32,17 @@ class NodeLeases:
         """The API server is out for the kubelets too."""
         self._api_outages.append((now(), now() + seconds))
 
-    def renewed_at(self, name):
-        moment = now()
+    def was_stopped(self, name, since, until):
+        """Whether its kubelet was silent for all of that time."""
+        return any(began <= since and until < ended for began, ended in self._gaps[name])
+
+    def longest_gap(self, name, since):
+        """The greatest age that the Lease has had from `since` until now."""
+        ends = (min(ended + RENEW_EVERY, now()) for _, ended in (*self._gaps[name], *self._api_outages))
+        moments = (end - back for end in ends for back in range(RENEW_EVERY + 1) if end - back >= since)
+        return max((moment - self.renewed_at(name, moment) for moment in moments), default=0)
+
+    def renewed_at(self, name, moment):
         while True:
             moment -= (moment - self._phases[name]) % RENEW_EVERY
             gaps = (*self._gaps[name], *self._api_outages)
@@ -46,7 +55,7 @@ class NodeLeases:
         return [self._lease(name_of(node)) for node in self._storage.all("nodes")]
 
     def _lease(self, name):
-        renewed = datetime.fromtimestamp(EPOCH + round(self.renewed_at(name), 3), UTC)
+        renewed = datetime.fromtimestamp(EPOCH + round(self.renewed_at(name, now()), 3), UTC)
         version = str(int(renewed.timestamp()))
         metadata = {"namespace": NAMESPACE, "name": name, "uid": f"lease-{name}", "resourceVersion": version}
         spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": f"{renewed:%FT%T.%f}Z"}

@@ -1,6 +1,7 @@
 """Machines, and what Kubernetes makes of them: the scheduler, node lifecycle, eviction and pod GC."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 from tests.simulation.model.apiserver import stamp
 from tests.simulation.model.controllers import Controller
@@ -26,6 +27,8 @@ class Machine:
     kubelet: bool = True
     heard_at: float = 0
     reachability_changed_at: float = 0
+    outages: list = field(default_factory=list)
+    """When each began and ended."""
 
     @property
     def reachable(self):
@@ -58,10 +61,11 @@ class Nodes(Controller):
         if machine.reports:
             machine.heard_at = now()
         was_reachable, reported = machine.reachable, machine.reports
-        for field, value in state.items():
-            setattr(machine, field, value)
+        for name, value in state.items():
+            setattr(machine, name, value)
         if machine.reachable != was_reachable:
             machine.reachability_changed_at = now()
+            machine.outages.append((now(), math.inf) if was_reachable else (machine.outages.pop()[0], now()))
         if machine.reports != reported:
             (self.leases.stop if reported else self.leases.resume)(machine.name)
         later(SILENT_AFTER, self.wake)
@@ -157,8 +161,11 @@ def is_out_of_service(node):
 
 
 def mostly_silent(nodes):
-    silent = sum(map(is_silent, nodes))
-    return silent >= 3 and silent > 0.55 * len(nodes)
+    return is_most(sum(map(is_silent, nodes)), len(nodes))
+
+
+def is_most(count, total):
+    return count >= 3 and count > 0.55 * total
 
 
 def _condition(type, status):

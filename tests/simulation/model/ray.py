@@ -14,15 +14,25 @@ class Partitions:
     """The times when the operators cannot reach pods that reach each other and the API server."""
 
     def __init__(self):
+        self.calls_to_lose = 0
         self._spells = []
 
     def cut(self, seconds, machine=None):
         """From one machine's pods, or from all."""
-        self._spells.append((now() + seconds, machine))
+        self._spells.append((now(), now() + seconds, machine))
 
     def hid(self, machine, since):
         """Whether it was out of reach at any time from `since` until now."""
-        return any(ended > since and only in (None, machine) for ended, only in self._spells)
+        return any(ended > since and only in (None, machine) for _, ended, only in self._spells)
+
+    def hid_all_throughout(self, since):
+        return any(began <= since and ended > now() and only is None for began, ended, only in self._spells)
+
+    def loses(self, machine, call):
+        if call.method != "GET" and self.calls_to_lose:
+            self.calls_to_lose -= 1
+            return True
+        return self.hid(machine, now())
 
 
 class PodNetwork:
@@ -42,7 +52,7 @@ class PodNetwork:
         container = next(each for each in self._containers.values() if each.ip == call.ip)
         for observe in self.on_dial:
             observe(container, call)
-        if not container.machine.reachable or self.partitions.hid(container.machine, now()):
+        if not container.machine.reachable or self.partitions.loses(container.machine, call):
             await asyncio.sleep(TIMEOUT_SECONDS / 2)
             raise Silent("the connection timed out")
         return await self.send_within(container, call)

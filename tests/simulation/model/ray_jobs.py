@@ -4,6 +4,7 @@ Any other acts on the pods that it names: a job whose id starts with `LOST` has 
 the head cannot reach, and the rest drain them.
 """
 
+import asyncio
 import shlex
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -19,6 +20,7 @@ from trimtab.engine.polling.dialer import BadReply
 JOB_START_SECONDS, PROBE_SECONDS = 3, 1
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 LOST = "trimtab-lost-"
+DRAIN_CONTAINER = "drain"
 MALFORMED = "malformed"
 """An entrypoint that Ray refuses."""
 
@@ -66,6 +68,19 @@ class JobApi:
                 return {"stopped": went_on}
         return None
 
+    async def drain_directly(self, container, spec):
+        """The same drain in a pod of its own, which needs the GCS and not the dashboard."""
+        await asyncio.sleep(JOB_START_SECONDS)
+        words = shlex.split(spec["args"][0])
+        named = [
+            each for each in self._kubelets.containers.values() if name_of(each.pod) in words and each.in_ray
+        ]
+        if not container.machine.cable or not all(each.head.listens for each in named):
+            return 1, "the GCS cannot be reached"
+        for each in named:
+            self._kubelets.drain(each)
+        return 0, ""
+
     def _submit(self, head, job):
         job_id, code = job["submission_id"], self.code_for_a_repeat
         if job["entrypoint"] == MALFORMED:
@@ -93,6 +108,14 @@ class JobApi:
                 later(JOB_START_SECONDS + PROBE_SECONDS, self._kubelets.give_up_if_unreachable, container)
             elif name_of(container.pod) in words:
                 later(JOB_START_SECONDS, self._kubelets.drain, container)
+
+
+def submission_in(call):
+    """The id of the job that a call submits, and the words of its entrypoint. Empty for any other call."""
+    if (call.method, call.path) != ("POST", "/api/jobs/"):
+        return "", []
+    job = decode(call.body)
+    return job["submission_id"], shlex.split(job["entrypoint"])
 
 
 def _details(run):

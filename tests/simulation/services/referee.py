@@ -3,10 +3,10 @@
 from collections import defaultdict
 from itertools import permutations
 
+from tests.simulation.harm.referee import HarmReferee
 from tests.simulation.manifests import CLUSTER, NAMESPACE, is_live
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import key_of, labels_of, name_of, terminating
-from tests.simulation.referee import Referee
 from tests.simulation.services.manifests import (
     ACTIVE,
     DRAIN_TIMEOUT,
@@ -27,7 +27,7 @@ POLL_ROUND = 10
 """How much older than a pass Ray's word may be."""
 
 
-class ServiceReferee(Referee):
+class ServiceReferee(HarmReferee):
     def __init__(self, world):
         super().__init__(world)
         self._traffic_left_at, self._configs_had, self._token = {}, defaultdict(list), None

@@ -6,15 +6,15 @@ from tests.simulation.services.manifests import ACTIVE, SERVICE, holder_of, ray_
 from tests.simulation.services.referee import ServiceReferee
 from tests.simulation.services.routing import EndpointSlices, GatewayController
 from tests.simulation.services.serve import Serve, ServeNetwork
-from tests.simulation.world import World
+from tests.simulation.world import World, settings_for
 from trimtab.ray.cluster.planner import ray_cluster_kind
 from trimtab.ray.service.planner import ray_service_kind
-from trimtab.ray.settings import Settings
 
 
 class ServiceWorld(World):
     def __init__(self, setup):
-        super().__init__(setup, [ray_cluster_kind(Settings()), ray_service_kind(Settings())], ServiceReferee)
+        kinds = [kind(settings_for(setup)) for kind in (ray_cluster_kind, ray_service_kind)]
+        super().__init__(setup, kinds, ServiceReferee)
         self.serve = Serve(self.kubelets)
         self.serve.on_config.append(self.referee.config_arrives)
         self.dashboard.append(self.serve)
