@@ -191,3 +191,22 @@ def test_a_drain_that_is_on_record_reaches_ray_before_any_write_that_could_fail(
     first, *later = filter(None, harness.plan().stages)
     assert [type(each) for each in first] == [HttpSend]
     assert later
+
+
+@pytest.mark.parametrize("restarts", [0, 1])
+@pytest.mark.parametrize(("corrected", "seconds"), [({"trimtab/drain-timeout": "2m"}, 120), ({}, 300)])
+def test_a_drain_that_began_with_a_mistaken_timeout_gets_the_corrected_one(corrected, seconds, restarts):
+    harness = DrainHarness(annotations={"trimtab/drain-timeout": "2min"}).edit(replicas=1).settle()
+    victim = harness.workers[1]
+    first = harness.record(victim)
+    assert first["deadline"] == NOW + 720 * 3600
+    harness.now += 1000
+    harness.pods[victim]["status"]["containerStatuses"][0]["restartCount"] = restarts
+    harness.settle().now += 1000
+
+    harness.cluster["metadata"]["annotations"] = corrected
+    second = harness.settle().record(victim)
+    assert (second["deadline"], second["firm"]) == (harness.now + seconds, True)
+    assert second["job"] != first["job"]  # So Ray hears of the new deadline.
+    harness.now += seconds
+    assert deleted(harness.plan()) == [victim]

@@ -18,7 +18,7 @@ import msgspec
 from trimtab.model import POD, Pod, clean, fingerprint, seconds, some, timestamp
 from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Patch, annotate
-from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, DrainRecord
+from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, MAX_DRAIN_SECONDS, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext, Replica
 from trimtab.ray.cluster.pods.inventory import is_running, restarts
 from trimtab.ray.cluster.spec import Cluster
@@ -199,11 +199,15 @@ class Drains:
 
     def _record_for(self, pod: Pod, why: str, firm: bool) -> DrainRecord:
         earlier = DRAIN.read(pod)
+        # A mistaken timeout gives the longest time. That deadline does not outlast the mistake.
+        is_provisional = earlier is not None and _is_longest(earlier.deadline - earlier.since)
+        if earlier and is_provisional and not _is_longest(self._timeout):
+            earlier, firm = None, firm or earlier.firm
         if earlier and restarts(pod) == earlier.restarts:
             upgraded = firm and not earlier.firm
             return msgspec.structs.replace(earlier, firm=True, why=why) if upgraded else earlier
         # A container that restarted is a new Ray node, which needs a new job. Its deadline stands.
-        deadline = earlier.deadline if earlier else self._now + self._timeout
+        deadline = earlier.deadline if earlier and not is_provisional else self._now + self._timeout
         job = f"trimtab-drain-{fingerprint(f'{self._ctx.observed.seed:x}', self._now, deadline, firm)}"
         return DrainRecord(job, self._now, deadline, restarts(pod), firm, why)
 
@@ -255,6 +259,10 @@ class Drains:
 
 def _advice(job: DrainJob) -> str:
     return f"See `kubectl describe job {job.name}` and its logs, or let the operator use the dashboard"
+
+
+def _is_longest(timeout: float) -> bool:
+    return round(timeout) >= MAX_DRAIN_SECONDS
 
 
 def _mark(pod: Pod, record: DrainRecord | None) -> Patch:
