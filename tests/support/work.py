@@ -104,7 +104,7 @@ class Work:
         pod["spec"]["containers"][0] |= {
             "volumeMounts": [{"name": "shared", "mountPath": _MOUNT}],
             "env": [{"name": name, "value": value} for name, value in self._env.items()],
-            "resources": {"requests": {"cpu": "500m"}, "limits": {"memory": "6Gi"}},
+            "resources": {"requests": {"cpu": "500m", "memory": "512Mi"}, "limits": {"memory": "6Gi"}},
         }
         return pod
 
