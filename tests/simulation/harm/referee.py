@@ -19,6 +19,8 @@ from tests.simulation.model.ray_jobs import LOST, submission_in
 from tests.simulation.model.storage import annotations_of, name_of, uid_of
 from tests.simulation.referee import Referee
 
+ROUNDING = 0.001
+
 
 class Drain(NamedTuple):
     began_at: float
@@ -150,7 +152,7 @@ class HarmReferee(Referee):
 def _inherited(pod):
     """A drain that began before this world did, as after an upgrade. Only its record knows when."""
     record = json.loads(annotations_of(pod).get(DRAIN, "null"))
-    return record and Drain(record["since"] - EPOCH, record["deadline"] - EPOCH)
+    return record and Drain(record["since"] - EPOCH, record["deadline"] - EPOCH - ROUNDING)
 
 
 def _against_moving(orders):

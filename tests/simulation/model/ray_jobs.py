@@ -69,16 +69,18 @@ class JobApi:
         return None
 
     async def drain_directly(self, container, spec):
-        """The same drain in a pod of its own, which needs the GCS and not the dashboard."""
+        """A pod that needs only the GCS. With a deadline it drains workers, and without one it waits."""
         await asyncio.sleep(JOB_START_SECONDS)
-        words = shlex.split(spec["args"][0])
-        named = [
-            each for each in self._kubelets.containers.values() if name_of(each.pod) in words and each.in_ray
-        ]
-        if not container.machine.cable or not all(each.head.listens for each in named):
-            return 1, "the GCS cannot be reached"
-        for each in named:
-            self._kubelets.drain(each)
+        _python, _flag, _program, *arguments = shlex.split(spec["args"][0])
+        named = [each for each in self._kubelets.containers.values() if name_of(each.pod) in arguments]
+        while alive := [each for each in named if each.in_ray]:
+            if not container.machine.cable or not all(each.head.listens for each in alive):
+                return 1, "the GCS cannot be reached"
+            if arguments[0].isdecimal():
+                for each in alive:
+                    self._kubelets.drain(each)
+                break
+            await asyncio.sleep(2)
         return 0, ""
 
     def _submit(self, head, job):
