@@ -10,6 +10,7 @@ from contextlib import aclosing
 import msgspec
 import pytest
 
+from trimtab.engine.polling.api_reads import dry_run_pod
 from trimtab.kube.api import Page, decode
 from trimtab.kube.errors import ApiError
 from trimtab.kube.lease import LEASE
@@ -259,6 +260,22 @@ class Conformance:
         await client.until(QUOTA, quota, lambda fresh: fresh.status.hard == {"pods": "2"})
         await asyncio.sleep(0.5)
         assert (await client.create(POD, "b", spec=POD_SPEC)).name == "b"
+
+    @scenario
+    async def test_a_dry_run_stores_and_charges_nothing_and_validates_before_the_quota(self, client):
+        async def dry_run(**container):
+            spec = POD_SPEC | {"containers": [POD_SPEC["containers"][0] | container]}
+            pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
+            return await dry_run_pod(client.api, client.namespace, msgspec.json.encode(pod))
+
+        quota = await client.create(QUOTA, "few", spec={"hard": {"pods": "1"}})
+        await client.until(QUOTA, quota, lambda fresh: fresh.status.used == {"pods": "0"})
+        await asyncio.sleep(0.5)  # Admission has a cache of its own.
+        assert (await dry_run(), await client.api.list(POD, client.namespace)) == ("", [])
+        await client.create(POD, "a", spec=POD_SPEC)
+        assert await dry_run() == ""
+        complaint = await dry_run(volumeMounts=[{"name": "data", "mountPath": "/data"}])
+        assert complaint == 'spec.containers[0].volumeMounts[0].name: Not found: "data"'
 
     @scenario
     async def test_of_two_claims_on_one_version_of_a_lease_one_wins(self, client):

@@ -34,10 +34,11 @@ async def ready_cluster(setup, **options):
         yield world
 
 
-def requests(world, method, plural, since=0):
+def requests(world, method, plural, since=0, dry_run=False):
     sent = (each for process in world.everyone for each in process.connection.exchanges)
     return [
         each
         for each in sent
-        if (each.request.method, each.route.plural) == (method, plural) and each.sent_at >= since
+        if (each.request.method, each.route.plural, each.is_dry_run) == (method, plural, dry_run)
+        and each.sent_at >= since
     ]

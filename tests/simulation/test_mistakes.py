@@ -1,5 +1,7 @@
 """A mistake in a cluster's manifest stops no healing, also across restarts and under KubeRay's CRD."""
 
+from copy import deepcopy
+
 import pytest
 
 from tests.simulation import steps
@@ -7,6 +9,7 @@ from tests.simulation.ending import shortfall
 from tests.simulation.jobs.manifests import JobSetup, ray_job
 from tests.simulation.jobs.world import JobWorld
 from tests.simulation.manifests import NAME, NAMESPACE, is_head
+from tests.simulation.model.apiserver import Refusal
 from tests.simulation.model.loop import now
 from tests.simulation.model.storage import condition, is_ready, uid_of
 from tests.simulation.referee import Referee
@@ -55,6 +58,90 @@ async def test_an_invalid_edit_while_no_operator_runs_stops_no_healing(dropped):
         world.server.patch("rayclusters", NAMESPACE, NAME, {"spec": {"rayVersion": "2.55.0"}})
         await world.wait(10)
         assert (shortfall(world), set(map(uid_of, world.live_pods()))) == (None, before)
+
+
+def mount_data(world, with_volume):
+    """Edits every template. Without the volume, only the API server objects."""
+    spec = deepcopy(world.cluster["spec"])
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        pod = group["template"]["spec"]
+        pod["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+        pod["volumes"] = [{"name": "data", "emptyDir": {}}] if with_volume else []
+    world.server.patch("rayclusters", NAMESPACE, NAME, {"spec": spec})
+
+
+RECREATE = {"spec": {"upgradeStrategy": {"type": "Recreate"}}}
+ROLLING = {"metadata": {"annotations": {"trimtab/update-strategy": "Rolling"}}}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "dropped", "kept"),
+    [(RECREATE, [], 0), (ROLLING, ["causes", "lastValidSpec"], 1)],
+    ids=["Recreate, our CRD", "Rolling, KubeRay's CRD"],
+)
+@story
+async def test_a_template_that_the_api_server_refuses_removes_nothing_and_stops_no_healing(
+    strategy, dropped, kept
+):
+    async with running(Setup(), referee=Referee) as world:
+        world.server.pruned = {"rayclusters": dropped}
+        world.create_cluster()
+        world.server.patch("rayclusters", NAMESPACE, NAME, strategy)
+        await world.wait(30)
+        assert requests(world, "POST", "pods", dry_run=True) == []
+        before = set(map(uid_of, world.live_pods()))
+        mount_data(world, with_volume=False)
+        await world.wait(30)
+        world.restart(world.processes[0], 1)
+        await world.wait(60)
+        assert set(map(uid_of, world.live_pods())) == before
+
+        for fault in (steps.fail_pod(2), steps.delete_head(False)):
+            fault.take(world)
+            await world.wait(90)
+            pods = world.live_pods()
+            assert (len(pods), sum(map(is_head, pods)), all(map(is_ready, pods))) == (3, 1, True)
+            assert set(map(uid_of, pods)) != before
+            before = set(map(uid_of, pods))
+        assert 'volumeMounts[0].name: Not found: "data"' in condition(world.cluster, "Ready")["message"]
+        assert (await rests(world), warnings(world)) == (True, ["InvalidRayClusterSpec"])
+        assert len(requests(world, "POST", "pods", dry_run=True)) == 4  # Two groups, and two processes.
+
+        mount_data(world, with_volume=True)
+        await world.wait(120)
+        assert (shortfall(world), len(before & set(map(uid_of, world.live_pods())))) == (None, kept)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        (400, 'admission webhook "policy" denied the request: Pod "a" is invalid: no'),
+        (422, "pods \"a\" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"),
+        (500, 'Internal error occurred: failed calling webhook "policy": connection refused'),
+    ],
+)
+@story
+async def test_admission_makes_no_spec_invalid_and_recreate_waits_for_it(code, message):
+    def refuse(plural, _):
+        if plural == "pods":
+            raise Refusal(code, "", message)
+
+    async with running(Setup(), referee=Referee) as world:
+        world.create_cluster()
+        world.server.patch("rayclusters", NAMESPACE, NAME, RECREATE)
+        await world.wait(30)
+        before = set(map(uid_of, world.live_pods()))
+        world.server.admission.append(refuse)
+        mount_data(world, with_volume=True)
+        await world.wait(200)
+        assert (set(map(uid_of, world.live_pods())), warnings(world)) == (before, [])
+        assert condition(world.cluster, "Ready")["status"] == "True"
+        assert message in condition(world.cluster, "PodsUpToDate")["message"]
+        assert await rests(world)
+
+        world.server.admission.remove(refuse)
+        await world.wait(180)
+        assert (shortfall(world), before & set(map(uid_of, world.live_pods()))) == (None, set())
 
 
 @pytest.mark.parametrize("dropped", [[], ["causes"]])

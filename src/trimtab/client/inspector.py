@@ -16,6 +16,7 @@ from trimtab.model import NODE, POD, Custom, Event, Key
 from trimtab.planning import Kind, Observed
 from trimtab.planning.plan import Plan
 from trimtab.planning.requests import (
+    DryRunPod,
     Outcome,
     ReadChildEvents,
     ReadEvents,
@@ -82,6 +83,8 @@ class Inspector:
                     return Result(Outcome.ANSWERED, self.now, events)
             case ReadNodeLeases():
                 pass  # Only a silent pod makes them matter, and pods are not dialled from here.
+            case DryRunPod():
+                self.unreadable["the API server's verdict on the edit"] = "only the operator makes dry runs"
             case _:
                 self.unreadable["what the pods say of themselves"] = "only the operator dials pods"
         return Result(Outcome.NOT_SENT, self.now)

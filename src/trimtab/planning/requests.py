@@ -78,6 +78,18 @@ class ReadNodeLeases:
 
 
 @dataclass(frozen=True, slots=True)
+class DryRunPod:
+    """Has the API server check a pod without storing it. The value is why it is invalid, or else empty.
+
+    It fails if admission denies the pod or cannot be reached, since that leaves the question open.
+    """
+
+    body: bytes = field(repr=False)
+    """JSON."""
+    every: None = None
+
+
+@dataclass(frozen=True, slots=True)
 class HttpGet:
     """A GET to a pod that the object owns. The value is what `parse` makes of a 2xx reply's body."""
 
@@ -118,7 +130,7 @@ class HttpSend:
     """For a call that takes longer than the dialer's usual limit."""
 
 
-Read = ReadLog | ReadEvents | ReadChildEvents | ReadNodeLeases | HttpGet
+Read = ReadLog | ReadEvents | ReadChildEvents | ReadNodeLeases | DryRunPod | HttpGet
 Request = Read | HttpSend
 
 

@@ -151,7 +151,7 @@ class ClusterView:
         """The spec that its own planner goes by. None if that cannot be read, which its status then says."""
         if self.view.has_unseen_spec or self.status.reason_of(READY) == Reason.INVALID_SPEC:
             with suppress(InvalidSpec):
-                return last_valid.read_or_restore(self.view, self.settings)
+                return last_valid.read_for_head(self.view, self.settings)
         try:
             return Cluster.read(self.view, self.settings)
         except InvalidSpec:

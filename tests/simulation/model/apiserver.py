@@ -25,6 +25,8 @@ class ApiServer:
         self.storage = Storage()
         self.admission = []
         """Each is called with the plural and body of a create, and may raise a Refusal."""
+        self.charges = []
+        """Each is called likewise once the create is admitted, unless it is a dry run."""
         self.logs = {}
         """The text for each pod UID."""
         self.pruned = {}
@@ -41,9 +43,15 @@ class ApiServer:
                 return each
         raise Refusal(404, "NotFound", f'{plural} "{name}" not found')
 
-    def create(self, plural, body):
+    def create(self, plural, body, dry_run=False):
+        if plural == "pods":
+            _validate_pod(body)
         for admit in self.admission:
             admit(plural, body)
+        if dry_run:
+            return body
+        for charge in self.charges:
+            charge(plural, body)
         if self.storage.get(plural, *key_of(body)):
             raise Refusal(409, "AlreadyExists", f'{plural} "{name_of(body)}" already exists')
         serial = next(self._serials)
@@ -121,6 +129,18 @@ def merged(target, patch):
 
 def stamp(seconds_ahead=0):
     return timestamp(wall_clock() + seconds_ahead)
+
+
+def _validate_pod(pod):
+    """One of the real server's many rules, so that a story can break it."""
+    spec = pod.get("spec", {})
+    volumes = {each["name"] for each in spec.get("volumes", ())}
+    for index, container in enumerate(spec.get("containers", ())):
+        for place, mount in enumerate(container.get("volumeMounts", ())):
+            if mount["name"] not in volumes:
+                field = f"spec.containers[{index}].volumeMounts[{place}].name"
+                message = f'Pod "{name_of(pod)}" is invalid: {field}: Not found: "{mount["name"]}"'
+                raise Refusal(422, "Invalid", message)
 
 
 def _next_generation(body):

@@ -39,7 +39,11 @@ class Exchange:
 
     @property
     def is_write(self):
-        return self.request.method != "GET"
+        return self.request.method != "GET" and not self.is_dry_run
+
+    @property
+    def is_dry_run(self):
+        return "dryRun" in self.request.query
 
     def __str__(self):
         return f"{self.request.method} {'/'.join(filter(None, self.route[1:]))}"

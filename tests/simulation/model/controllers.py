@@ -73,6 +73,7 @@ class Quotas(Controller):
     def __init__(self, server):
         super().__init__(server, 0.1, ["resourcequotas", "pods"])
         server.admission.append(self._admit)
+        server.charges.append(self._charge)
 
     def notice(self, change):
         if self.storage.objects["resourcequotas"]:
@@ -102,4 +103,8 @@ class Quotas(Controller):
             if used >= int(hard["pods"]):
                 figures = f"requested: pods=1, used: pods={used}, limited: pods={hard['pods']}"
                 raise Refusal(403, "Forbidden", f"{forbidden}: exceeded quota: {name_of(quota)}, {figures}")
-            self._report(quota, hard, used + 1)
+
+    def _charge(self, plural, body):
+        for quota in self.storage.all("resourcequotas") if plural == "pods" else ():
+            if key_of(quota)[0] == key_of(body)[0]:
+                self._report(quota, quota["status"]["hard"], int(quota["status"]["used"]["pods"]) + 1)

@@ -48,7 +48,8 @@ def _dispatch(server, request):
         case "GET":
             return _page(server.storage, request)
         case "POST":
-            return server.create(plural, merged(body, {"metadata": {"namespace": namespace or None}}))
+            body = merged(body, {"metadata": {"namespace": namespace or None}})
+            return server.create(plural, body, dry_run="dryRun" in request.query)
         case "PATCH":
             return server.patch(plural, namespace, name, body, subresource)
         case "DELETE":

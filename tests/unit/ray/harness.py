@@ -10,7 +10,7 @@ from trimtab.model.meta import timestamp
 from trimtab.model.pod import POD
 from trimtab.planning.observed import Observed
 from trimtab.planning.plan import Create, Delete, Patch
-from trimtab.planning.requests import Outcome, Result
+from trimtab.planning.requests import DryRunPod, Outcome, Result
 from trimtab.ray.cluster.planner import plan
 from trimtab.ray.dashboard import nodes
 from trimtab.ray.settings import Settings
@@ -73,10 +73,25 @@ class ClusterHarness:
 
     def plan(self):
         """Unless a test says otherwise, nothing runs in the cluster, so no worker needs a drain."""
-        requests = plan(self.observed(), self.settings).requests
+        answers, requests = self._answer_dry_runs()
         reads = (request for request in requests if getattr(request, "parse", None) is nodes.lists_anything)
         idle = dict.fromkeys(reads, Result(Outcome.ANSWERED, self.now, False))
-        return plan(self.observed(results=idle | self.results), self.settings)
+        return plan(self.observed(results=answers | idle | self.results), self.settings)
+
+    def dry_run(self, pod):
+        """The API server's answer. None is no answer yet."""
+        return Result(Outcome.ANSWERED, self.now, "")
+
+    def _answer_dry_runs(self):
+        """Returns the answers, and every request of the plan that has them."""
+        answers = {}
+        while True:
+            requests = plan(self.observed(results=answers | self.results), self.settings).requests
+            asked = (each for each in requests if isinstance(each, DryRunPod) and each not in answers)
+            new = {each: result for each in asked if (result := self.dry_run(msgspec.json.decode(each.body)))}
+            if not new:
+                return answers, requests
+            answers |= new
 
     def settle(self):
         """Carries out plans, with every pod ready at once, until one asks for no write."""

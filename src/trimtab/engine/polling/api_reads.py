@@ -1,6 +1,8 @@
-"""Reads logs, events and node Leases from the API server, for the poller and for `explain`."""
+"""Asks the API server for logs, events, node Leases and dry runs, for the poller and for `explain`."""
 
-from trimtab.kube import Api, ApiRequest, decode
+import re
+
+from trimtab.kube import Api, ApiError, ApiRequest, decode
 from trimtab.kube.lease import LEASE, Lease
 from trimtab.model import EVENT, POD, Event, Key, Part
 from trimtab.model.meta import moment
@@ -10,6 +12,11 @@ EVENTS_KEPT = 20
 NODE_LEASES = "kube-node-lease"
 RENEWALS_PER_LEASE, RENEWAL_SLACK = 4, 1.2
 """A kubelet renews after a quarter of its Lease's duration, plus 4% of jitter and the request's time."""
+
+# Webhooks and admission policies use the codes 400 and 422 too, but their messages begin otherwise.
+_INVALID_POD = re.compile(
+    r'Pod (?:"[^"]*" is invalid|in version "v1" cannot be handled as a Pod): (.+)', re.S
+)
 
 
 class _Leases(Part, frozen=True):
@@ -40,3 +47,17 @@ async def read_node_leases(api: Api, limit: int) -> dict[str, float]:
         for lease in leases
         if (renewed_at := moment(lease.spec.renew_time)) and (duration := lease.spec.lease_duration_seconds)
     }
+
+
+async def dry_run_pod(api: Api, namespace: str, body: bytes) -> str:
+    """Why the API server calls the pod invalid. Empty if it does not."""
+    query = {"dryRun": "All", "fieldValidation": "Strict"}
+    try:
+        await api.send(ApiRequest("POST", POD.path(namespace), query, body))
+    except ApiError as error:
+        if invalid := _INVALID_POD.match(error.message):
+            return invalid[1]
+        # The quota is checked last, so the pod has passed everything else.
+        if "is forbidden: exceeded quota" not in error.message:
+            raise
+    return ""

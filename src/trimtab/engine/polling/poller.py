@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
-from trimtab.engine.polling.api_reads import read_log, read_node_leases, read_warnings
+from trimtab.engine.polling.api_reads import dry_run_pod, read_log, read_node_leases, read_warnings
 from trimtab.engine.polling.dialer import BadReply, Call, Dialer, NotSent, Refused, Silent
 from trimtab.engine.polling.tokens import read_token
 from trimtab.kube import Api, KubeError
@@ -49,6 +49,8 @@ class Poller:
         jitter: Callable[[], float] = random.random,
     ) -> None:
         self._api = replace(api, timeout=API_TIMEOUT_SECONDS)
+        # A dry run waits for webhooks, so it gets a write's time and holds up no read.
+        self._patient_api, self._dry_runs = api, asyncio.Semaphore(MAX_API_READS)
         self._dialer, self._clock, self._jitter, self._pods = dialer, clock, jitter, pods
         self._tasks, self._on_result = tasks, on_result
         self._polls: dict[Key, dict[Request, _Poll]] = {}
@@ -88,9 +90,13 @@ class Poller:
             tries += 1
             await asyncio.sleep(poll.request.every or backoff.delay(tries, RETRY_DELAYS, self._jitter()))
 
+    def _limit_for(self, request: Request) -> asyncio.Semaphore:
+        if isinstance(request, HttpGet | HttpSend):
+            return self._dials
+        return self._dry_runs if isinstance(request, requests.DryRunPod) else self._api_reads
+
     async def _result(self, subject: View, poll: _Poll) -> Result:
-        request = poll.request
-        async with self._dials if isinstance(request, HttpGet | HttpSend) else self._api_reads:
+        async with self._limit_for(poll.request):
             at = self._clock()
             try:
                 return Result(Outcome.ANSWERED, at, await self._read(subject, poll))
@@ -117,6 +123,8 @@ class Poller:
             return await read_warnings(self._api, subject.metadata.namespace, request.uid)
         if isinstance(request, requests.ReadNodeLeases):
             return await read_node_leases(self._api, request.limit)
+        if isinstance(request, requests.DryRunPod):
+            return await dry_run_pod(self._patient_api, subject.metadata.namespace, request.body)
         if (pod := self._pods(subject, request.pod)) is None:
             raise NotSent("the pod is gone, or is not ours")
         match request:

@@ -22,15 +22,15 @@ from trimtab.ray.cluster.pods import (
     stamps,
 )
 from trimtab.ray.cluster.pods.inventory import take_inventory
+from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.suspension import SuspensionPhase
 from trimtab.ray.cluster.teardown import plan_teardown
-from trimtab.ray.cluster.validation import contradictions, last_valid
+from trimtab.ray.cluster.validation import contradictions, dry_runs, last_valid
 from trimtab.ray.cluster.workers import drain_job, evacuation_status, groups
 from trimtab.ray.settings import Settings
 
 
 def plan(observed: Observed, settings: Settings) -> Plan:
-    """Runs the steps in the order in which they decide. `ClusterContext` has the order of their actions."""
     subject = observed.subject
     if not is_ours(subject):
         return Plan()
@@ -40,9 +40,16 @@ def plan(observed: Observed, settings: Settings) -> Plan:
         cluster = last_valid.read_or_restore(subject, settings)
     except InvalidSpec as error:
         return _plan_invalid(observed, error)
-    if cluster.invalid_edit:
-        observed = replace(observed, subject=cluster.subject)
+    verdict = dry_runs.check_edit(observed, cluster)
+    decided = _plan_cluster(replace(observed, subject=verdict.cluster.subject), verdict.cluster)
+    requests = [*decided.requests, *verdict.requests]
+    # The other reads go on during the wait, or they would forget for how long a pod has been silent.
+    return Plan(requests=requests) if verdict.is_pending else replace(decided, requests=requests)
 
+
+def _plan_cluster(observed: Observed, cluster: Cluster) -> Plan:
+    """Runs the steps in the order in which they decide. `ClusterContext` has the order of their actions."""
+    subject, settings = observed.subject, cluster.settings
     generation = one_head.Lineage.of(subject).generation
     ctx = ClusterContext(observed=observed, cluster=cluster, head_generation=generation)
     take_inventory(ctx)
@@ -62,6 +69,7 @@ def plan(observed: Observed, settings: Settings) -> Plan:
     node_faults.record(ctx)
     placement.steer_new_pods(ctx)
     updates.report(ctx)
+    dry_runs.report(ctx)
     fast_failover.report(ctx)
     diagnosis.add_causes(ctx)
     evacuation_status.report(ctx)

@@ -12,7 +12,7 @@ from trimtab.health.loss import NODE_LOSS_GRACE
 from trimtab.model import Custom, InvalidSpec, Json, Part, Problem, fingerprint, quantity
 from trimtab.model.template import ContainerTemplate, Template, TemplateMeta
 from trimtab.model.validation import convert, without_nulls
-from trimtab.planning import status
+from trimtab.planning import Cause, status
 from trimtab.ray import labels, version
 from trimtab.ray.api.cluster import GroupSpec, RayClusterSpec, RayClusterStatus, WorkerGroupSpec
 from trimtab.ray.cluster import fingerprints
@@ -109,6 +109,8 @@ class Cluster:
     """Of the spec's `lasting_part`."""
     invalid_edit: InvalidSpec | None = None
     """What is wrong with the object's present spec. If it is set, all the rest is from the last valid one."""
+    unaccepted_edit: Cause | None = None
+    """Why the API server has not accepted an edited template. The spec applies, but replaces no pod."""
 
     @classmethod
     def read(cls, subject: Custom, settings: Settings) -> "Cluster":

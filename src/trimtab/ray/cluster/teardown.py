@@ -29,7 +29,7 @@ def plan_teardown(observed: Observed, settings: Settings) -> Plan:
 
     writers = [pod for pod in pods if _is_head(pod) and fence.may_write(pod) and not judge.is_suspect(pod)]
     with suppress(InvalidSpec):  # Redis is where the last valid spec says.
-        subject = last_valid.read_or_restore(subject, settings).subject
+        subject = last_valid.read_for_head(subject, settings).subject
     progress = redis_cleanup.progress(replace(observed, subject=subject), settings, writers)
     if isinstance(progress, redis_cleanup.Finished):
         # Side by side, so that no other write's failure can keep the finalizer.

@@ -63,10 +63,25 @@ def read_or_restore(subject: Custom, settings: Settings) -> Cluster:
         return replace(restored, invalid_edit=error)
 
 
+def before_edit(cluster: Cluster) -> Cluster | None:
+    """The cluster by its record, if its spec has been edited since that was written."""
+    text = _stored_text(cluster.subject, cluster.status)
+    if not text or text.startswith(_digest(cluster)):
+        return None
+    return _restore(cluster.subject, cluster.settings)
+
+
+def read_for_head(subject: Custom, settings: Settings) -> Cluster:
+    """Like `read_or_restore`, for code that makes no dry run. A head's edit counts once it is on record."""
+    cluster = read_or_restore(subject, settings)
+    earlier = None if cluster.invalid_edit else before_edit(cluster)
+    return earlier if earlier and earlier.head.fingerprint != cluster.head.fingerprint else cluster
+
+
 def keep(ctx: ClusterContext) -> str:
     """Brings the record up to date. Returns what the status should hold of it."""
     cluster, stored = ctx.cluster, ctx.cluster.status
-    if cluster.invalid_edit:
+    if cluster.invalid_edit or cluster.unaccepted_edit:
         return stored.last_valid_spec
     annotated = ctx.subject.metadata.annotations.get(RECORD, "")
     # Only a pass over a valid spec writes this condition. The record went with it, unless the CRD dropped it.
@@ -86,8 +101,8 @@ def keep(ctx: ClusterContext) -> str:
 
 
 def spare_unknown_groups(ctx: ClusterContext) -> None:
-    """Leaves alone the workers of a group that the record lacks, as after a crash before its update."""
-    if ctx.cluster.invalid_edit:
+    """Leaves alone the workers of a group that the record lacks, or that an unaccepted edit has dropped."""
+    if ctx.cluster.invalid_edit or ctx.cluster.unaccepted_edit:
         for name in ctx.inventory.workers.keys() - {group.name for group in ctx.cluster.workers}:
             del ctx.inventory.workers[name]
 
@@ -122,10 +137,13 @@ def _room_in_annotations(subject: Custom) -> int:
     return MAX_ANNOTATIONS_BYTES - SPARE_ANNOTATION_BYTES - used - applied
 
 
+def _stored_text(subject: Custom, status: RayClusterStatus) -> str:
+    return status.last_valid_spec or subject.metadata.annotations.get(RECORD, "")
+
+
 def _restore(subject: Custom, settings: Settings) -> Cluster | None:
     present = subject.metadata.annotations
-    text = read(subject, RayClusterStatus).last_valid_spec or present.get(RECORD, "")
-    digest, _, packed = text.partition(" ")
+    digest, _, packed = _stored_text(subject, read(subject, RayClusterStatus)).partition(" ")
     # Without its strategy, no pod is replaced for differing from a spec that the user has moved on from.
     others = {key: each for key, each in present.items() if key not in (*_PART_OF_THE_SPEC, ROLLING.key)}
 
@@ -156,7 +174,7 @@ def _with_orders(spec: Json, subject: Custom) -> Json:
     autoscaled = bool(spec.get("enableInTreeAutoscaling"))
     groups = [
         group | _orders_for(group, by_name.get(group["groupName"], {}), autoscaled)
-        for group in spec["workerGroupSpecs"]
+        for group in spec.get("workerGroupSpecs", ())
     ]
     return spec | {"workerGroupSpecs": groups, "suspend": True if edited.get("suspend") is True else None}
 

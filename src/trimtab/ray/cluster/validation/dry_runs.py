@@ -1,0 +1,132 @@
+"""Has the API server check an edited pod template before the edit takes effect.
+
+Only the API server knows all the rules for pods, so it gets a dry run of one pod of each changed group. If it
+calls that pod invalid, so is the edit, and `last_valid` applies. A cluster that is not edited costs nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+from msgspec import structs
+
+from trimtab.model import POD, InvalidSpec, Problem, clean
+from trimtab.planning import Cause, Condition, Observed, Reason
+from trimtab.planning.requests import DryRunPod, Result
+from trimtab.ray import labels, names
+from trimtab.ray.cluster import updates
+from trimtab.ray.cluster.annotations import ROLLING, TEMPLATE_HASH
+from trimtab.ray.cluster.context import ClusterContext
+from trimtab.ray.cluster.pods import build
+from trimtab.ray.cluster.spec import Cluster, Group
+from trimtab.ray.cluster.suspension import SUSPENDED
+from trimtab.ray.cluster.validation import last_valid
+
+MAX_COMPLAINT = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    cluster: Cluster
+    """What the pass goes by."""
+    requests: Sequence[DryRunPod] = ()
+    is_pending: bool = False
+    """An answer is on its way. Until then, either spec might be the wrong one to act on."""
+
+
+def check_edit(observed: Observed, cluster: Cluster) -> Verdict:
+    """Decides between a spec that our own validation accepts and the last valid one."""
+    if cluster.invalid_edit or _is_suspended(observed, cluster):
+        return Verdict(cluster)
+    if (earlier := last_valid.before_edit(cluster)) is None:
+        return Verdict(cluster)
+    runs = _DryRuns(observed)
+    results = [(group, runs.poll(cluster, group)) for group in _unproven(observed, cluster, earlier)]
+    invalid = [(group, result) for group, result in results if result and result.value]
+    # A cluster's first spec is recorded without a dry run, so it may be no better than the edit.
+    helps = [not runs.is_invalid(earlier, group) for group, _ in invalid]
+    if runs.is_pending:
+        return Verdict(earlier, runs.requests, is_pending=True)
+    if any(helps):
+        error = InvalidSpec([_problem(group, result) for group, result in invalid])
+        return Verdict(replace(earlier, invalid_edit=error), runs.requests)
+    for group, result in results:
+        if result and (result.value or not result.ok):
+            return Verdict(_hold_updates(cluster, group, result), runs.requests)
+    return Verdict(cluster, runs.requests)
+
+
+def report(ctx: ClusterContext) -> None:
+    """Says why pods stay outdated while the API server has not accepted their new template."""
+    if cause := ctx.cluster.unaccepted_edit:
+        halted = Condition.because(updates.UP_TO_DATE, False, cause)
+        ctx.conditions[:] = [halted if each.type == halted.type else each for each in ctx.conditions]
+
+
+@dataclass(slots=True)
+class _DryRuns:
+    observed: Observed
+    requests: list[DryRunPod] = field(default_factory=list)
+
+    @property
+    def is_pending(self) -> bool:
+        return any(each not in self.observed.results for each in self.requests)
+
+    def poll(self, cluster: Cluster, group: Group) -> Result | None:
+        name = names.pod(cluster.name, labels.HEAD if group is cluster.head else labels.WORKER, "trial")
+        pod = build.named(build.shared_manifest(cluster, group, head_generation=0), name)
+        self.requests.append(DryRunPod(msgspec.json.encode(pod, order="sorted")))
+        return self.observed.results.get(self.requests[-1])
+
+    def is_invalid(self, cluster: Cluster, like: Group) -> bool:
+        """Whether the cluster's own version of that group is known to be invalid."""
+        group = _counterpart(cluster, like)
+        if group is None or _has_pod(self.observed, group):
+            return False
+        result = self.poll(cluster, group)
+        return bool(result and result.value)
+
+
+def _is_suspended(observed: Observed, cluster: Cluster) -> bool:
+    """A suspended cluster has no pod to heal, and Kueue edits its templates as it suspends and resumes it."""
+    return cluster.status.holds(SUSPENDED) or (bool(cluster.spec.suspend) and not observed.paused)
+
+
+def _unproven(observed: Observed, cluster: Cluster, earlier: Cluster) -> list[Group]:
+    """The groups whose pods the edit changes, unless the API server has accepted such a pod already."""
+
+    def is_proven(group: Group) -> bool:
+        before = _counterpart(earlier, group)
+        if before and before.fingerprint == group.fingerprint:
+            # The fingerprint ignores an empty field, which the API server refuses if it is misspelt.
+            return before.spec.template == group.spec.template
+        return _has_pod(observed, group)
+
+    return [group for group in cluster.groups if not is_proven(group)]
+
+
+def _counterpart(cluster: Cluster, like: Group) -> Group | None:
+    return next((each for each in cluster.groups if (type(each), each.name) == (type(like), like.name)), None)
+
+
+def _has_pod(observed: Observed, group: Group) -> bool:
+    stamps = (pod.metadata.annotations.get(TEMPLATE_HASH) for pod in observed.owned(POD))
+    return group.fingerprint in stamps
+
+
+def _problem(group: Group, result: Result) -> Problem:
+    complaint = clean(result.value, MAX_COMPLAINT).rstrip(".")
+    return Problem(f"{group.path}.template", f"the API server refuses its pod: {complaint}")
+
+
+def _hold_updates(cluster: Cluster, group: Group, result: Result) -> Cluster:
+    """The cluster without its update strategy, which would remove pods that nothing can replace."""
+    detail = clean(result.value or result.error, MAX_COMPLAINT).rstrip(".")
+    summary = f"The API server has not accepted a dry run of a pod of group {group.name}: {detail}."
+    advice = "Change the spec, or whatever refuses the pod; until then no pod is removed for the edit."
+    cause = Cause(Reason.UPDATE_HALTED, summary, advice, field=f"{group.path}.template", detail=detail)
+    metadata = cluster.subject.metadata
+    annotations = {key: text for key, text in metadata.annotations.items() if key != ROLLING.key}
+    subject = structs.replace(cluster.subject, metadata=structs.replace(metadata, annotations=annotations))
+    spec = structs.replace(cluster.spec, upgrade_strategy=None)
+    return replace(cluster, subject=subject, spec=spec, unaccepted_edit=cause)
