@@ -28,7 +28,7 @@ MAX_MISTAKES = 20
 IGNORED = "it is ignored"
 
 _NAME = PREFIX.removesuffix("/")
-_IN_JSON = re.compile(rb'"[Tt]rim[Tt]ab[^"]*"\s*:')
+_IN_JSON = re.compile(rb'"trimtab[^"]*"\s*:', re.IGNORECASE)
 
 
 class Mistake(NamedTuple):

@@ -128,7 +128,7 @@ class Reason(StrEnum):
     RECREATING = "Recreating", WAIT, "The spec changed, and upgradeStrategy Recreate replaces every pod."
     ROLLING_UPDATE = "RollingUpdate", WAIT, "Outdated workers are being replaced, a few at a time."
     HEAD_OUTDATED = "HeadOutdated", FAULT, "Only the head is outdated, and a rolling update leaves a running head alone."
-    UPDATE_HALTED = "UpdateHalted", FAULT, "A rolling update has stopped. The message says why."
+    UPDATE_HALTED = "UpdateHalted", FAULT, "Outdated pods are not being replaced. The message says why."
     HEAD_NOT_READY = "HeadNotReady", FAULT, "Halts a rolling update: new workers could not join the head."
     SURPLUS_WORKERS = "SurplusWorkers", FAULT, "Halts a rolling update: a group has more workers than replicas."
     RAY_VERSION_SKEW = "RayVersionSkew", FAULT, "Halts a rolling update: the new image has another version of Ray than the head."

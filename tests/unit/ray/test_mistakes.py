@@ -41,7 +41,8 @@ BAD_VALUES = [
 
 class Harness(ClusterHarness):
     def plan(self):
-        return ray_cluster_kind(self.settings).plan(self.observed())
+        answers, _ = self._answer_dry_runs()
+        return ray_cluster_kind(self.settings).plan(self.observed(results=answers))
 
     def annotate(self, marks):
         self.cluster = merged(self.cluster, {"metadata": {"annotations": marks}})
@@ -125,6 +126,7 @@ def test_recreate_yields_to_an_annotation_that_may_mean_something_gentler(text):
         (ray_cluster(annotations={"trimtab/progress-deadline": "1m"}), "no effect here, only on: RayService"),
         (ray_cluster(annotations={"trimtab/init-patience": "1m"}), "only on: Pod template"),
         (ray_cluster(annotations={"trimtab/protect-head": "yes"}), "(the head is protected)"),
+        (with_template({"TRIMTAB/init-patience": "5m"}), "did you mean trimtab/init-patience?"),
         (with_template({"trimtab/paused": "true"}), "template.metadata.annotations.trimtab/paused: has no"),
         (with_template({"trimtab/init-patience": "long"}), "is not a duration"),
         (ray_cluster(annotations={f"trimtab/x{n}": "" for n in range(5000)}), "and 17 more"),

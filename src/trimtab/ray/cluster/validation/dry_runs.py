@@ -5,7 +5,7 @@ calls that pod invalid, so is the edit, and `last_valid` applies. A cluster that
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import msgspec
 from msgspec import structs
@@ -40,14 +40,14 @@ def check_edit(observed: Observed, cluster: Cluster) -> Verdict:
         return Verdict(cluster)
     if (earlier := last_valid.before_edit(cluster)) is None:
         return Verdict(cluster)
-    runs = _DryRuns(observed)
-    results = [(group, runs.poll(cluster, group)) for group in _unproven(observed, cluster, earlier)]
+    runs = _DryRuns(observed, earlier)
+    results = [(group, runs.poll(cluster, group)) for group in cluster.groups if runs.is_needed(group)]
     invalid = [(group, result) for group, result in results if result and result.value]
     # A cluster's first spec is recorded without a dry run, so it may be no better than the edit.
-    helps = [not runs.is_invalid(earlier, group) for group, _ in invalid]
+    was_invalid = [runs.poll_was_invalid(group) for group, _ in invalid]
     if runs.is_pending:
         return Verdict(earlier, runs.requests, is_pending=True)
-    if any(helps):
+    if not all(was_invalid):
         error = InvalidSpec([_problem(group, result) for group, result in invalid])
         return Verdict(replace(earlier, invalid_edit=error), runs.requests)
     for group, result in results:
@@ -63,55 +63,45 @@ def report(ctx: ClusterContext) -> None:
         ctx.conditions[:] = [halted if each.type == halted.type else each for each in ctx.conditions]
 
 
-@dataclass(slots=True)
 class _DryRuns:
-    observed: Observed
-    requests: list[DryRunPod] = field(default_factory=list)
+    """One pass's dry runs, for a cluster that was `earlier` before its edit."""
+
+    def __init__(self, observed: Observed, earlier: Cluster) -> None:
+        self.requests: list[DryRunPod] = []
+        self._results, self._earlier = observed.results, earlier
+        self._before = {(type(group), group.name): group for group in earlier.groups}
+        self._in_use = {pod.metadata.annotations.get(TEMPLATE_HASH) for pod in observed.owned(POD)}
 
     @property
     def is_pending(self) -> bool:
-        return any(each not in self.observed.results for each in self.requests)
+        return any(each not in self._results for each in self.requests)
+
+    def is_needed(self, group: Group) -> bool:
+        """Whether the edit changes the group's pods, and the API server has not yet accepted such a pod."""
+        before = self._before.get((type(group), group.name))
+        if before and before.fingerprint == group.fingerprint:
+            # The fingerprint ignores an empty field, which the API server refuses if it is misspelt.
+            return before.spec.template != group.spec.template
+        return group.fingerprint not in self._in_use
 
     def poll(self, cluster: Cluster, group: Group) -> Result | None:
         name = names.pod(cluster.name, labels.HEAD if group is cluster.head else labels.WORKER, "trial")
         pod = build.named(build.shared_manifest(cluster, group, head_generation=0), name)
         self.requests.append(DryRunPod(msgspec.json.encode(pod, order="sorted")))
-        return self.observed.results.get(self.requests[-1])
+        return self._results.get(self.requests[-1])
 
-    def is_invalid(self, cluster: Cluster, like: Group) -> bool:
-        """Whether the cluster's own version of that group is known to be invalid."""
-        group = _counterpart(cluster, like)
-        if group is None or _has_pod(self.observed, group):
+    def poll_was_invalid(self, group: Group) -> bool:
+        """Whether the group is known to have been invalid before the edit too."""
+        before = self._before.get((type(group), group.name))
+        if before is None or before.fingerprint in self._in_use:
             return False
-        result = self.poll(cluster, group)
+        result = self.poll(self._earlier, before)
         return bool(result and result.value)
 
 
 def _is_suspended(observed: Observed, cluster: Cluster) -> bool:
     """A suspended cluster has no pod to heal, and Kueue edits its templates as it suspends and resumes it."""
     return cluster.status.holds(SUSPENDED) or (bool(cluster.spec.suspend) and not observed.paused)
-
-
-def _unproven(observed: Observed, cluster: Cluster, earlier: Cluster) -> list[Group]:
-    """The groups whose pods the edit changes, unless the API server has accepted such a pod already."""
-
-    def is_proven(group: Group) -> bool:
-        before = _counterpart(earlier, group)
-        if before and before.fingerprint == group.fingerprint:
-            # The fingerprint ignores an empty field, which the API server refuses if it is misspelt.
-            return before.spec.template == group.spec.template
-        return _has_pod(observed, group)
-
-    return [group for group in cluster.groups if not is_proven(group)]
-
-
-def _counterpart(cluster: Cluster, like: Group) -> Group | None:
-    return next((each for each in cluster.groups if (type(each), each.name) == (type(like), like.name)), None)
-
-
-def _has_pod(observed: Observed, group: Group) -> bool:
-    stamps = (pod.metadata.annotations.get(TEMPLATE_HASH) for pod in observed.owned(POD))
-    return group.fingerprint in stamps
 
 
 def _problem(group: Group, result: Result) -> Problem:
