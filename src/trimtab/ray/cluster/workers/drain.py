@@ -202,7 +202,7 @@ class Drains:
         # A mistaken timeout gives the longest time. That deadline does not outlast the mistake.
         is_provisional = earlier is not None and _is_longest(earlier.deadline - earlier.since)
         if earlier and is_provisional and not _is_longest(self._timeout):
-            earlier, firm = None, firm or earlier.firm
+            firm, earlier = firm or earlier.firm, None
         if earlier and restarts(pod) == earlier.restarts:
             upgraded = firm and not earlier.firm
             return msgspec.structs.replace(earlier, firm=True, why=why) if upgraded else earlier
