@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from trimtab.model import Container, Json, timestamp
+from trimtab.ray.cluster.annotations import DRAINS_LABEL
 from trimtab.sandbox.inside.simulated.views import Node, Pod
 
 _CAPACITY = {"cpu": "100000", "memory": "1000Ti", "ephemeral-storage": "1000Ti", "pods": "100000"}
@@ -84,10 +85,14 @@ def lease(node: Node, now: datetime) -> Json:
 
 def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Json:
     time = timestamp(now.timestamp())
-    conditions = [{"type": kind, "status": "True", "lastTransitionTime": time} for kind in _POD_CONDITIONS]
-    inits = [_container(c, time, runs=c.restart_policy == "Always") for c in pod.spec.init_containers]
+    # No Ray runs here, so a Job that drains workers has nothing to wait for.
+    runs = DRAINS_LABEL not in pod.metadata.labels
+    conditions = [{"type": kind, "status": str(runs), "lastTransitionTime": time} for kind in _POD_CONDITIONS]
+    inits = [
+        _container(c, time, runs=runs and c.restart_policy == "Always") for c in pod.spec.init_containers
+    ]
     return {
-        "phase": "Running",
+        "phase": "Running" if runs else "Succeeded",
         "startTime": time,
         "podIP": address,
         "podIPs": [{"ip": address}],
@@ -95,7 +100,7 @@ def running_pod(pod: Pod, address: str, host_address: str, now: datetime) -> Jso
         "hostIPs": [{"ip": host_address}],
         "conditions": conditions,
         "initContainerStatuses": inits,
-        "containerStatuses": [_container(each, time, runs=True) for each in pod.spec.containers],
+        "containerStatuses": [_container(each, time, runs=runs) for each in pod.spec.containers],
     }
 
 
