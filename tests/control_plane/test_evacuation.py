@@ -1,60 +1,18 @@
 """A cordon of a whole pool, against a real API server and disruption controller. Ray is a stand-in."""
 
 import json
-import subprocess
-import sys
-from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
 
 from tests.control_plane.test_updates import evict
 from tests.support.audit import Audit
+from tests.support.dashboard import stand_in_ray
 from tests.support.kube import is_ready
 from tests.support.manifests import group, ray_cluster
 from tests.support.waiting import eventually, throughout
 
 SIZE, WORKERS = 20, "ray.io/cluster=demo,ray.io/node-type=worker"
-DASHBOARD = """
-import json, sys, threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-alive = []
-class Dashboard(BaseHTTPRequestHandler):
-    def do_GET(self):
-        rows = [{"node_ip": each, "state": "ALIVE"} for each in alive]
-        listing = self.path.startswith("/api/v0/")
-        body = json.dumps({"data": {"result": {"result": rows}}} if listing else {"status": "SUCCEEDED"})
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(body.encode())
-    def log_message(self, *_):
-        pass
-server = ThreadingHTTPServer((sys.argv[1], 8265), Dashboard)
-threading.Thread(target=server.serve_forever, daemon=True).start()
-for line in sys.stdin:
-    alive = line.split()
-    print("noted", flush=True)
-"""
-
-
-@contextmanager
-def busy_ray(sandbox, kube):
-    """Stands in for a head with a running job. Yields a function that sets which pods Ray lists."""
-    if sandbox.fallback_reason:
-        pytest.skip(f"NO NETWORK OF ITS OWN: {sandbox.fallback_reason}")
-    head = kube.get("pods", kube.head())["status"]["podIP"]
-    command = sandbox.command([sys.executable, "-c", DASHBOARD, head])
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-
-        def list_only(pods):
-            print(head, *(pod["status"].get("podIP", "") for pod in pods), file=server.stdin, flush=True)
-            assert server.stdout.readline() == "noted\n"
-
-        try:
-            list_only(kube.workers().values())
-            yield list_only
-        finally:
-            server.kill()
 
 
 @pytest.fixture
@@ -88,7 +46,7 @@ def test_without_consent_a_cordon_of_every_node_writes_only_status(sandbox, kube
     pool, _ = nodes
     kube.create(ray_cluster(groups=[group(replicas=SIZE)]))
     kube.wait_ready()
-    with busy_ray(sandbox, kube):
+    with stand_in_ray(sandbox, kube, busy=True):
         audit = Audit(sandbox)
         kube.kubectl("cordon", *pool)
         eventually(lambda: kube.condition("NodeMaintenance")["reason"] == "DrainNotEnabled")
@@ -108,7 +66,7 @@ def test_with_consent_20_workers_move_and_never_more_than_allowed_are_away(
     kube.wait_ready()
     old, before = set(kube.workers()), kube.request("GET", "pods", params={"labelSelector": WORKERS})
 
-    with busy_ray(sandbox, kube) as list_only:
+    with stand_in_ray(sandbox, kube, busy=True) as list_only:
         kube.kubectl("cordon", *pool)
         eventually(lambda: kube.condition("NodeMaintenance")["reason"] == "NoSuccessor")
         eventually(lambda: len(kube.workers()) == SIZE + limit)

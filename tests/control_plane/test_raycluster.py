@@ -2,10 +2,12 @@
 
 import json
 import time
+from contextlib import ExitStack
 
 import pytest
 
 from tests.support.audit import Audit
+from tests.support.dashboard import stand_in_ray
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
@@ -37,10 +39,11 @@ def test_a_cluster_gets_its_pods_service_status_and_events(kube, operator):
 
 @pytest.mark.parametrize("watch_delay", [0, pytest.param(5, marks=pytest.mark.slow)])
 def test_scaling_makes_no_more_requests_than_it_needs(sandbox, kube, start_operator, watch_delay):
-    with Proxy(sandbox, watch_delay) as proxy:
+    with Proxy(sandbox, watch_delay) as proxy, ExitStack() as stack:
         kube.create(ray_cluster())
         start_operator(server=proxy.url)
         kube.wait_ready()
+        stack.enter_context(stand_in_ray(sandbox, kube, busy=False))
         first, audit = set(kube.workers()), Audit(sandbox)
 
         kube.scale(6)
@@ -55,6 +58,15 @@ def test_scaling_makes_no_more_requests_than_it_needs(sandbox, kube, start_opera
         assert len(audit.matching("delete", "pods")) == 1
         assert len(kube.workers()) == 5
         assert first < set(kube.workers())
+
+
+def test_with_no_dashboard_a_scale_down_is_drained_by_a_job(kube, operator):
+    kube.create(ray_cluster())
+    kube.wait_ready()
+    kube.scale(1)
+    eventually(lambda: len(kube.workers()) == 1)
+    assert operator.logged("Created Job demo-drain-")
+    eventually(lambda: not kube.list("jobs"))
 
 
 @pytest.mark.slow

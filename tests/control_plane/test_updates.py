@@ -3,6 +3,7 @@
 import json
 
 from tests.support.audit import Audit
+from tests.support.dashboard import stand_in_ray
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.waiting import eventually, throughout
 
@@ -51,10 +52,11 @@ def test_a_roll_replaces_each_changed_pod_once_and_no_other(sandbox, kube, opera
     kube.wait_ready()
     spared, audit = {name for name in kube.pods() if "small" not in name}, Audit(sandbox)
 
-    kube.edit(*NEW_IMAGE)
-    eventually(lambda: len(audit.matching("create", "pods")) >= 4)
-    kube.wait_ready()
-    eventually(lambda: kube.condition("PodsUpToDate")["status"] == "True")
+    with stand_in_ray(sandbox, kube, busy=False):
+        kube.edit(*NEW_IMAGE)
+        eventually(lambda: len(audit.matching("create", "pods")) >= 4)
+        kube.wait_ready()
+        eventually(lambda: kube.condition("PodsUpToDate")["status"] == "True")
     assert [len(audit.matching(verb, "pods")) for verb in ("delete", "create", "patch")] == [4, 4, 0]
     assert spared < set(kube.pods())
 

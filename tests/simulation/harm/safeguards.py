@@ -150,8 +150,8 @@ def needing_a_lasting_silence(patch):
 
 def needing_a_stalled_lease(patch):
     def all_overdue_but_the_heads(original, ctx):
-        leases, spared = original(ctx), fast_failover._head(ctx).spec.node_name
-        overdue = dict.fromkeys(fast_failover._workers_by_node(ctx).keys() - {spared}, 0)
+        leases, spared = original(ctx), fast_failover.head_to_tell(ctx).spec.node_name
+        overdue = dict.fromkeys(fast_failover.workers_by_node(ctx).keys() - {spared}, 0)
         return leases and replace(leases, value=leases.value | overdue)
 
     wrap(patch, fast_failover, "_poll_leases", all_overdue_but_the_heads)
@@ -174,7 +174,7 @@ def waiting_until_ray_gives_the_worker_up(patch):
 
 
 def obeying_a_toleration(patch):
-    patch(fast_failover, "_is_tolerated", always(False))
+    patch(fast_failover, "is_tolerated", always(False))
 
 
 def keeping_the_successor_off_the_node(patch):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -146,17 +147,54 @@ def test_it_needs_consent_and_yields_to_a_wish_to_wait(changes):
         assert (told(decided), deleted(decided)) == ([], [])
 
 
-@pytest.mark.parametrize("returned", [False, True])
-def test_a_successor_that_fits_nowhere_else_may_use_the_node_once_it_returns(returned):
+@pytest.mark.parametrize(
+    ("waits_for", "node_is", "replaced"),
+    [
+        ("Unschedulable", "back", True),
+        ("Unschedulable", "marked", True),
+        ("Unschedulable", "silent", False),
+        ("Unschedulable", "unknown", False),
+        ("SchedulingGated", "back", False),
+    ],
+)
+def test_a_successor_that_fits_nowhere_else_is_replaced_once_it_need_not_avoid_the_node(
+    waits_for, node_is, replaced
+):
     harness = cluster()
     victim, successor = harness.workers[:2]
     marks = {"annotations": {"trimtab/silent-nodes": harness.node_of(victim)}}
-    harness.edit_pod(successor, {"metadata": marks, "spec": {"nodeName": None}, "status": None})
-    harness.pods[successor]["status"] = {}
+    harness.edit_pod(successor, {"metadata": marks, "spec": {"nodeName": None}})
+    waiting = {"type": "PodScheduled", "status": "False", "reason": waits_for}
+    harness.pods[successor]["status"] = {"conditions": [waiting]}
     harness.terminate(victim)
-    decided = play(harness, {}) if returned else play(harness, {victim: silent(30)}, stalled=[victim])
-    assert deleted(decided) == ([successor] if returned else [])
-    assert {"affinity" in pod["spec"] for pod in created(decided)} == {not returned}
+    if node_is == "marked":
+        harness.silence(victim, 1)
+    leases = Result(Outcome.FAILED, NOW) if node_is == "unknown" else None
+    decided = play(harness, {}, stalled=[] if node_is == "back" else [victim], leases=leases)
+    assert deleted(decided) == ([successor] if replaced else [])
+
+
+@pytest.mark.parametrize(("refused_until", "is_told"), [(4, False), (13, True)])
+def test_the_refusals_of_a_starting_worker_are_no_part_of_its_silence(refused_until, is_told):
+    harness = cluster()
+    victim = harness.workers[0]
+    probe = replace(silent(200), last_reached_at=NOW - refused_until)
+    assert told(play(harness, {victim: probe}, stalled=[victim])) == [victim] * is_told
+
+
+def test_a_node_that_no_pod_accounts_for_may_be_the_silent_worker():
+    harness = cluster()
+    victim = harness.workers[0]
+    play(harness, {victim: silent(13)}, stalled=[victim], unlisted=[victim])
+    (listing,) = (each for each in harness.results if getattr(each, "path", "") == routes.NODES_PATH)
+    harness.results[listing] = Result(Outcome.ANSWERED, NOW, harness.results[listing].value | {"192.0.2.1"})
+    assert deleted(harness.plan()) == []
+
+
+def test_a_worker_behind_a_firewall_is_probed_seldom():
+    harness = cluster(replicas=1)
+    requests = play(harness, {harness.workers[0]: silent(100)}).requests
+    assert [each.every for each in requests if getattr(each, "path", "") == routes.RAYLET_HEALTH_PATH] == [30]
 
 
 def test_the_ordinary_rules_decide_once_kubernetes_has_marked_the_node():
@@ -189,6 +227,9 @@ REFUSED = Result(Outcome.FAILED, NOW, error="HTTP 403", failing_since=NOW - 60)
         (lambda h: play(h, {h.head: REFUSED}), "Ray cannot be told of a death"),
         (lambda h: play(h, {h.workers[0]: silent(100)}), "cannot reach pod"),
         (lambda _: play(annotate(cluster(annotations={}), FAST), {}), "started without it"),
+        (lambda _: play(cluster(template=template(tolerations=[{"operator": "Exists"}])), {}), "tolerates"),
+        (lambda _: play(cluster(template=template(container={"image": "my-llm"})), {}), "Serve LLM"),
+        (lambda _: play(ClusterHarness(ray_cluster(ray="2.9.0", annotations=FAST)).settle(), {}), "version"),
     ],
 )
 def test_what_is_asked_for_and_not_given_is_named(decide, words):

@@ -18,8 +18,12 @@ def with_env(**values):
 
 
 def values(harness, pod):
+    """What Ray in that pod ends up with. On the head, the system config overrides the variables."""
     variables = env(harness.pods[pod]["spec"]["containers"][0])
-    return variables.get(f"RAY_{PERIOD}"), variables.get(f"RAY_{TIMEOUT}")
+    config = (system_config(harness) if pod == harness.head else None) or {}
+    return tuple(
+        str(config[each]) if each in config else variables.get(f"RAY_{each}") for each in (PERIOD, TIMEOUT)
+    )
 
 
 def everywhere(harness):
@@ -59,6 +63,7 @@ def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotation
     harness = ClusterHarness(ray_cluster(annotations=annotations), Settings(failover=flag)).settle()
     assert everywhere(harness) == {("5000", str(timeout))}
     assert system_config(harness) == {PERIOD: 5000, TIMEOUT: timeout}
+    assert f"RAY_{PERIOD}" not in env(harness.pods[harness.head]["spec"]["containers"][0])
 
 
 def test_a_period_in_one_template_is_given_to_all_pods():
@@ -111,10 +116,13 @@ def test_a_command_that_runs_ours_from_a_variable_gets_no_quoted_flag():
     assert everywhere(harness) == {("5000", "65000")}
 
 
-@pytest.mark.parametrize(("threshold", "timeout"), [("8", "104000"), ("100", "120000"), ("2", "65000")])
-def test_callers_wait_as_long_as_the_gcs_does(threshold, timeout):
+@pytest.mark.parametrize(
+    ("threshold", "expected"),
+    [("8", ("5000", "104000")), ("2", ("5000", "65000")), ("100", (None, None)), ("$(MANY)", (None, None))],
+)
+def test_callers_wait_as_long_as_the_gcs_does(threshold, expected):
     head = {"template": with_env(health_check_failure_threshold=threshold)}
-    assert everywhere(ClusterHarness(ray_cluster(head=head)).settle()) == {("5000", timeout)}
+    assert everywhere(ClusterHarness(ray_cluster(head=head)).settle()) == {expected}
 
 
 @pytest.mark.parametrize(
@@ -147,3 +155,45 @@ def test_a_new_head_suits_the_workers_that_outlive_the_old_one(spec, operator, e
     harness = ClusterHarness(ray_cluster(**spec)).settle()
     as_made_by(harness, operator)
     assert {values(harness, pod) for pod in replace(harness, harness.head)} == {expected}
+
+
+def give_the_head_rays_period(harness):
+    harness.cluster["spec"]["headGroupSpec"]["template"] = with_env(**{PERIOD: "300000"})
+
+
+def test_an_edited_period_waits_while_workers_with_the_old_one_stay():
+    harness = ClusterHarness(ray_cluster(**REDIS)).settle()
+    give_the_head_rays_period(harness)
+    replace(harness, harness.head)
+    replace(harness, harness.workers[0])
+    assert everywhere(harness) == {("5000", "65000")}
+
+
+def test_workers_follow_what_the_head_really_has():
+    harness = ClusterHarness(ray_cluster(annotations={"ray.io/overwrite-container-cmd": "true"}, **REDIS))
+    give_the_head_rays_period(harness.settle())
+    replace(harness, harness.head)
+    (new,) = replace(harness, harness.workers[0])
+    assert values(harness, new)[0] == values(harness, harness.head)[0] == "300000"
+
+
+GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "ray", "container", "period"),
+    [
+        ("RayService", "2.61.0", GPU, None),
+        ("RayService", "nightly", {"resources": {"limits": {"google.com/tpu": "4"}}}, None),
+        ("RayCluster", "2.61.0", {"image": "rayproject/ray-llm:2.61.0"}, None),
+        ("RayCluster", "2.61.0", {"env": [{"name": "RAY_SERVE_THROUGHPUT_OPTIMIZED", "value": "1"}]}, None),
+        ("RayService", "2.55.0", GPU, "5000"),
+        ("RayService", "2.61.0", {}, "5000"),
+        ("RayJob", "2.61.0", GPU, "5000"),
+        ("RayService", "2.61.0", GPU | {"env": [{"name": f"RAY_{PERIOD}", "value": "7000"}]}, "7000"),
+    ],
+)
+def test_no_pings_where_they_could_fail_serves_requests(kind, ray, container, period):
+    manifest = ray_cluster(ray=ray, groups=[group(template=template(ray, container))])
+    manifest["metadata"]["labels"] = {"ray.io/originated-from-crd": kind}
+    assert {each[0] for each in everywhere(ClusterHarness(manifest).settle())} == {period}

@@ -16,6 +16,7 @@ from trimtab.ray.cluster.pods import (
     dead_pods,
     diagnosis,
     fast_failover,
+    fast_failover_status,
     liveness,
     node_faults,
     placement,
@@ -70,7 +71,7 @@ def _plan_cluster(observed: Observed, cluster: Cluster) -> Plan:
     placement.steer_new_pods(ctx)
     updates.report(ctx)
     dry_runs.report(ctx)
-    fast_failover.report(ctx)
+    fast_failover_status.report(ctx)
     diagnosis.add_causes(ctx)
     evacuation_status.report(ctx)
 

@@ -14,7 +14,7 @@ TPU = "google.com/tpu"
 
 _RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}"
 _BOOLEANS_WITH_A_VALUE = ("log-color", "include-dashboard", "include-log-monitor")
-_ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", TPU: "TPU"}
+ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", TPU: "TPU"}
 
 
 def set_command(pod: PodDraft) -> None:
@@ -81,16 +81,16 @@ def _from_group(group: Group) -> dict[str, str]:
 
 def _with_accelerator(written: str | None, limits: Mapping[str, quantity.Quantity]) -> str | None:
     """The `resources` flag with the container's accelerator added, if it has one that the flag lacks."""
-    found = [name for name in _ACCELERATORS if quantity.parse(limits.get(name, 0))]
+    found = [name for name in ACCELERATORS if quantity.parse(limits.get(name, 0))]
     if not found:
         return None
     try:
         custom = json.loads(written.strip("'\"` ").replace('\\"', '"')) if written else {}
     except ValueError:
         return None  # Perhaps a shell expansion. It reaches Ray as the user wrote it.
-    if not isinstance(custom, dict) or any(name in custom for name in _ACCELERATORS.values()):
+    if not isinstance(custom, dict) or any(name in custom for name in ACCELERATORS.values()):
         return None
-    return _quoted_json(custom | {_ACCELERATORS[found[0]]: _number(limits[found[0]])})
+    return _quoted_json(custom | {ACCELERATORS[found[0]]: _number(limits[found[0]])})
 
 
 def _number(amount: quantity.Quantity) -> float:

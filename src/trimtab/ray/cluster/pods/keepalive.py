@@ -12,14 +12,17 @@ import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from trimtab.model import Json, Part, Pod
+from trimtab.model.pod import is_gpu
 from trimtab.planning import Annotation, json_state
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, default_env
+from trimtab.ray.cluster.pods.command import ACCELERATORS
 from trimtab.ray.cluster.pods.stamps import generation_of
-from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.spec import Cluster, Group
 
 PERIOD, TIMEOUT = "grpc_client_keepalive_time_ms", "grpc_client_keepalive_timeout_ms"
 PERIOD_MS = 5_000
@@ -27,6 +30,7 @@ PERIOD_MS = 5_000
 FAST_TIMEOUT_MS = 10_000
 """TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
 RAYS_TIMEOUT_MS = 120_000
+SERVE_PINGS_SINCE = (2, 56)
 
 _SYSTEM_CONFIG = "system-config"
 _HEALTH_CHECK = {
@@ -35,6 +39,11 @@ _HEALTH_CHECK = {
     "health_check_failure_threshold": 5,
 }
 """Ray's defaults for how the GCS checks each node."""
+_SERVE_GRPC_SWITCHES = (
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT",
+    "RAY_SERVE_PROXY_USE_GRPC",
+    "RAY_SERVE_THROUGHPUT_OPTIMIZED",
+)
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
 Milliseconds = Annotated[int, Meta(ge=0, lt=10**9)]
@@ -56,9 +65,27 @@ _UNSTAMPED_FAULT_TOLERANT = Keepalive(10_000, 10_000)
 
 def wanted(cluster: Cluster) -> Keepalive:
     """The values for a cluster that has no pod yet."""
-    periods = list(_own_values(cluster, PERIOD))
-    period = max(map(_number, periods), default=PERIOD_MS)
-    return Keepalive(period, FAST_TIMEOUT_MS if cluster.fast_failover else _patience_of_gcs(cluster))
+    timeout = FAST_TIMEOUT_MS if cluster.fast_failover else _patience_of_gcs(cluster)
+    if periods := list(_own_values(cluster, PERIOD)):
+        return Keepalive(max(map(_number, periods)), timeout)
+    keeps_rays = timeout == RAYS_TIMEOUT_MS or may_serve_over_grpc(cluster)
+    return Keepalive(0 if keeps_rays else PERIOD_MS, timeout)
+
+
+def may_serve_over_grpc(cluster: Cluster) -> bool:
+    """Whether Serve may call its replicas by Python's gRPC, as Serve LLM always does.
+
+    Those calls take Ray's period, but their server allows one ping in five minutes, whatever Ray's is. So
+    our pings would fail a request that is quiet for a minute or two.
+    """
+    if (cluster.ray_version or SERVE_PINGS_SINCE) < SERVE_PINGS_SINCE:
+        return False
+    containers = [group.ray for group in cluster.groups]
+    switches = filter(None, (each.variable(name) for each in containers for name in _SERVE_GRPC_SWITCHES))
+    if any(each.value != "0" for each in switches) or any("llm" in each.image for each in containers):
+        return True
+    # We cannot see what an application imports, and an LLM is served from accelerators.
+    return cluster.origin == "RayService" and any(map(_has_accelerator, cluster.groups))
 
 
 def for_new_pods(ctx: ClusterContext) -> Keepalive:
@@ -83,31 +110,37 @@ def of_pod(pod: Pod, cluster: Cluster) -> Keepalive:
 
 
 def shape(pod: PodDraft, keepalive: Keepalive) -> None:
-    pod.annotations[KEEPALIVE.key] = str(KEEPALIVE.encode(pod.cluster.subject, keepalive)[KEEPALIVE.key])
-    if not keepalive.period_ms:
-        return
-    values = {PERIOD: keepalive.period_ms, TIMEOUT: keepalive.timeout_ms}
-    for name, value in values.items():
-        default_env(pod.ray, f"RAY_{name}", str(value))
-    if pod.is_head:
-        _add_to_system_config(pod, values)
+    values = {PERIOD: keepalive.period_ms, TIMEOUT: keepalive.timeout_ms} if keepalive.period_ms else {}
+    passed_on = _add_to_system_config(pod, values) if pod.is_head else {}
+    # The dashboard reads only variables. With ours, its pings would cut `ray logs --follow` off.
+    for name in (name for name in values if name not in passed_on):
+        default_env(pod.ray, f"RAY_{name}", str(values[name]))
+    if pod.is_head and PERIOD not in passed_on and (own := pod.group.ray.variable(f"RAY_{PERIOD}")):
+        keepalive = Keepalive(_number(own.value), keepalive.timeout_ms)
+    pod.annotations[KEEPALIVE.key] = msgspec.json.encode(keepalive).decode()
 
 
-def _add_to_system_config(head: PodDraft, values: dict[str, int]) -> None:
-    """Has the head pass the values to every process that joins, such as a sidecar or KubeRay's worker."""
+def _add_to_system_config(head: PodDraft, values: dict[str, int]) -> dict[str, int]:
+    """Has the head pass values to every process that joins, such as KubeRay's worker. Returns which."""
     cluster, own = head.cluster, _system_config(head.cluster)
-    # The system config overrides every pod's variables, so it must leave out those that the user has set.
-    ours = {name: value for name, value in values.items() if not any(_own_values(cluster, name))}
     # A user's command may run our `ray start` from a variable, and the shell would then keep the quotes.
-    if ours and own is not None and not cluster.has_own_command(cluster.head):
-        head.params[_SYSTEM_CONFIG] = shlex.quote(json.dumps(ours | own, separators=(",", ":")))
+    if not values or own is None or cluster.has_own_command(cluster.head):
+        return {}
+    # The system config overrides every pod's variables, so it leaves out those that the user has set.
+    ours = {name: value for name, value in values.items() if not any(_own_values(cluster, name))}
+    if values[PERIOD] != wanted(cluster).period_ms:
+        ours[PERIOD] = values[PERIOD]  # The workers that stay have this one, so an edit has to wait.
+    if ours:
+        head.params[_SYSTEM_CONFIG] = shlex.quote(json.dumps(own | ours, separators=(",", ":")))
+    return ours
 
 
 def _patience_of_gcs(cluster: Cluster) -> int:
     """How long the GCS waits for a silent node. A caller that waits as long gives up on nothing alive."""
-    period, timeout, threshold = (
-        max(default, 0, *map(_number, _own_values(cluster, name))) for name, default in _HEALTH_CHECK.items()
-    )
+    own = {name: list(map(_number, _own_values(cluster, name))) for name in _HEALTH_CHECK}
+    if any(0 in values for values in own.values()):
+        return RAYS_TIMEOUT_MS
+    period, timeout, threshold = (max([default, *own[name]]) for name, default in _HEALTH_CHECK.items())
     return min(threshold * (period + timeout), RAYS_TIMEOUT_MS)
 
 
@@ -134,6 +167,11 @@ def _system_config(cluster: Cluster) -> Json | None:
     except (ValueError, RecursionError):
         return None
     return config if isinstance(config, dict) and not {"$", "`"} & set(written) else None
+
+
+def _has_accelerator(group: Group) -> bool:
+    names = (*group.ray.resources.limits, *group.spec.resources)
+    return any(is_gpu(name) or name in ACCELERATORS or name in ACCELERATORS.values() for name in names)
 
 
 def _number(text: str) -> int:
