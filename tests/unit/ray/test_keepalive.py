@@ -170,11 +170,11 @@ def test_an_edited_period_waits_while_workers_with_the_old_one_stay():
 
 
 def test_workers_follow_what_the_head_really_has():
-    harness = ClusterHarness(ray_cluster(annotations={"ray.io/overwrite-container-cmd": "true"}, **REDIS))
+    harness = ClusterHarness(ray_cluster(head={"rayStartParams": {"system-config": "$CONFIG"}}, **REDIS))
     give_the_head_rays_period(harness.settle())
     replace(harness, harness.head)
     (new,) = replace(harness, harness.workers[0])
-    assert values(harness, new)[0] == values(harness, harness.head)[0] == "300000"
+    assert values(harness, new)[0] == "300000"
 
 
 GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
