@@ -5,15 +5,17 @@ It uses the sandbox or, if $CONTEXT is set, that context of your kubeconfig with
 
 import json
 import os
+import queue
 import secrets
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -160,6 +162,58 @@ def run_program(stage: Stage) -> None:
         raise DemoFailed("the tasks did not reach every worker")
 
 
+@contextmanager
+def long_tasks(stage: Stage) -> Iterator[Callable[[], tuple[float, str]]]:
+    """Runs examples/interrupted.py. Gives a function that waits for its next line, and says when it came."""
+    (head,) = stage.pods("head")
+    program = ["python", "-c", (HERE / "interrupted.py").read_text()]
+    command = [*stage.kubectl_command, f"--namespace={stage.namespace}", "exec", head, "--", *program]
+    lines: queue.Queue[tuple[float, str]] = queue.Queue()
+
+    def read(output: Iterable[str]) -> None:
+        for line in output:
+            if line.startswith("Task "):  # Ray prints warnings of its own about the lost node.
+                lines.put((time.monotonic(), line.strip()))
+        lines.put((time.monotonic(), ""))
+
+    def next_line() -> tuple[float, str]:
+        with suppress(queue.Empty):
+            at, line = lines.get(timeout=PATIENCE_SECONDS)
+            if line:
+                return at, line
+        errors.seek(0)
+        raise DemoFailed(f"a task did not start: {errors.read()}")
+
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
+    ):
+        reader = threading.Thread(target=read, args=[process.stdout])
+        reader.start()
+        try:
+            yield next_line
+        finally:
+            process.terminate()
+            reader.join()
+
+
+def pull_cable(stage: Stage, box: Sandbox, check_operator: Callable[[], None]) -> None:
+    say("Starting a long task on each worker (examples/interrupted.py).")
+    with long_tasks(stage) as next_start:
+        for _ in range(WORKERS):
+            show(next_start()[1])
+        workers, head_nodes = stage.pods("worker"), stage.pods("head").values()
+        victim = min(workers, key=lambda name: workers[name] in head_nodes)
+        say(f"Pulling the network cable of {workers[victim]}. Kubernetes takes about 50 s to notice.")
+        cut_at = time.monotonic()
+        box.cut(workers[victim])
+        follow(stage, check_operator, without=victim)
+        show("The lost pod stays Terminating until its node returns. It blocks nothing.")
+        resumed_at, line = next_start()
+    say(f"The interrupted work resumed {resumed_at - cut_at:.0f} s after the cut.")
+    show(line)
+
+
 def perform(stage: Stage, check_operator: Callable[[], None]) -> None:
     say("Applying examples/raycluster.yaml: a head and two workers.")
     stage.kubectl("apply", "-f", str(HERE / "raycluster.yaml"))
@@ -172,13 +226,7 @@ def perform(stage: Stage, check_operator: Callable[[], None]) -> None:
     follow(stage, check_operator, without=victim)
 
     if stage.box is not None and not stage.box.simulated:
-        workers, head_nodes = stage.pods("worker"), stage.pods("head").values()
-        victim = min(workers, key=lambda name: workers[name] in head_nodes)
-        say(f"Pulling the network cable of {workers[victim]}. Kubernetes takes about 50 s to notice.")
-        stage.box.cut(workers[victim])
-        follow(stage, check_operator, without=victim)
-        show("The lost pod stays Terminating until its node returns. It blocks nothing.")
-        run_program(stage)
+        pull_cable(stage, stage.box, check_operator)
 
 
 def main(context: str | None) -> None:

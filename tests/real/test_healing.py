@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.kube import is_ready
 from tests.support.manifests import group, placed, ray_cluster
 from tests.support.programs import pods_that_run_tasks
 from tests.support.waiting import eventually
+from tests.support.work import CASES, EXPOSED_NODE, SPARE_NODE, Work
 
 pytestmark = pytest.mark.slow
 
@@ -48,32 +50,47 @@ def created_at(pod):
     return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]).timestamp()
 
 
-# Timers decide when a successor is created. When it is ready also depends on how busy the machine is.
+# Timers decide when work moves to a spare worker, and when a successor is created. When that one runs work
+# also depends on how busy the machine is, so the claim sets no limit on it.
 @pytest.mark.parametrize(
-    "healed_at", [pytest.param(created_at, marks=pytest.mark.claim("A node dies")), ready_at]
+    "successors_in_time", [pytest.param(False, marks=pytest.mark.claim("A node dies")), True]
 )
-def test_a_pulled_cable_heals_within_90_seconds_and_the_return_changes_nothing(
-    sandbox, kube, operator, healed_at
+def test_work_runs_again_within_90_seconds_of_a_pulled_cable_and_the_return_changes_nothing(
+    sandbox, kube, operator, successors_in_time
 ):
-    before = start_with_a_head_and_a_worker_on_node3(kube)
-    sandbox.cut("node3")
-    cut_at = time.time()
+    work = Work(kube).start(request_timeout=5)
+    before = work.pods | start(kube, "head-hit", EXPOSED_NODE, SPARE_NODE)
+    elsewhere = partial(work.journal.entries, not_on=work.exposed)
+    clusters, cut_at = ("head-hit", work.cluster), time.time()
+    sandbox.cut(EXPOSED_NODE)
     try:
         head = eventually(lambda: ready_successor(kube, "head-hit", "head", before), 180, every=1)
-        worker = eventually(lambda: ready_successor(kube, "worker-hit", "worker", before), 180, every=1)
-        for cluster in ("head-hit", "worker-hit"):
+        worker = eventually(lambda: ready_successor(kube, work.cluster, "worker", before), 180, every=1)
+        resumed = {
+            (event, case): eventually(partial(elsewhere, event, cut_at, case=case), 60)[0]["at"]
+            for event in ("task started", "actor answered")
+            for case in CASES
+        }
+        for cluster in clusters:
             wait_until_every_pod_runs_tasks(kube, cluster)
     finally:
-        sandbox.mend("node3")
+        sandbox.mend(EXPOSED_NODE)
     for role, pod in (("head", head), ("worker", worker)):
         print(f"{role}: created at {created_at(pod) - cut_at:.0f} s, ready at {ready_at(pod) - cut_at:.0f} s")
-        assert healed_at(pod) - cut_at < 90
+        assert (ready_at if successors_in_time else created_at)(pod) - cut_at < 90
+    for (event, case), at in resumed.items():
+        print(f"{event} on the {case} at {at - cut_at:.0f} s")
+        if case == "spare" or successors_in_time:
+            assert at - cut_at < 90
 
-    healed = kube.pods("head-hit") | kube.pods("worker-hit")
-    eventually(lambda: {pod["metadata"]["name"] for pod in kube.list("pods")} == healed.keys(), 120)
-    assert len(healed) == 4
-    for cluster in ("head-hit", "worker-hit"):
+    mended_at, healed = time.time(), kube.pods("head-hit") | kube.pods(work.cluster)
+    eventually(
+        lambda: {pod["metadata"]["name"] for pod in kube.list("pods", "ray.io/cluster")} == healed.keys(), 120
+    )
+    assert len(healed) == 5
+    for cluster in clusters:
         wait_until_every_pod_runs_tasks(kube, cluster)
+    assert elsewhere("task started", mended_at) == elsewhere("actor started", mended_at) == []
 
 
 def test_successors_are_made_within_2_seconds_of_a_drain(sandbox, kube, operator):
