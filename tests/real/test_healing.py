@@ -58,8 +58,8 @@ def created_at(pod):
 def test_work_runs_again_within_90_seconds_of_a_pulled_cable_and_the_return_changes_nothing(
     sandbox, kube, operator, successors_in_time
 ):
-    work = Work(kube).start(request_timeout=5)
-    before = work.pods | start(kube, "head-hit", EXPOSED_NODE, SPARE_NODE)
+    work = Work(kube)
+    before = start(kube, "head-hit", EXPOSED_NODE, SPARE_NODE) | work.start(request_timeout=5).pods
     elsewhere = partial(work.journal.entries, not_on=work.exposed)
     clusters, cut_at = ("head-hit", work.cluster), time.time()
     sandbox.cut(EXPOSED_NODE)
