@@ -55,13 +55,15 @@ def test_a_template_that_the_api_server_refuses_removes_nothing_and_stops_no_hea
     operator, audit = start_operator(), Audit(sandbox)
     kube.create(ray_cluster(upgradeStrategy={"type": "Recreate"}))
     kube.wait_ready()
-    assert len(audit.matching("create", "pods")) == 3
+    assert audit.matching("dry-run", "pods") == []
     before = set(kube.pods())
     for complaint, container in REFUSED.items():
         edit_templates(kube, container)
         eventually(lambda complaint=complaint: complaint in kube.condition("Ready")["message"])
         assert "The last valid spec is in use" in kube.wait_reason("InvalidSpec")
     assert (set(kube.pods()), audit.matching("delete", "pods")) == (before, [])
+    assert len(audit.matching("dry-run", "pods")) == 2 * len(REFUSED)
+    assert len(audit.matching("create", "pods")) == 3
     assert "image: Required value" in kube.trimtab("explain", "raycluster/demo", check=False)
 
     operator.stop()

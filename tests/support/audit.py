@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tests.support.operator import USERNAME
 
-_READS = ("get", "list", "watch")
+_READS = ("get", "list", "watch", "dry-run")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Audit:
 def _call(entry):
     target = entry.get("objectRef", {})
     return Call(
-        verb=entry["verb"],
+        verb="dry-run" if "dryRun=" in entry["requestURI"] else entry["verb"],
         resource="/".join(filter(None, (target.get("resource"), target.get("subresource")))),
         namespace=target.get("namespace", ""),
         name=target.get("name", ""),
