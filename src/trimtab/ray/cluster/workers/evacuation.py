@@ -151,6 +151,7 @@ class Evacuation:
         for size, (replica, notice) in enumerate(waiting[:room], len(self._present)):
             if not successors.why_no_extra(ctx, group, size):
                 self._to_succeed[key_of(replica)] = notice.why
+                successors.recheck_nodes(ctx, replica)
 
     def _drain_first(self, waiting: Sequence[Move], roles: Roles, room: int) -> None:
         """Here each move leaves the group short, so a replica that is away for any reason counts."""

@@ -119,10 +119,20 @@ def _scale_down(
     for replica in (*begun, *fresh[:MAX_PODS_PER_PASS]):
         if group.spec.suspend:
             ctx.remove_all(replica, f"group {group.name} is suspended")
+        elif id(replica) in unneeded:
+            _call_off(ctx, drains, replica, replicas)
         else:
-            drains.remove(replica, "its move was called off" if id(replica) in unneeded else why)
+            drains.remove(replica, why)
     going = set(map(id, surplus))
     return [each for each in replicas if id(each) not in going]
+
+
+def _call_off(ctx: ClusterContext, drains: Drains, successor: Replica, replicas: Sequence[Replica]) -> None:
+    actions = len(ctx.removals)
+    drains.remove(successor, "its move was called off")
+    for replica in replicas if len(ctx.removals) > actions else ():
+        if successors.key_of(replica) == successors.predecessor_of(successor):
+            successors.recheck_nodes(ctx, replica)
 
 
 def _roll(

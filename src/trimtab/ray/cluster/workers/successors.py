@@ -8,8 +8,9 @@ the successor is an ordinary replica. When it is no longer needed, it is the fir
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trimtab.model import Pod, seconds
+from trimtab.model import NODE, Pod, seconds
 from trimtab.planning import Cause, Reason
+from trimtab.planning.plan import Recheck
 from trimtab.ray.cluster.access import dashboard_of
 from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN, REPLACES, replica_key
 from trimtab.ray.cluster.context import ClusterContext, Replica
@@ -67,6 +68,12 @@ def unneeded(members: Sequence[Replica]) -> set[int]:
     """The ids of the members that were made to succeed a replica which has stayed after all."""
     staying = {key_of(each) for each in members if not is_draining(each)}
     return {id(each) for each in members if predecessor_of(each) in staying}
+
+
+def recheck_nodes(ctx: ClusterContext, replica: Replica) -> None:
+    """Before a move begins or is called off. Operators whose caches differ would undo each other."""
+    for node in filter(None, ((ctx.observed.nodes or {}).get(pod.spec.node_name) for pod in replica)):
+        ctx.recheck(Recheck(NODE, node.key, node))
 
 
 def is_going(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> bool:
