@@ -114,10 +114,10 @@ class HarmReferee(Referee):
         timeout = min(map(consent.drain_seconds, orders.clusters))
         deadline = min((each.deadline for each in drains), default=now() + timeout)
         settled_at = known.dates_from("pods") - outages.MEMORY
-        working = [each for each in alive if each.busy and each.left_at < max(began_at, settled_at)]
+        working = [each for each in alive if each.busy and each.joined_at < max(began_at, settled_at)]
         if (
             timeout
-            and now() < deadline
+            and now() < deadline - ROUNDING
             and any(each.busy_since < known.planned_at - POLL_ROUND for each in working)
         ):
             return "a drain runs its course", f"while busy, {deadline - now():.0f} s before its time was up"
@@ -152,7 +152,7 @@ class HarmReferee(Referee):
 def _inherited(pod):
     """A drain that began before this world did, as after an upgrade. Only its record knows when."""
     record = json.loads(annotations_of(pod).get(DRAIN, "null"))
-    return record and Drain(record["since"] - EPOCH, record["deadline"] - EPOCH - ROUNDING)
+    return record and Drain(record["since"] - EPOCH, record["deadline"] - EPOCH)
 
 
 def _against_moving(orders):

@@ -30,6 +30,10 @@ def recheck_of_the_cordon(patch):
     drop_rechecks(patch, "Node")
 
 
+def recheck_before_a_move_begins_or_ends(patch):
+    patch(successors, "recheck_nodes", always(None))
+
+
 def protection(patch):
     patch(node_notices, "find_protection", always(None))
 

@@ -83,6 +83,12 @@ COUNTEREXAMPLES = [
         Setup(workers=3, annotations=((BUDGET, "1"),)),
         [*BUSY, replace_pool()],
     ),
+    (
+        rule.recheck_before_a_move_begins_or_ends,
+        "patient",
+        Setup(seed=1, operators=2, drain_on_cordon=True),
+        [READY, hold_watch(1, "nodes", 25), replace_pool(), wait(8)],
+    ),
     (rule.waiting_for_the_successor, "the successor comes first", CONSENT, [*BUSY, cordon_all(), wait(20)]),
     (
         rule.staying_within_max_replicas,
@@ -117,8 +123,8 @@ COUNTEREXAMPLES = [
         CUT_SHORT,
         PLAIN,
         [
-            *[READY, keep_workers_busy(10), scale("a", 0), wait(3)],
-            *[restart(0, 80, False), wait(20), keep_workers_busy(100)],
+            *[annotate((DRAIN_TIMEOUT, "30m")), READY, keep_workers_busy(10), scale("a", 0), wait(3)],
+            *[restart(0, 700, False), wait(640), keep_workers_busy(100)],
         ],
     ),
     (

@@ -13,6 +13,7 @@ from tests.simulation.model.storage import condition, ended, key_of, terminating
 
 RAY_PATIENCE = 60
 """After this long out of touch, the head counts a worker as dead, and the worker exits."""
+LIVENESS_PATIENCE = 600
 
 
 @dataclass(slots=True, eq=False)
@@ -51,6 +52,8 @@ class Container:
     busy_since: float = 0
     busy_until: float = 0
     draining: bool = False
+    lingers_until: float | None = None
+    """The container of a drained raylet runs on, until its liveness probe has it restarted."""
     session: Session | None = None
     """A head's."""
     programs: dict = field(default_factory=dict)
@@ -63,7 +66,7 @@ class Container:
     def leave_ray(self):
         """Its process exits, and its work is lost."""
         self.head, self.stopped, self.draining = None, True, False
-        self.left_at, self.busy_until = now(), 0
+        self.left_at, self.busy_until, self.lingers_until = now(), 0, None
 
     @property
     def in_ray(self):
@@ -116,7 +119,7 @@ class Kubelets(Controller):
             self.wake()
 
     def drain(self, container):
-        """As a raylet does: it exits as soon as it is idle, and whatever restarts is a new Ray node."""
+        """As a raylet does: it leaves Ray as soon as it is idle, and whatever restarts is a new Ray node."""
         container.draining = True
         later(max(container.busy_until - now(), 0), self.wake)
 
@@ -173,6 +176,12 @@ class Kubelets(Controller):
             return
         if container.draining and not container.busy:
             container.leave_ray()
+            container.stopped, container.lingers_until = False, now() + LIVENESS_PATIENCE
+            later(LIVENESS_PATIENCE + 0.001, self.wake)
+        if container.lingers_until is not None:
+            if now() < container.lingers_until:
+                return
+            container.head, container.stopped, container.lingers_until = None, True, None
         if container.stopped and container.machine.kubelet:
             container.stopped, container.started = False, stamp()
             container.restarts += 1
