@@ -8,6 +8,7 @@ from trimtab.model import clean
 
 JOBS_PATH = "/api/jobs/"
 VERSION_PATH = "/api/version"
+DRAIN_PREFIX = "trimtab-drain-"
 
 _LOG_MARK = ", last available logs"
 _READER = LogReader(COMMON)
@@ -20,6 +21,12 @@ class JobReport(Struct, frozen=True):
     message: str | None = None
     start_time: int | None = None
     end_time: int | None = None
+    entrypoint: str | None = None
+    """Kept only for a drain, where it ends with the names of the pods."""
+
+
+class _Submission(Struct):
+    submission_id: str | None = None
 
 
 class _Version(Struct):
@@ -34,8 +41,10 @@ def session(body: bytes) -> str:
 
 def report(body: bytes) -> JobReport:
     found = msgspec.json.decode(body, type=JobReport)
-    times = (each if each and 0 < each < 10**13 else None for each in (found.start_time, found.end_time))
-    return JobReport(clean(found.status, 20), _without_the_log(found.message or ""), *times)
+    start, end = (each if each and 0 < each < 10**13 else None for each in (found.start_time, found.end_time))
+    is_drain = (msgspec.json.decode(body, type=_Submission).submission_id or "").startswith(DRAIN_PREFIX)
+    message = _without_the_log(found.message or "")
+    return JobReport(clean(found.status, 20), message, start, end, found.entrypoint if is_drain else None)
 
 
 def refusal(complaint: str) -> str:

@@ -25,6 +25,7 @@ from trimtab.ray.cluster.spec import Cluster
 from trimtab.ray.cluster.workers.drain_job import DrainJob, Step
 from trimtab.ray.cluster.workers.drain_requests import DrainRequests
 from trimtab.ray.dashboard import nodes
+from trimtab.ray.dashboard.jobs import DRAIN_PREFIX
 
 DRAINING = "WorkersDraining"
 RETRY_KEY = "drain"
@@ -202,13 +203,16 @@ class Drains:
         # A mistaken timeout gives the longest time. That deadline does not outlast the mistake.
         is_provisional = earlier is not None and _is_longest(earlier.deadline - earlier.since)
         if earlier and is_provisional and not _is_longest(self._timeout):
-            firm, earlier = firm or earlier.firm, None
-        if earlier and restarts(pod) == earlier.restarts:
+            firm = firm or earlier.firm
+            earlier = None
+        is_left_out = earlier and self._ray and self._ray.has_left_out(pod, earlier)
+        if earlier and restarts(pod) == earlier.restarts and not is_left_out:
             upgraded = firm and not earlier.firm
             return msgspec.structs.replace(earlier, firm=True, why=why) if upgraded else earlier
-        # A container that restarted is a new Ray node, which needs a new job. Its deadline stands.
+        # A container that restarted is a new Ray node. It needs a new job, as does a pod that was left out.
+        # The deadline stands.
         deadline = earlier.deadline if earlier and not is_provisional else self._now + self._timeout
-        job = f"trimtab-drain-{fingerprint(f'{self._ctx.observed.seed:x}', self._now, deadline, firm)}"
+        job = DRAIN_PREFIX + fingerprint(f"{self._ctx.observed.seed:x}", self._now, deadline, firm)
         return DrainRecord(job, self._now, deadline, restarts(pod), firm, why)
 
     def _advance(self, record: DrainRecord) -> Failure | None:

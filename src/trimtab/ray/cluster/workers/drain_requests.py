@@ -90,6 +90,12 @@ class DrainRequests:
     def has_job_succeeded(self, record: DrainRecord) -> bool:
         return _status(self._poll_job(record)) == "SUCCEEDED"
 
+    def has_left_out(self, pod: Pod, record: DrainRecord) -> bool:
+        """Whether the drain's job lacks this pod, whose record arrived only after the job was submitted."""
+        job = self._ctx.observed.results.get(self._dashboard.job(record.job))
+        entrypoint = job.value.entrypoint if job and job.ok else None
+        return entrypoint is not None and pod.name not in entrypoint.split()
+
     def has_job_failed(self, record: DrainRecord) -> bool:
         return _status(self._poll_job(record)) in ("FAILED", "STOPPED")
 
