@@ -16,6 +16,12 @@ def expect_converged(world):
 
 
 @StepMaker
+def expect_ready_pods(world, count):
+    if (ready := sum(map(is_ready, world.live_pods()))) != count:
+        raise BrokenPromise("converges in time", f"{ready} pods are ready, not {count}")
+
+
+@StepMaker
 def expect_notices_heeded(world):
     """Ray sends no new work to a machine that will surely go, and other workers are there to take it."""
     doomed = {name_of(node) for node in world.storage.all("nodes") if consent.will_surely_go(node)}

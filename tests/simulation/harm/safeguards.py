@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 from tests.simulation.safeguards import always, drop_rechecks, wrap
-from trimtab.health.loss import Liveness
+from trimtab.health.loss import Liveness, NodeJudge
 from trimtab.planning import Annotation
 from trimtab.ray.cluster.pods import fast_failover, liveness, placement
 from trimtab.ray.cluster.pods.liveness import LivenessCheck
-from trimtab.ray.cluster.validation import last_valid
+from trimtab.ray.cluster.validation import dry_runs, last_valid
 from trimtab.ray.cluster.workers import (
     drain,
     drain_job,
@@ -85,6 +85,10 @@ def draining_a_restarted_worker_again(patch):
     patch(drain, "has_rejoined", always(False))
 
 
+def draining_a_worker_that_the_job_left_out(patch):
+    patch(drain_requests.DrainRequests, "has_left_out", always(False))
+
+
 def draining_a_resized_replica(patch):
     patch(groups, "_is_resized", always(False))
 
@@ -109,6 +113,10 @@ def safe_fallback(patch):
     wrap(patch, Annotation, "read", read)
 
 
+def dry_run_of_an_edited_template(patch):
+    patch(dry_runs, "check_edit", lambda observed, cluster: dry_runs.Verdict(cluster))
+
+
 def keeping_the_last_valid_spec(patch):
     patch(last_valid, "keep", always(""))
 
@@ -130,6 +138,14 @@ def riding_out_an_outage_that_follows_a_stopped_kubelet(patch):
 
 def waiting_for_the_word_of_a_head_that_listens(patch):
     patch(LivenessCheck, "_word_of_head", always(None))
+
+
+def asking_ray_when_a_node_is_deleted(patch):
+    def judge(original, node_judge, pod, tolerations, liveness):
+        is_deleted = pod.spec.node_name not in node_judge._nodes
+        return original(node_judge, pod, tolerations, Liveness.DEAD if is_deleted else liveness)
+
+    wrap(patch, NodeJudge, "judge", judge)
 
 
 def comparing_with_a_healthy_pod(patch):
@@ -183,6 +199,10 @@ def obeying_a_toleration(patch):
 
 def keeping_the_successor_off_the_node(patch):
     patch(placement, "keep_off", lambda spec, *_, **__: spec)
+
+
+def keeping_a_successor_that_waits_for_a_sound_node(patch):
+    patch(fast_failover, "_may_be_silent", always(False))
 
 
 def replacing_a_stranded_successor(patch):

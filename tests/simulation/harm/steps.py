@@ -68,6 +68,14 @@ def give_notice(world, which, key):
         later(NOTICE_SECONDS, world.nodes.add)
 
 
+@StepMaker
+def unregister_node(world, which, seconds):
+    """Its Node is deleted while the machine runs on, and its kubelet registers it again."""
+    for name in _nodes_under(world, which):
+        world.server.delete("nodes", "", name)
+        later(seconds, world.nodes.register, name)
+
+
 @changes.step(WHICH, FLAG)
 def report_gpu(world, which, healthy):
     for name in _nodes_under(world, which):
@@ -109,6 +117,18 @@ def tolerate_silence(world, name, seconds):
 
     def edit(groups):
         groups[name] = merged(groups[name], {"template": {"spec": {"tolerations": [toleration]}}})
+
+    steps.edit_groups(world, edit)
+
+
+@StepMaker
+def mount_missing_volume(world, name, mounted):
+    """A mistake that only the API server finds, when it is given a pod."""
+
+    def edit(groups):
+        (ray,) = groups[name]["template"]["spec"]["containers"]
+        ray = merged(ray, {"volumeMounts": [{"name": "data", "mountPath": "/data"}] if mounted else None})
+        groups[name] = merged(groups[name], {"template": {"spec": {"containers": [ray]}}})
 
     steps.edit_groups(world, edit)
 

@@ -13,7 +13,7 @@ from tests.simulation.disruptions import (
 )
 from tests.simulation.harm import safeguards as rule
 from tests.simulation.harm.consent import BUDGET, DRAIN_TIMEOUT, FAILOVER, REVERSIBLE_TAINTS, SURE_TAINTS
-from tests.simulation.harm.expectations import expect_converged, expect_notices_heeded
+from tests.simulation.harm.expectations import expect_converged, expect_notices_heeded, expect_ready_pods
 from tests.simulation.harm.steps import (
     annotate,
     break_spec_then_pod,
@@ -23,16 +23,19 @@ from tests.simulation.harm.steps import (
     give_notice,
     hide_token,
     lose_calls,
+    mount_missing_volume,
     protect,
     replace_pool,
     stall_leases,
     taint,
     tolerate_silence,
+    unregister_node,
 )
 from tests.simulation.histories import FAST, play
 from tests.simulation.referee import BrokenPromise
 from tests.simulation.steps import (
     cut_cable,
+    fail_pod,
     hide_all_pods,
     hide_node,
     hold_watch,
@@ -116,6 +119,12 @@ COUNTEREXAMPLES = [
     ),
     (rule.waiting_for_the_deadline, CUT_SHORT, PLAIN, [*BUSY, lose_calls(1), scale("a", 0)]),
     (rule.taking_no_answer_for_busy, CUT_SHORT, WITH_TOKEN, [*BUSY, hide_token(25), scale("a", 0), wait(30)]),
+    (
+        rule.draining_a_worker_that_the_job_left_out,
+        "converges in time",
+        Setup(seed=15, operators=2, workers=3),
+        [READY, keep_workers_busy(10), scale("a", 0), wait(40), expect_converged()],
+    ),
     (rule.draining_a_resized_replica, CUT_SHORT, PLAIN, [*BUSY, set_hosts("a", 2)]),
     (rule.checking_that_the_worker_has_left, CUT_SHORT, PLAIN, [*BUSY, scale("a", 0)]),
     (
@@ -140,6 +149,15 @@ COUNTEREXAMPLES = [
         DOUBT,
         Setup(seed=1, workers=1, fast=True, annotations=((FAILOVER, "fats"),)),
         [*BUSY, interrupt_cable(1, 40)],
+    ),
+    (
+        rule.dry_run_of_an_edited_template,
+        "converges in time",
+        PLAIN,
+        [
+            *[READY, mount_missing_volume("a", True), wait(3), fail_pod(1), wait(20), expect_ready_pods(2)],
+            mount_missing_volume("a", False),
+        ],
     ),
     (rule.keeping_the_last_valid_spec, "converges", PLAIN, [READY, break_spec_then_pod(1), wait(3)]),
     (rule.healing_from_the_last_valid_spec, "converges", PLAIN, [READY, break_spec_then_pod(0), wait(3)]),
@@ -173,6 +191,7 @@ COUNTEREXAMPLES = [
         Setup(workers=0),
         [hide_all_pods(180), wait(55), stop_kubelet(0), wait(90), mend_nodes()],
     ),
+    (rule.asking_ray_when_a_node_is_deleted, "no work ended unasked", PLAIN, [*BUSY, unregister_node(1, 20)]),
     (rule.needing_a_silent_probe, DOUBT, FAST_ONE, [*BUSY, stop_kubelet(1), wait(40), mend_nodes()]),
     (rule.needing_a_lasting_silence, DOUBT, FAST_ONE, [*BUSY, interrupt_cable(1, 5)]),
     (rule.needing_a_stalled_lease, DOUBT, FAST_ONE, [*BUSY, hide_node(1, 25)]),
@@ -201,6 +220,15 @@ COUNTEREXAMPLES = [
         "converges in time",
         FAST_ONE,
         [*BUSY, cordon_others(1), cut_cable(1), wait(20), uncordon_nodes(), wait(8), expect_converged()],
+    ),
+    (
+        rule.keeping_a_successor_that_waits_for_a_sound_node,
+        "converges in time",
+        FAST_ONE,
+        [
+            *[READY, cordon_others(1), cut_cable(1), wait(20), restart(0, 15, False), wait(20)],
+            *[uncordon_nodes(), wait(8), expect_converged()],
+        ],
     ),
     (
         rule.replacing_a_stranded_successor,

@@ -38,7 +38,7 @@ _CRON_SETUPS = st.builds(
 
 _PAUSES = [*map(j.wait_for, j.MILESTONES), *map(s.wait, (0.02, 0.3, 1, 3, 8, 70))]
 _HEAD_LOSSES = [s.delete_head, s.delete_head, j.restart_ray, j.restart_ray, s.cut_cable(0), s.fail_pod(0)]
-_NODE_FAULTS = [s.cut_cable, s.stop_kubelet, s.lose_node, s.mend_nodes]
+_NODE_FAULTS = [s.cut_cable, s.stop_kubelet, s.lose_node, s.mend_nodes, s.interrupt_cable, d.cordon]
 _OPERATOR_FAULTS = [s.crash_at_write, s.restart, s.lose_reply, s.delay_write, s.hold_watch, j.hold_job_watch]
 _JOB_THEMES = {
     "anything": ([*j.changes, *_HEAD_LOSSES, *_NODE_FAULTS], [*j.hazards, *s.hazards, d.hang_dashboard]),

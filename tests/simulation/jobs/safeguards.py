@@ -5,6 +5,7 @@ from dataclasses import replace
 from tests.simulation.safeguards import always, drop_planned_rechecks, wrap
 from trimtab.engine.polling.poller import Poller
 from trimtab.engine.reconcile.pruning import Pruning
+from trimtab.ray.cluster.pods import node_faults, placement
 from trimtab.ray.cronjob import planner as cron_job
 from trimtab.ray.job import planner as job
 from trimtab.ray.job.context import POLL_SECONDS, JobContext
@@ -52,3 +53,11 @@ def recheck_of_the_previous_run(patch):
 
 def learning_what_the_crd_prunes(patch):
     patch(Pruning, "is_futile", always(False))
+
+
+def recording_faulty_nodes(patch):
+    patch(node_faults, "record", always(None))
+
+
+def steering_pods_away(patch):
+    patch(placement, "steer_new_pods", always(None))

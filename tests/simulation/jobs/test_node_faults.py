@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.simulation.jobs import manifests
+from tests.simulation.jobs import manifests, safeguards
 from tests.simulation.jobs.ending import jobs_end
 from tests.simulation.jobs.manifests import HTTP, JobSetup, cluster_name_of, phase_of, status_of
 from tests.simulation.jobs.steps import wait_for
@@ -72,3 +72,10 @@ def test_the_next_attempt_avoids_the_node_that_cost_it_a_worker(fault, pruned):
 @pytest.mark.parametrize("writes", range(6))
 def test_a_crash_between_the_attempts_changes_nothing(writes):
     assert avoid(*loop.run(two_attempts(lost_for_a_while, crash_after=writes)))
+
+
+@pytest.mark.parametrize("take_out", [safeguards.recording_faulty_nodes, safeguards.steering_pods_away])
+def test_without_a_safeguard_the_next_attempt_ignores_the_bad_gpu(take_out, monkeypatch):
+    take_out(monkeypatch.setattr)
+    _, pods = loop.run(two_attempts(bad_gpu_for_a_while))
+    assert list(map(avoided_by, pods)) == [[]] * 3

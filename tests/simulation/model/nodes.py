@@ -54,6 +54,9 @@ class Nodes(Controller):
         name = f"node-{len(self.machines)}"
         self.machines[name] = Machine(name)
         self.leases.add(name)
+        self.register(name)
+
+    def register(self, name):
         self.server.create("nodes", {"metadata": {"name": name}, "spec": {}})
         self._set_readiness(name, "True")
 

@@ -34,6 +34,7 @@ class Run:
     began_at: float
     status: str = "PENDING"
     ended_at: float | None = None
+    entrypoint: str = ""
 
     @property
     def goes_on(self):
@@ -91,7 +92,7 @@ class JobApi:
             raise BadReply(
                 f"HTTP {code}", code, f"ValueError: Job with submission_id {job_id} already exists."
             )
-        run = head.session.jobs[job_id] = Run(job_id, head.session, now())
+        run = head.session.jobs[job_id] = Run(job_id, head.session, now(), entrypoint=job["entrypoint"])
         self.runs.append(run)
         self._execute(run, shlex.split(job["entrypoint"]))
         for observe in self.on_run:
@@ -123,4 +124,5 @@ def submission_in(call):
 def _details(run):
     times = {"start_time": run.began_at, "end_time": run.ended_at}
     milliseconds = {name: moment and int((EPOCH + moment) * 1000) for name, moment in times.items()}
-    return {"status": run.status, "message": f"The job is {run.status}.", **milliseconds}
+    submission = {"submission_id": run.submission_id, "entrypoint": run.entrypoint}
+    return {"status": run.status, "message": f"The job is {run.status}.", **submission, **milliseconds}
