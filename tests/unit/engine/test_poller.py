@@ -27,9 +27,9 @@ def given(name="secret", key="key"):
 class Secrets:
     """Each read finds a new token. The pod, when it is read, has that container."""
 
-    def __init__(self, container=None, owners=(), pod_uid=HEAD.uid):
+    def __init__(self, container=None, owners=(), pod_uid=HEAD.uid, volumes=()):
         self.reads, self._owners = 0, owners
-        spec = {"containers": [given() if container is None else container]}
+        spec = {"containers": [given() if container is None else container], "volumes": volumes}
         self._pod = {"metadata": {"name": HEAD.name, "uid": pod_uid}, "spec": spec}
 
     async def send(self, request):
@@ -106,6 +106,11 @@ def test_a_token_is_read_again_only_when_it_is_refused(status, last):
     assert [call.headers["Authorization"] for call in calls] == [f"Bearer token-{n}" for n in (1, 1, last)]
 
 
+def mounted(name, **options):
+    volume = {"name": "own", "secret": {"secretName": name, **options}}
+    return {"container": {"volumeMounts": [{"name": "own", "mountPath": "/own"}]}, "volumes": [volume]}
+
+
 def owned_by(uid):
     return [{"apiVersion": "ray.io/v1", "kind": "RayCluster", "name": "demo", "uid": uid, "controller": True}]
 
@@ -118,6 +123,11 @@ def owned_by(uid):
             {"container": {"envFrom": [{"configMapRef": {"name": "a"}}, {"secretRef": {"name": "secret"}}]}},
             True,
         ),
+        (mounted("secret"), True),
+        (mounted("another"), False),
+        (mounted("secret", items=[{"key": "key", "path": "token"}]), True),
+        (mounted("secret", items=[{"key": "another", "path": "token"}]), False),
+        (mounted("secret") | {"container": {}}, False),
         ({"container": {}, "owners": owned_by("ours")}, True),
         ({"container": {}, "owners": owned_by("another")}, False),
         ({"container": given(name="another")}, False),

@@ -5,8 +5,8 @@ The name of the Secret comes from a spec, which may have been edited since the p
 
 from trimtab.engine.polling.dialer import NotSent
 from trimtab.kube import Api, ApiRequest, KubeError, decode
-from trimtab.model import POD, SECRET, Pod, View
-from trimtab.model.template import ContainerTemplate, TemplateSpec
+from trimtab.model import POD, SECRET, Json, Part, Pod, View
+from trimtab.model.template import ContainerTemplate
 from trimtab.planning.requests import PlainToken, SecretKey, Token
 
 
@@ -14,10 +14,15 @@ class _Secret(View, frozen=True):
     data: dict[str, bytes] = {}
 
 
+class _AdmittedSpec(Part, frozen=True):
+    containers: tuple[ContainerTemplate, ...] = ()
+    volumes: tuple[Json, ...] = ()
+
+
 class _AdmittedPod(View, frozen=True):
     """With the containers' variables, which the cache does not keep."""
 
-    spec: TemplateSpec = TemplateSpec()
+    spec: _AdmittedSpec = _AdmittedSpec()
 
 
 async def read_token(api: Api, pod: Pod, token: Token) -> str:
@@ -42,7 +47,15 @@ def _have_one_owner(secret: View, pod: Pod) -> bool:
 
 async def _was_admitted_with(api: Api, pod: Pod, token: SecretKey) -> bool:
     found = decode(await api.send(ApiRequest("GET", POD.path(*pod.key))), _AdmittedPod)
-    return found.uid == pod.uid and any(_is_given(each, token) for each in found.spec.containers)
+    mounted = {mount.name for each in found.spec.containers for mount in each.volume_mounts}
+    as_file = any(_holds(each, token) for each in found.spec.volumes if each["name"] in mounted)
+    return found.uid == pod.uid and (as_file or any(_is_given(each, token) for each in found.spec.containers))
+
+
+def _holds(volume: Json, token: SecretKey) -> bool:
+    source = volume.get("secret", {})
+    keys = [each["key"] for each in source.get("items", ())]
+    return source.get("secretName") == token.name and (not keys or token.key in keys)
 
 
 def _is_given(container: ContainerTemplate, token: SecretKey) -> bool:
