@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -393,3 +394,54 @@ def test_the_pod_of_the_job_is_isolated_as_a_worker_is_and_may_reach_the_head():
     assert heads["ingress"][0]["from"][0]["podSelector"]["matchLabels"].items() <= marks.items()
     restart(harness, victim, seconds_ago=0)
     assert "demo-drain" not in harness.settle().children[NETWORK_POLICY]
+
+
+@pytest.mark.parametrize(("mode", "admitted"), [("DenyAllIngress", True), ("DenyAllEgress", False)])
+def test_the_head_admits_a_pod_that_is_hidden_from_the_autoscaler(mode, admitted):
+    harness, _ = evacuating(enableInTreeAutoscaling=True, networkPolicy={"mode": mode})
+    heads_own = deepcopy(harness.children[NETWORK_POLICY]["demo-head"])
+    harness.job = HUNG
+    marks = the_job(harness.settle())["spec"]["template"]["metadata"]["labels"]
+    heads = harness.pods[harness.head]["metadata"]["labels"]
+
+    def selects(selector, labels):
+        return selector["matchLabels"].items() <= labels.items()
+
+    ports = [
+        rule["ports"]
+        for policy in harness.children[NETWORK_POLICY].values()
+        for rule in policy["spec"].get("ingress", ())
+        if selects(policy["spec"]["podSelector"], heads) and selects(rule["from"][0]["podSelector"], marks)
+    ]
+    assert ports == [[{"protocol": "TCP", "port": 6379}]] * admitted
+    assert harness.children[NETWORK_POLICY]["demo-head"] == heads_own  # An update would undo edits by hand.
+
+
+def test_the_job_refers_to_no_container_that_it_lacks():
+    def limit(name):
+        return {"resourceFieldRef": {"containerName": name, "resource": "limits.cpu"}}
+
+    ray, apparmor = (
+        template()["spec"]["containers"][0]["name"],
+        "container.apparmor.security.beta.kubernetes.io",
+    )
+    spec = head_with(
+        variable("CPUS", valueFrom=limit(ray)),
+        metadata={"annotations": {f"{apparmor}/{ray}": "localhost/ray", f"{apparmor}/logs": "unconfined"}},
+        volumes=[{"name": "limits", "downwardAPI": {"items": [{"path": "cpu", **limit("logs")}]}}],
+    )
+    spec["head"]["template"]["spec"]["containers"].append({"name": "logs", "image": "tool"})
+    pod = job_pod(**spec)
+    assert pod["metadata"]["annotations"] == {f"{apparmor}/drain": "localhost/ray"}
+    assert env(pod["spec"]["containers"][0])["CPUS"] == limit("drain")
+    assert pod["spec"]["volumes"][0]["downwardAPI"]["items"] == [{"path": "cpu", **limit("drain")}]
+
+
+def test_the_job_has_neither_the_heads_place_in_kueue_nor_its_grace_period():
+    marks = {"kueue.x-k8s.io/podset": "head", "kueue.x-k8s.io/queue-name": "team", "team": "a"}
+    notes = {"kueue.x-k8s.io/workload": "demo", "team": "a"}
+    metadata = {"labels": marks, "annotations": notes}
+    pod = job_pod(**head_with({}, metadata=metadata, terminationGracePeriodSeconds=3600))
+    assert (pod["metadata"]["labels"].keys() & marks.keys()) == {"team"}
+    assert pod["metadata"]["annotations"] == {"team": "a"}
+    assert pod["spec"]["terminationGracePeriodSeconds"] == 1

@@ -8,7 +8,7 @@ from trimtab.ray import labels
 from trimtab.ray.api.options import NetworkRules
 from trimtab.ray.cluster.annotations import DRAIN, DRAINS_LABEL
 from trimtab.ray.cluster.feature import Feature
-from trimtab.ray.cluster.spec import Cluster
+from trimtab.ray.cluster.spec import GCS_PORT, Cluster
 
 NETWORK_POLICY = Resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", View)
 
@@ -39,6 +39,12 @@ def dependents(cluster: Cluster, observed: Observed) -> Iterator[Dependent]:
         rules = _rules(cluster, options.mode, by_group.get(labels.group(draining), options.worker))
         spec = {"podSelector": {"matchLabels": {DRAINS_LABEL: cluster.name}}, **rules}
         yield _policy(cluster, f"{cluster.name}-drain", labels.HEAD_GROUP, spec)
+        # Under autoscaling its pod may lack the cluster's label. Policies add up, so the head's can stay.
+        if cluster.autoscaled and "Ingress" in _DENIED[options.mode]:
+            port = {"protocol": "TCP", "port": cluster.head.port("port", GCS_PORT)}
+            rule = {"from": [{"podSelector": spec["podSelector"]}], "ports": [port]}
+            spec = {"podSelector": heads, "policyTypes": ["Ingress"], "ingress": [rule]}
+            yield _policy(cluster, f"{cluster.name}-drain-ingress", labels.HEAD_GROUP, spec)
 
 
 def problems(cluster: Cluster) -> Iterator[Problem]:

@@ -32,6 +32,8 @@ _NOUN = "DrainJob"
 _RESOURCES = {"requests": {"cpu": "10m", "memory": "128Mi"}, "limits": {"cpu": "1", "memory": "512Mi"}}
 _PLACEMENT = ("nodeName", "nodeSelector", "affinity", "topologySpreadConstraints", "schedulerName")
 _ONLY_FOR_A_HEAD = ("schedulingGates", "resourceClaims", "resources", "hostNetwork", "hostname", "subdomain")
+_APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
+_KUEUE = "kueue.x-k8s.io/"
 _CREDENTIAL_FILES = ("RAY_AUTH_TOKEN_PATH", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 
 
@@ -135,10 +137,41 @@ def _template(ctx: ClusterContext, head: Pod, command: str) -> Json:
         "containers": [container],
         "volumes": [_without_new_claim(volume) for volume in pod.spec.get("volumes", ())],
         "restartPolicy": "Never",
+        # As process 1, the program ignores SIGTERM, and would use up all of the head's grace period.
+        "terminationGracePeriodSeconds": 1,
         # Nothing sets this condition, so no Service that selects the head's labels sends traffic here.
         "readinessGates": [{"conditionType": "NeverReady"}],
     }
-    return {"metadata": {"labels": _labels(pod), "annotations": pod.annotations}, "spec": spec}
+    _refer_to_own_container(spec)
+    metadata = {
+        "labels": _without_kueue(_labels(pod)),
+        "annotations": _without_kueue(_annotations(pod, inits)),
+    }
+    return {"metadata": metadata, "spec": spec}
+
+
+def _refer_to_own_container(part: object) -> None:
+    """The kubelet starts no pod that reads the resources of a container which it lacks."""
+    if isinstance(part, dict):
+        if isinstance(source := part.get("resourceFieldRef"), dict):
+            source["containerName"] = NODE_TYPE
+        part = list(part.values())
+    for each in part if isinstance(part, list) else ():
+        _refer_to_own_container(each)
+
+
+def _annotations(pod: PodDraft, inits: list[Json]) -> dict[str, str]:
+    """The API server refuses an AppArmor profile for a container that the pod lacks."""
+    kept = {key: text for key, text in pod.annotations.items() if not key.startswith(_APPARMOR)}
+    for old, new in [(pod.group.ray.name, NODE_TYPE), *((each.get("name"),) * 2 for each in inits)]:
+        if profile := pod.annotations.get(f"{_APPARMOR}{old}"):
+            kept[f"{_APPARMOR}{new}"] = profile
+    return kept
+
+
+def _without_kueue(marks: dict[str, str]) -> dict[str, str]:
+    """Kueue would take the pod for a second head, or gate it, which a pod that names its node cannot be."""
+    return {key: text for key, text in marks.items() if not key.startswith(_KUEUE)}
 
 
 def _with_credentials(cluster: Cluster) -> PodDraft:
