@@ -45,6 +45,10 @@ class Node(View, frozen=True):
         return next((condition for condition in self.status.conditions if condition.type == "Ready"), None)
 
     @property
+    def ready(self) -> bool:
+        return self._readiness is not None and self._readiness.status == "True"
+
+    @property
     def silent(self) -> bool:
         """Whether the control plane has stopped hearing from the kubelet."""
         return self._readiness is not None and self._readiness.status == "Unknown"

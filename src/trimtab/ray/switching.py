@@ -14,7 +14,7 @@ from trimtab.ray.api.cluster import RAY_CLUSTER
 from trimtab.ray.api.job import RayJobStatus
 from trimtab.ray.api.service import RayServiceStatus
 from trimtab.ray.cluster import takeover
-from trimtab.ray.cluster.annotations import DRAIN
+from trimtab.ray.cluster.annotations import DRAIN, pending_successors
 from trimtab.ray.cluster.fault_tolerance.redis_store import STORAGE_NAMESPACE
 from trimtab.ray.cluster.features import auth
 from trimtab.ray.cluster.spec import Cluster
@@ -80,6 +80,11 @@ def _of_cluster(observed: Observed) -> Iterator[str]:
         yield f"Pod {some(names)} has been replaced, and KubeRay would count it. Wait until it has gone."
     if names := [pod.name for pod in pods if DRAIN.key in pod.metadata.annotations]:
         yield f"Pod {some(names)} is being drained. Wait until it has gone."
+    if names := [pod.name for pod in pending_successors(pods)]:
+        yield (
+            f"Pod {some(names)} is a successor, so KubeRay would find a worker too many, and might "
+            "delete a busy one. Let Trimtab finish the move, or call it off by uncordoning the node."
+        )
     if _gets_a_token_by_default(observed.subject):
         yield "KubeRay would give new pods no token. Set authOptions.mode to token in the manifest."
 

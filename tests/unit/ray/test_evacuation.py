@@ -14,6 +14,7 @@ from trimtab.planning.observed import Backoff
 from trimtab.planning.plan import CountRepair, Create, Delete, Patch, Recheck
 from trimtab.ray.cluster.features.disruption_budget import BUDGET
 from trimtab.ray.settings import Settings
+from trimtab.ray.switching import obstacles
 
 TIMEOUT, SHARE = "trimtab/drain-timeout", "trimtab/disruption-budget"
 CONSENT = {TIMEOUT: "5m"}
@@ -421,6 +422,28 @@ def test_neither_a_successor_nor_a_drain_lets_an_eviction_past_the_budget(share,
     assert pool.budget == (waiting, "AlwaysAllow")
     assert pool.start().rest().budget == (draining, "IfHealthyBudget")
     assert pool.finish_drains().rest().budget == (2 - int(share), "AlwaysAllow")
+
+
+def test_a_successor_from_an_earlier_move_does_not_make_one_without_a_node_use_up_the_budget():
+    pool, _ = one_cordoned(annotations={SHARE: "1"})
+    pool.start().rest().finish_drains().rest().mark(pool.old[1]).rest()
+    assert (len(pool.pending), pool.budget) == (1, (1, "AlwaysAllow"))
+
+
+def test_a_handback_waits_while_a_worker_and_its_successor_both_exist():
+    pool, _ = one_cordoned(authOptions={"mode": "token"})
+    (found,) = obstacles("RayCluster", pool.observed())
+    assert f"Pod {pool.new[0]} is a successor" in found
+    pool.start().rest().finish_drains().rest()
+    assert list(obstacles("RayCluster", pool.observed())) == []
+
+
+@pytest.mark.parametrize(("ready", "drained"), [("False", True), ("True", False)])
+def test_the_shutdown_taint_is_out_of_date_on_a_node_that_is_ready_again(ready, drained):
+    pool = Pool(annotations={})
+    where = pool.node_of(pool.old[0])
+    pool.nodes[where] = node(where, ready, **taint("node.cloudprovider.kubernetes.io/shutdown"))
+    assert pool.rest().draining == pool.old[:drained]
 
 
 def test_a_worker_on_a_silent_node_is_left_to_healing():

@@ -1,6 +1,7 @@
 """The annotations that users set on a cluster, and the state that several modules read from its pods."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -133,6 +134,12 @@ REPLACES = text_state(
 def replica_key(pod: Pod) -> str:
     """What the hosts of one replica share, and what `REPLACES` holds."""
     return pod.metadata.labels.get(labels.REPLICA_NAME) or pod.uid
+
+
+def pending_successors(pods: Sequence[Pod]) -> list[Pod]:
+    """Those whose predecessor is among the pods. A successor keeps its annotation when that has gone."""
+    keys = set(map(replica_key, pods))
+    return [pod for pod in pods if pod.metadata.annotations.get(REPLACES) in keys]
 
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from trimtab.model import POD, Pod, Resource, View, name_suffix
 from trimtab.planning import Dependent, Observed
 from trimtab.ray import labels
-from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN, PROTECT_HEAD, REPLACES
+from trimtab.ray.cluster.annotations import DISRUPTION_BUDGET, DRAIN, PROTECT_HEAD, pending_successors
 from trimtab.ray.cluster.feature import Feature
 from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 
@@ -46,7 +46,7 @@ def count_extra(group: WorkerGroup, pods: Sequence[Pod], allowed: int) -> int:
     surplus = max(len(pods) - group.pod_count, 0)
     if not allowed:
         return surplus if group.pod_count else 0
-    return min(surplus, sum(pod.ready and REPLACES in pod.metadata.annotations for pod in pods))
+    return min(surplus, sum(pod.ready for pod in pending_successors(pods)))
 
 
 def unready_policy(pods: Sequence[Pod]) -> str:

@@ -28,6 +28,7 @@ class Urgency(IntEnum):
 
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
 _TAINTS = {
     # Karpenter taints before it has a new node, and removes the taint if that node fails to start.
     "karpenter.sh/disrupted": Urgency.HINT,
@@ -40,7 +41,7 @@ _TAINTS = {
     "aws-node-termination-handler/spot-itn": Urgency.TERMINATION,
     "aws-node-termination-handler/asg-lifecycle-termination": Urgency.TERMINATION,
     "cloud.google.com/impending-node-termination": Urgency.TERMINATION,
-    "node.cloudprovider.kubernetes.io/shutdown": Urgency.TERMINATION,
+    _SHUTDOWN: Urgency.TERMINATION,
 }
 
 
@@ -107,6 +108,8 @@ def _notices(node: Node, template: TemplateSpec) -> Iterator[Notice]:
     if node.spec.unschedulable and _repels(_CORDON, template):
         yield Notice(Urgency.HINT, f"node {node.name} is cordoned", node)
     for taint in node.spec.taints:
+        if taint.key == _SHUTDOWN and node.ready:
+            continue  # It is set only on a machine that is off, and stays for a moment after that is back.
         if taint.key in _TAINTS and _repels(taint, template):
             yield Notice(_TAINTS[taint.key], f"node {node.name} has the taint {taint.key}", node)
 
