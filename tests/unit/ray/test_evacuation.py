@@ -362,6 +362,29 @@ def test_a_services_successor_only_has_to_join_ray():
     assert pool.rest().draining == pool.old[:1]
 
 
+def test_a_services_successor_that_ray_does_not_list_is_reported():
+    pool = Pool()
+    pool.cluster["metadata"]["labels"] = {"ray.io/originated-from-crd": "RayService"}
+    (successor,) = pool.mark(pool.old[0]).rest().start().new
+    pool.edit_pod(successor, {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
+    running = pool.pods[successor]["status"]["containerStatuses"][0]["state"]["running"]
+    running["startedAt"] = timestamp(pool.now)
+    pool.let_go(successor)
+    assert (pool.report["reason"], pool.plan().wake_at) == ("Evacuating", pool.now + 120)
+    pool.now += 120
+    assert pool.report["reason"] == "NoSuccessor"
+    assert f"does not list pod {successor}" in pool.report["message"]
+
+
+@pytest.mark.parametrize("annotations", [CONSENT, {SHARE: "1"}])
+def test_an_autoscaled_group_whose_replicas_were_reset_to_0_says_why_it_waits(annotations):
+    pool = Pool(group(minReplicas=0, maxReplicas=5), annotations, enableInTreeAutoscaling=True)
+    pool.edit(replicas=0).mark().rest()
+    assert (pool.workers, pool.report["reason"]) == (pool.old, "NoSuccessor")
+    assert "replicas to its number of workers" in pool.report["message"]
+    assert len(pool.edit(replicas=2).rest().new) == 1
+
+
 def without_extra(kind, annotations):
     pool = Pool(
         group(replicas=20, maxReplicas=20), annotations, enableInTreeAutoscaling=kind == "maxReplicas"

@@ -69,8 +69,11 @@ class Evacuation:
         self._hand_over(begun, roles, limit - len(draining) - len(certain))
         waiting = [move for move in wanted if key_of(move[0]) not in roles.successors]
         no_extra = successors.why_no_extra(ctx, group, len(self._present))
+        if waiting and not group.replicas:
+            status.note_no_size(ctx, group, waiting[0])
+            wanted = []
         # Extra replicas that are under way make room again when they go, so only their absence is a dead end.
-        if waiting and no_extra and not begun and not roles.replaced and not may_drain_first(ctx):
+        elif waiting and no_extra and not begun and not roles.replaced and not may_drain_first(ctx):
             status.note_blocked(ctx, waiting[0], no_extra)
             wanted = []
         elif waiting and may_create(ctx, group) and (room := limit - self._count_under_way(roles)) > 0:

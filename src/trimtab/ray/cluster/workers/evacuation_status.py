@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trimtab.model import Pod, some
+from trimtab.model import Pod, seconds, some
 from trimtab.planning import Cause, Reason
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT
 from trimtab.ray.cluster.context import ClusterContext, Replica, successor_key
@@ -12,6 +12,7 @@ from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.cluster.workers.node_notices import Notice
 
 MAINTENANCE = "NodeMaintenance"
+JOIN_SECONDS = 120
 
 Move = tuple[Replica, Notice]
 
@@ -66,6 +67,24 @@ def note_obstacle(ctx: ClusterContext, group: WorkerGroup, move: Move, pods: Seq
     cause = refusal.cause if refusal else silent or diagnosis.cause
     if cause and cause.reason != Reason.PODS_STARTING:
         note_blocked(ctx, move, cause)
+    elif ctx.cluster.origin == "RayService" and _should_have_joined(ctx, pods):
+        # Such a worker is rightly unready until it gets a Serve replica, so the diagnosis sees no fault.
+        summary = f"Ray's dashboard does not list pod {some([pod.name for pod in pods])}, or does not answer."
+        advice = "Read the pod's log, and check that the operator can reach the dashboard."
+        note_blocked(ctx, move, Cause(Reason.NO_SUCCESSOR, summary, advice))
+
+
+def _should_have_joined(ctx: ClusterContext, pods: Sequence[Pod]) -> bool:
+    states = (pod.main_container.state.running for pod in pods if pod.main_container)
+    starts = [seconds(running.started_at) for running in states if running]
+    return 0 < len(starts) == len(pods) and ctx.due_or_wake(max(starts) + JOIN_SECONDS)
+
+
+def note_no_size(ctx: ClusterContext, group: WorkerGroup, move: Move) -> None:
+    """Under autoscaling a group keeps its workers when somebody resets `replicas`."""
+    field = f"{group.path}.replicas"
+    summary, advice = f"Group {group.name} asks for no worker.", f"Set {field} to its number of workers."
+    note_blocked(ctx, move, Cause(Reason.NO_SUCCESSOR, summary, advice, field=field))
 
 
 def note_blocked(ctx: ClusterContext, move: Move, cause: Cause) -> None:
