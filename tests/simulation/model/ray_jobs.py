@@ -34,7 +34,8 @@ class Run:
     began_at: float
     status: str = "PENDING"
     ended_at: float | None = None
-    entrypoint: str = ""
+    entrypoint: str | None = None
+    """Unknown for a run that was loaded from a snapshot."""
 
     @property
     def goes_on(self):
