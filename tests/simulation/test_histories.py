@@ -7,10 +7,12 @@ safeguard that fixes it to `safeguards.py`, and the history to `test_safeguards.
 import pytest
 
 from tests.simulation.disruptions import keep_workers_busy, set_image, set_strategy
+from tests.simulation.harm.consent import SURE_TAINTS
+from tests.simulation.harm.steps import give_notice
 from tests.simulation.histories import CLAIM_SEED, SHARD_SIZE, SHARDS, play, search
 from tests.simulation.manifests import is_draining, is_head
 from tests.simulation.model.storage import name_of
-from tests.simulation.steps import delay_write, delete_head, scale, wait
+from tests.simulation.steps import delay_write, delete_head, hold_watch, scale, wait
 from tests.simulation.world import Setup
 
 
@@ -43,3 +45,10 @@ def test_a_draining_surplus_worker_keeps_its_place_when_another_goes():
     rolling = [set_strategy("Rolling"), scale("a", 3), wait(20.3), there, wait(3), keep_workers_busy(10)]
     world = play(setup, [*rolling, back, wait(3), there, scale("a", 2), wait(0.3), back])
     assert any(is_draining(each.object) for each in world.storage.log["pods"])
+
+
+def test_operators_that_see_the_heads_node_differently_do_not_fight_over_a_drains_job():
+    setup = Setup(seed=11, operators=2, workers=1, ray_version="2.61.0")
+    notice = give_notice(0, SURE_TAINTS[1])
+    world = play(setup, [wait(8), keep_workers_busy(400), notice, hold_watch(0, "nodes", 180)])
+    assert 0 < sum(each.old is None for each in world.storage.log["jobs"]) <= 4

@@ -370,7 +370,8 @@ def test_the_job_runs_the_running_image_beside_the_head_unless_that_kubelet_is_s
     assert set(container["resources"]["limits"]) == {"cpu", "memory"}
 
     harness.silence(harness.head, 1)
-    pod = the_job(harness.settle())["spec"]["template"]["spec"]
+    first, pod = (job["spec"]["template"]["spec"] for job in harness.settle().children[JOB].values())
+    assert first["nodeName"] == harness.node_of(harness.head)
     assert (pod.get("nodeName"), pod["nodeSelector"]) == (None, {"pool": "heads"})
 
 

@@ -50,7 +50,7 @@ class DrainJob:
 
     def __init__(self, ctx: ClusterContext, head: Pod, record: DrainRecord, step: Step) -> None:
         self._ctx, self._head, self._record, self._step = ctx, head, record, step
-        self.name = _name(ctx, head, record, step)
+        self.name = _name(ctx, head, record, step, _node(ctx, head))
         self._job = find(ctx.observed, JOB, self.name)
 
     @property
@@ -87,9 +87,11 @@ def prune(ctx: ClusterContext) -> None:
     if not jobs:
         return
     records = filter(None, map(DRAIN.read, ctx.inventory.all_workers))
-    wanted = (
-        {_name(ctx, ctx.head, record, step) for record in records for step in Step} if ctx.head else set()
-    )
+    wanted: set[str] = set()
+    if head := ctx.head:
+        # Both placements stay, or two operators that see the head's node differently would undo each other.
+        places = (head.spec.node_name, "")
+        wanted = {_name(ctx, head, each, step, at) for each in records for step in Step for at in places}
     unwanted = (job for job in jobs if job.name not in wanted and not job.terminating)
     ctx.drain_jobs += (_delete(job, "no drain needs it any longer") for job in unwanted)
 
@@ -105,8 +107,8 @@ def _retry_at(job: Job, record: DrainRecord) -> float:
     return ended + min(max((ended - record.since) / 4, least), most)
 
 
-def _name(ctx: ClusterContext, head: Pod, record: DrainRecord, step: Step) -> str:
-    digest = fingerprint(record.job, head.uid, _node(ctx, head))
+def _name(ctx: ClusterContext, head: Pod, record: DrainRecord, step: Step, node: str) -> str:
+    digest = fingerprint(record.job, head.uid, node)
     return names.label_value(f"{ctx.cluster.name}-{step}-{digest[:8]}")
 
 
