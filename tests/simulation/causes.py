@@ -15,7 +15,6 @@ from tests.simulation.manifests import (
     GROUP,
     groups_of,
     hosts_of,
-    image_of,
     is_draining,
     is_head,
     is_live,
@@ -229,7 +228,7 @@ class _Case:
             self._seemed_unready(worker) or self._most_available(owner, name) >= replicas_of(group)
             for cluster, group in self._groups(owner, name)
             if group and manifests.strategy_of(cluster) == "Rolling"
-            if image_of(worker) != image_of(group["template"])
+            if manifests.is_outdated(self._storage, worker, group)
         )
 
     def _has_failed_over(self, worker):

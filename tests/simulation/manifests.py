@@ -63,6 +63,15 @@ def was_edited(storage, owner):
     return len(set(map(_shape, versions))) > 1 or len(set(map(image_of, heads))) > 1
 
 
+def is_outdated(storage, worker, group):
+    """It has another image, or was made while its group had another number of hosts."""
+    birth = next(each for each in storage.log["pods"] if uid_of(each.object) == uid_of(worker))
+    clusters = storage.at_version("rayclusters", birth.version)
+    then = (groups_of(each).get(group["groupName"]) for each in clusters if uid_of(each) == owner_of(worker))
+    is_resized = any(hosts_of(each) != hosts_of(group) for each in then if each)
+    return is_resized or image_of(worker) != image_of(group["template"])
+
+
 def _shape(cluster):
     groups = ((name, image_of(each["template"]), hosts_of(each)) for name, each in groups_of(cluster).items())
     return is_autoscaled(cluster), *groups

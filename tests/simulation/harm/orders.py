@@ -9,7 +9,6 @@ from tests.simulation.manifests import (
     REPLICA,
     groups_of,
     hosts_of,
-    image_of,
     is_draining,
     is_head,
     is_suspending,
@@ -68,7 +67,7 @@ class Orders:
         return self.is_surplus or any(
             group is None
             or len(self.hosts) != hosts_of(group)
-            or (rolls and image_of(self._pod) != image_of(group["template"]))
+            or (rolls and manifests.is_outdated(self._world.storage, self._pod, group))
             for group in self._groups
         )
 
@@ -138,7 +137,7 @@ class Orders:
         moving = {replica_of(each[0]) for each in undrained if self.has_to_move(each)}
         moving -= {replica_of(each[0]) for each in replicas if self.is_on(consent.will_surely_go, each)}
         usable = (each for each in replicas if not self.may_move(each) and not any(map(is_draining, each)))
-        wanted = min(map(replicas_of, filter(None, self._groups)), default=0)
+        wanted = max(map(replicas_of, filter(None, self._groups)), default=0)
         return min(len({predecessor_of(each[0]) for each in usable} & moving), len(replicas) - wanted)
 
     @property

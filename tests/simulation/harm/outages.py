@@ -14,6 +14,8 @@ MEMORY = 30
 """For this long, an operator may go by a probe that it has had no newer answer to."""
 STALL_MEMORY = 12
 """The same for a list of Leases."""
+LONG_MASS_SILENCE = 35
+"""After one that long, a node that is still silent is no more suspect than the others were."""
 BLINK = 4
 """A machine that is back for less than this may be missed by every probe."""
 
@@ -63,11 +65,8 @@ def against_giving_up(world, container, watch):
     began = now() - length
     if _were_most_silent(world, max(began + 1, now() - 2 * RENEW_EVERY), now()):
         return "most nodes were silent"
-    if (
-        watch.began_at < began
-        and now() > began + MEMORY
-        and _were_most_silent(world, began + 1, began + MEMORY)
-    ):
+    until = began + LONG_MASS_SILENCE
+    if watch.began_at < began and until < now() and _were_most_silent(world, began + 1, until):
         return "it was only the last to return from a mass silence"
     return None
 

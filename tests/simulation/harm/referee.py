@@ -66,21 +66,16 @@ class HarmReferee(Referee):
         containers = [self._containers[uid] for uid in map(uid_of, orders.hosts) if uid in self._containers]
         alive = [each for each in containers if each.in_ray]
         since = min(map(known.dates_from, ("pods", "nodes"))) - outages.MEMORY
-        if (
-            not alive
-            or orders.ends_it_at_once
-            or any(self._is_gone(known, each, since) for each in containers)
-        ):
+        is_gone = not alive or any(self._is_gone(known, each, since) for each in containers)
+        if is_gone or orders.ends_it_at_once:
             return None
-        has_begun = any(map(is_draining, orders.hosts))
-        if (
-            has_begun
-            or orders.retires_it
-            or (not is_head(pod) and orders.is_on(consent.will_surely_go, orders.hosts))
-        ):
-            return self._against_haste(known, orders, alive) if deletes else None
-        if not is_head(pod) and orders.is_on(consent.may_go, orders.hosts):
-            return _against_moving(orders) or (self._against_haste(known, orders, alive) if deletes else None)
+        workers = [] if is_head(pod) else orders.hosts
+        haste = self._against_haste(known, orders, alive) if deletes else None
+        is_due = orders.retires_it or any(map(is_draining, workers))
+        if is_due or orders.is_on(consent.will_surely_go, workers):
+            return haste
+        if orders.is_on(consent.may_go, workers):
+            return _against_moving(orders) or haste
         if any(outages.had_trouble(self._world, each.machine, since) for each in containers):
             return "doubt is not death", "for a silence that its Ray would have outlived"
         if any(map(self._has_work, alive)):
@@ -107,19 +102,15 @@ class HarmReferee(Referee):
 
     def _against_haste(self, known, orders, alive):
         """Work that began a moment ago cannot be known, nor that of a worker which has just restarted."""
-        drains = list(
-            filter(None, (self._drains.get(uid_of(pod)) or _inherited(pod) for pod in orders.hosts))
-        )
+        found = (self._drains.get(uid_of(pod)) or _inherited(pod) for pod in orders.hosts)
+        drains = list(filter(None, found))
         began_at = min((each.began_at for each in drains), default=known.planned_at - POLL_ROUND)
         timeout = min(map(consent.drain_seconds, orders.clusters))
         deadline = min((each.deadline for each in drains), default=now() + timeout)
         settled_at = known.dates_from("pods") - outages.MEMORY
         working = [each for each in alive if each.busy and each.joined_at < max(began_at, settled_at)]
-        if (
-            timeout
-            and now() < deadline - ROUNDING
-            and any(each.busy_since < known.planned_at - POLL_ROUND for each in working)
-        ):
+        is_known = any(each.busy_since < known.planned_at - POLL_ROUND for each in working)
+        if is_known and timeout and now() < deadline - ROUNDING:
             return "a drain runs its course", f"while busy, {deadline - now():.0f} s before its time was up"
         return None
 
@@ -135,18 +126,13 @@ class HarmReferee(Referee):
                 own = (each for each in clusters if uid_of(each) == owner_of(container.pod))
                 watch = self._probes.watch(process, container.machine)
                 is_fast = any(consent.is_fast(self._world.setup, each) for each in own)
-                why = (
-                    outages.against_giving_up(self._world, container, watch)
-                    if is_fast
-                    else "`fast` was not chosen"
-                )
-                self._wrongly_reported[container] = why
+                why = outages.against_giving_up(self._world, container, watch)
+                self._wrongly_reported[container] = why if is_fast else "`fast` was not chosen"
 
     def _given_up(self, container):
         if why := self._wrongly_reported.get(container):
-            self._object(
-                "doubt is not death", f"Ray was told that {name_of(container.pod)} is dead, though {why}"
-            )
+            name = name_of(container.pod)
+            self._object("doubt is not death", f"Ray was told that {name} is dead, though {why}")
 
 
 def _inherited(pod):
