@@ -147,13 +147,19 @@ class Orders:
 
     @property
     def has_a_ready_successor(self):
-        """Whether the group is at full strength without it."""
+        """Whether the one that was made for it is ready, or the group is at full strength without it."""
 
         def works(replica):
             return not self._is_this(replica) and all(is_ready(p) and not self._is_taken(p) for p in replica)
 
         wanted = min(map(replicas_of, filter(None, self._groups)))
-        return any(sum(map(works, state)) >= wanted for state in self._states)
+        named = (
+            each
+            for state in self._states
+            for each in state
+            if predecessor_of(each[0]) == replica_of(self._pod)
+        )
+        return any(map(works, named)) or any(sum(map(works, state)) >= wanted for state in self._states)
 
     @cached_property
     def _states(self):
