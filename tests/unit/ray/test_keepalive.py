@@ -62,7 +62,8 @@ def replace(harness, pod):
 def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotations, flag, timeout):
     harness = ClusterHarness(ray_cluster(annotations=annotations), Settings(failover=flag)).settle()
     assert everywhere(harness) == {("5000", str(timeout))}
-    assert system_config(harness) == {PERIOD: 5000, TIMEOUT: timeout}
+    sooner = {"health_check_timeout_ms": 8800} if timeout > 60000 else {}
+    assert system_config(harness) == {PERIOD: 5000, TIMEOUT: timeout} | sooner
     assert f"RAY_{PERIOD}" not in env(harness.pods[harness.head]["spec"]["containers"][0])
 
 
@@ -118,9 +119,9 @@ def test_a_command_that_runs_ours_from_a_variable_gets_no_quoted_flag():
 
 @pytest.mark.parametrize(
     ("threshold", "expected"),
-    [("8", ("5000", "104000")), ("2", ("5000", "65000")), ("100", (None, None)), ("$(MANY)", (None, None))],
+    [("6", (None, None)), ("2", ("5000", "65000")), ("100", (None, None)), ("$(MANY)", (None, None))],
 )
-def test_callers_wait_as_long_as_the_gcs_does(threshold, expected):
+def test_callers_wait_at_least_as_long_as_the_gcs_does(threshold, expected):
     head = {"template": with_env(health_check_failure_threshold=threshold)}
     assert everywhere(ClusterHarness(ray_cluster(head=head)).settle()) == {expected}
 
@@ -197,3 +198,18 @@ def test_no_pings_where_they_could_fail_serves_requests(kind, ray, container, pe
     manifest = ray_cluster(ray=ray, groups=[group(template=template(ray, container))])
     manifest["metadata"]["labels"] = {"ray.io/originated-from-crd": kind}
     assert {each[0] for each in everywhere(ClusterHarness(manifest).settle())} == {period}
+
+
+def test_the_gcs_gives_a_node_up_after_tcps_last_try_and_before_the_first_caller():
+    timeout, period = system_config(ClusterHarness().settle())["health_check_timeout_ms"] / 1000, 3
+    earliest = 5 * timeout + 4 * period
+    assert 53 < earliest < earliest + period < 60
+
+
+def test_the_users_health_checks_are_left_alone():
+    head = {"template": with_env(health_check_period_ms="1000")}
+    assert system_config(ClusterHarness(ray_cluster(head=head)).settle()) == {PERIOD: 5000, TIMEOUT: 65000}
+
+
+def test_a_ray_that_may_lack_the_options_gets_none():
+    assert everywhere(ClusterHarness(ray_cluster(ray="2.2.0")).settle()) == {(None, None)}

@@ -27,15 +27,23 @@ from trimtab.ray.cluster.spec import Cluster, Group
 PERIOD, TIMEOUT = "grpc_client_keepalive_time_ms", "grpc_client_keepalive_timeout_ms"
 PERIOD_MS = 5_000
 """gRPC skips a ping if it has heard from the server since the last, so noticing can take two periods."""
+TIMEOUT_MS = 65_000
+"""As long as the GCS waits for a silent node. The gRPC in recent versions of Ray cuts it to 60 s."""
 FAST_TIMEOUT_MS = 10_000
 """TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
-RAYS_TIMEOUT_MS = 120_000
-SERVE_PINGS_SINCE = (2, 56)
+HEALTH_TIMEOUT = "health_check_timeout_ms"
+HEALTH_TIMEOUT_MS = 8_800
+"""Has the GCS give a node up after 56 to 59 s, not 62 to 65 s, and so before any caller does.
+
+A caller that gives up first asks the dead node what happened, and waits another minute for the reply. The
+seconds that are cut off save next to no node, since TCP resends after about 52 s and then not until 104 s.
+"""
+OLDEST_RAY, SERVE_PINGS_SINCE = (2, 6), (2, 56)
 
 _SYSTEM_CONFIG = "system-config"
 _HEALTH_CHECK = {
     "health_check_period_ms": 3_000,
-    "health_check_timeout_ms": 10_000,
+    HEALTH_TIMEOUT: 10_000,
     "health_check_failure_threshold": 5,
 }
 """Ray's defaults for how the GCS checks each node."""
@@ -65,10 +73,13 @@ _UNSTAMPED_FAULT_TOLERANT = Keepalive(10_000, 10_000)
 
 def wanted(cluster: Cluster) -> Keepalive:
     """The values for a cluster that has no pod yet."""
-    timeout = FAST_TIMEOUT_MS if cluster.fast_failover else _patience_of_gcs(cluster)
+    timeout = FAST_TIMEOUT_MS if cluster.fast_failover else TIMEOUT_MS
     if periods := list(_own_values(cluster, PERIOD)):
         return Keepalive(max(map(_number, periods)), timeout)
-    keeps_rays = timeout == RAYS_TIMEOUT_MS or may_serve_over_grpc(cluster)
+    # A head does not start with an option that its version lacks.
+    is_too_old = (cluster.ray_version or OLDEST_RAY) < OLDEST_RAY
+    is_patient = not cluster.fast_failover and _waits_longer_for_nodes(cluster)
+    keeps_rays = is_too_old or is_patient or may_serve_over_grpc(cluster)
     return Keepalive(0 if keeps_rays else PERIOD_MS, timeout)
 
 
@@ -111,6 +122,8 @@ def of_pod(pod: Pod, cluster: Cluster) -> Keepalive:
 
 def shape(pod: PodDraft, keepalive: Keepalive) -> None:
     values = {PERIOD: keepalive.period_ms, TIMEOUT: keepalive.timeout_ms} if keepalive.period_ms else {}
+    if pod.is_head and values and _needs_earlier_verdict(pod.cluster):
+        values[HEALTH_TIMEOUT] = HEALTH_TIMEOUT_MS
     passed_on = _add_to_system_config(pod, values) if pod.is_head else {}
     # The dashboard reads only variables. With ours, its pings would cut `ray logs --follow` off.
     for name in (name for name in values if name not in passed_on):
@@ -135,13 +148,19 @@ def _add_to_system_config(head: PodDraft, values: dict[str, int]) -> dict[str, i
     return ours
 
 
-def _patience_of_gcs(cluster: Cluster) -> int:
-    """How long the GCS waits for a silent node. A caller that waits as long gives up on nothing alive."""
-    own = {name: list(map(_number, _own_values(cluster, name))) for name in _HEALTH_CHECK}
-    if any(0 in values for values in own.values()):
-        return RAYS_TIMEOUT_MS
-    period, timeout, threshold = (max([default, *own[name]]) for name, default in _HEALTH_CHECK.items())
-    return min(threshold * (period + timeout), RAYS_TIMEOUT_MS)
+def _waits_longer_for_nodes(cluster: Cluster) -> bool:
+    """Whether the user may have made the GCS more patient than our pings would be."""
+    return any(
+        not 0 < _number(value) <= default
+        for name, default in _HEALTH_CHECK.items()
+        for value in _own_values(cluster, name)
+    )
+
+
+def _needs_earlier_verdict(cluster: Cluster) -> bool:
+    """Whether to shorten the GCS's health checks, which is only for our own keepalives' sake."""
+    is_tuned = any(any(_own_values(cluster, name)) for name in (PERIOD, TIMEOUT, *_HEALTH_CHECK))
+    return not is_tuned and not cluster.fast_failover
 
 
 def _own_values(cluster: Cluster, name: str) -> Iterator[str]:
