@@ -44,7 +44,7 @@ def _last_run(subject: Custom) -> str:
 
 
 def _endpoints(subject: Custom) -> str:
-    return f"{read(subject, service.RayServiceStatus).num_serve_endpoints} endpoints"
+    return f"{read(subject, service.RayServiceStatus).num_serve_endpoints or 0} endpoints"
 
 
 def _rollout_phase(subject: Custom) -> str:

@@ -1,5 +1,7 @@
 """Reads an object's status for people: whether it is ready, why not, and what to warn of."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from trimtab.model import Custom, clean
@@ -49,11 +51,15 @@ def readiness(subject: Custom) -> CauseInfo | None:
     return _implied_readiness(read(subject, RayJobStatus))
 
 
-def warnings(subject: Custom) -> list[CauseInfo]:
-    status = read(subject, Status)
-    present = {each.type: each.status for each in status.conditions}
-    causes = (status.cause(type) for type, when in _WARNINGS.items() if present.get(type) == when)
-    return [_info(cause, False) for cause in causes if cause]
+def warnings(subject: Custom, planned: Custom | None = None, types: Collection[str] = ()) -> list[CauseInfo]:
+    """The warnings in the subject's status. Those of the given types come from `planned` instead."""
+    stored, fresh, found = read(subject, Status), read(planned or subject, Status), []
+    for type, when in _WARNINGS.items():
+        status = fresh if type in types else stored
+        condition, cause = status.condition(type), status.cause(type)
+        if condition and cause and condition.status == when:
+            found.append(_info(cause, False))
+    return found
 
 
 def is_current(subject: Custom) -> bool:

@@ -17,6 +17,8 @@ from trimtab.planning.status import read
 EVENTS_SHOWN = 5
 CHECK_OPERATOR = "Check that the operator is running and watches this namespace."
 _NO_STATUS = CauseInfo(False, "NoStatus", "Nothing is known.", "")
+_SEEN_BY_ANYONE = ("ImageDrift", "VersionSkew", "LeftUndone", "Paused", "InvalidAnnotation")
+"""Every other warning may rest on Nodes, on Ray's answers, on a dry run or on the operator's flags."""
 
 
 class Child(Printable, frozen=True):
@@ -56,6 +58,8 @@ async def explain(inspector: Inspector, log_lines: int) -> Explanation:
     plan = await inspector.plan(observed)
     planned, current = with_planned_status(subject, plan), causes.is_current(subject)
     in_status, seen_now = causes.readiness(subject), causes.readiness(planned)
+    if current and inspector.lacks_dry_run and in_status and in_status.reason == Reason.INVALID_SPEC:
+        seen_now = None  # It was planned from a spec that the API server has refused.
     # Without a Ready condition, the reason is only a RayJob's phase. The planner's is more exact.
     is_implied = read(subject, Status).condition(READY) is None
     if is_implied and in_status and seen_now and seen_now.summary == in_status.summary:
@@ -64,9 +68,7 @@ async def explain(inspector: Inspector, log_lines: int) -> Explanation:
         cause = in_status
     else:
         cause = seen_now or in_status or _NO_STATUS
-    # Only the operator can reach Ray, so for a job or a service the stored warnings are the better ones.
-    prefers_stored = (current and inspector.kind.nested) or not plan.status
-    warnings = causes.warnings(subject if prefers_stored else planned)
+    warnings = causes.warnings(subject, planned, _warnings_to_plan(inspector, plan, current))
     problems = warnings if cause.ready else [cause, *filter(None, [seen_now])]
     evidence = await _evidence(inspector, observed, problems, log_lines) if problems else []
     notes = [f"Cannot read {what}: {why}." for what, why in sorted(inspector.unreadable.items())]
@@ -94,6 +96,14 @@ def with_planned_status(subject: Custom, plan: Plan) -> Custom:
     return msgspec.structs.replace(subject, status=msgspec.Raw(msgspec.json.encode(plan.status or {})))
 
 
+def _warnings_to_plan(inspector: Inspector, plan: Plan, current: bool) -> tuple[str, ...]:
+    """The types of warning for which our own plan is at least as good as the stored status."""
+    if not plan.status or (current and inspector.kind.nested):
+        return ()
+    # Only the operator knows what holds up an update, but its word on an older spec is of no use.
+    return _SEEN_BY_ANYONE if current or inspector.lacks_dry_run else (*_SEEN_BY_ANYONE, "PodsUpToDate")
+
+
 def _operator_knows_more(inspector: Inspector, plan: Plan, stored: CauseInfo, seen: CauseInfo | None) -> bool:
     """Whether the operator has stored a fault that the caller's own reads may be unable to show."""
     if stored.ready or stored.reason == Reason.PODS_STARTING:
@@ -116,7 +126,9 @@ def _owned_uids(observed: Observed) -> set[str]:
 def _children(observed: Observed) -> list[Child]:
     """Lists the children, with the pods first, and those that are not ready first among them."""
     owned, by_type = _owned_uids(observed), observed.children.items()
-    found = [_child(resource.kind, each, each.uid in owned) for resource, views in by_type for each in views]
+    # Two watches can find the same object, such as a service's token that its cluster uses too.
+    views = {(resource.kind, each.name): each for resource, views in by_type for each in views}
+    found = [_child(kind, each, each.uid in owned) for (kind, _), each in views.items()]
     return sorted(found, key=lambda each: (each.kind != POD.kind, each.kind, bool(each.ready), each.name))
 
 

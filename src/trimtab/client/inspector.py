@@ -38,6 +38,8 @@ class Inspector:
         self._api, self.kind, self.subject, self.now = api, kind, subject, now
         self.unreadable: dict[str, str] = {}
         """What could not be read, and why."""
+        self.lacks_dry_run = False
+        """Whether the plan rests on an edit that only the API server could have judged."""
 
     async def observe(self) -> Observed:
         listing = Listing(self._api, [self.kind], self.subject.key.namespace)
@@ -84,6 +86,7 @@ class Inspector:
             case ReadNodeLeases():
                 pass  # Only a silent pod makes them matter, and pods are not dialled from here.
             case DryRunPod():
+                self.lacks_dry_run = True
                 self.unreadable["the API server's verdict on the edit"] = "only the operator makes dry runs"
             case _:
                 self.unreadable["what the pods say of themselves"] = "only the operator dials pods"

@@ -1,0 +1,96 @@
+"""`trimtab explain` shows the operator's word on what only the operator can know."""
+
+import asyncio
+from dataclasses import dataclass
+
+import msgspec
+
+from tests.support.manifests import ray_cluster
+from tests.unit.cli.test_ray_job import ENTRIES
+from tests.unit.ray.gpus import break_gpu, gpu_cluster
+from tests.unit.ray.harness import ClusterHarness, node, view
+from trimtab.client import causes
+from trimtab.client.explain import explain as explain_with
+from trimtab.client.inspector import Inspector
+from trimtab.kube.api import Api
+from trimtab.kube.transport import Reply
+from trimtab.model.core import Custom
+from trimtab.planning.requests import Outcome, Result
+
+
+@dataclass
+class Server:
+    items: dict
+    """By plural. Selectors are ignored."""
+
+    async def send(self, request):
+        items = self.items.get(request.path.rpartition("/")[2], [])
+        return Reply(200, msgspec.json.encode({"metadata": {}, "items": items}))
+
+
+def explain(kind, body, items, now=0):
+    inspector = Inspector(Api(Server(items)), ENTRIES[kind].kind, view(body, Custom), now)
+    return asyncio.run(explain_with(inspector, log_lines=30))
+
+
+def explain_cluster(harness):
+    items = {resource.plural: list(bodies.values()) for resource, bodies in harness.children.items()}
+    return explain("RayCluster", harness.cluster, items, harness.now)
+
+
+def reasons(report):
+    return [each.reason for each in report.warnings]
+
+
+def test_a_limit_of_fast_failover_is_the_operators_own():
+    harness = ClusterHarness(ray_cluster(annotations={"trimtab/failover": "fast"})).settle()
+    assert explain_cluster(harness).warnings == []
+    harness = ClusterHarness().settle()
+    harness.cluster["metadata"]["annotations"] = {"trimtab/failover": "fast"}
+    (warning,) = explain_cluster(harness.settle()).warnings
+    assert "started without it" in warning.summary
+
+
+def test_what_nodes_say_is_shown_while_every_pod_is_ready():
+    harness = ClusterHarness(gpu_cluster()).settle()
+    break_gpu(harness, harness.workers[0])
+    other = harness.node_of(harness.workers[1])
+    harness.nodes[other] = node(other, unschedulable=True)
+    assert reasons(explain_cluster(harness.settle())) == ["GpuUnhealthy", "DrainNotEnabled"]
+
+
+def test_an_annotation_that_no_operator_has_seen_is_shown():
+    harness = ClusterHarness().settle()
+    harness.cluster["metadata"]["annotations"] = {"trimtab/drain-timeout": "five"}
+    assert reasons(explain_cluster(harness)) == ["InvalidAnnotation"]
+
+
+def test_a_template_that_the_api_server_refused_gets_no_second_opinion():
+    harness = ClusterHarness().settle()
+    harness.cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["resouces"] = {}
+    harness.cluster["metadata"]["generation"] = 2
+    assert explain_cluster(harness).warnings == []
+    harness.dry_run = lambda pod: Result(Outcome.ANSWERED, harness.now, 'unknown field "resouces"')
+    report = explain_cluster(harness.settle())
+    assert (report.cause.reason, report.seen_now, report.warnings) == ("InvalidSpec", None, [])
+    assert report.cause == causes.readiness(view(harness.cluster, Custom))
+
+
+def test_a_secret_that_a_service_and_its_cluster_share_is_listed_once():
+    def owned(name, kind, owner, marks):
+        reference = {"apiVersion": "ray.io/v1", "kind": kind, "name": owner, "uid": owner, "controller": True}
+        metadata = {"name": name, "namespace": "team", "uid": name, "labels": marks}
+        return {"metadata": metadata | {"ownerReferences": [reference]}}
+
+    marks = {"ray.io/originated-from-cr-name": "web", "ray.io/cluster": "web-a"}
+    items = {
+        "rayclusters": [owned("web-a", "RayService", "web", marks)],
+        "secrets": [owned("token", "RayCluster", "web-a", marks)],
+    }
+    service = {"metadata": {"name": "web", "namespace": "team", "uid": "web"}, "spec": {}}
+    children = explain("RayService", service, items).children
+    assert [each.name for each in children if each.kind == "Secret"] == ["token"]
+
+
+def test_a_new_service_has_0_endpoints():
+    assert ENTRIES["RayService"].progress(view({"metadata": {"name": "web"}}, Custom)) == "0 endpoints"
