@@ -1,12 +1,26 @@
 """The entry point."""
 
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from trimtab.cli import check, explain, goflags, handback, manifests, run, sandbox, status
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:
+            # Typer passes on the prefix that its validator puts before every complaint.
+            error.message = error.message.removeprefix("Value error, ")
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="A Kubernetes operator for Ray and Numaflow that heals what it can and says why when it cannot.",
     no_args_is_help=True,
     add_completion=False,

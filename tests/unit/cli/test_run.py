@@ -4,9 +4,11 @@ import subprocess
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from tests.support.operator import TRIMTAB
 from trimtab.cli import goflags
+from trimtab.cli.main import app
 
 
 @pytest.mark.parametrize(
@@ -74,3 +76,9 @@ clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
 users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: "false"}}}]
 """)
     assert "the exec plugin 'false' gave no credentials" in run(tmp_path)
+
+
+@pytest.mark.parametrize("flag", ["--failover", "--log-level"])
+def test_a_bad_choice_is_refused_in_plain_words(flag):
+    result = CliRunner().invoke(app, ["run", f"{flag}=Fast"])
+    assert f"Invalid value for '{flag}': 'Fast' is not one of" in result.output
