@@ -174,9 +174,19 @@ def annotations() -> Iterator[str]:
     yield _key_table(user_set + LEASE_SETTINGS)
     yield "## Mistakes"
     yield (
-        "A mistake in a `trimtab/…` annotation does not make its object invalid. The condition\n"
-        "[`InvalidAnnotation`](status.md#a-mistake-in-an-annotation) names it. An unknown key, or a\n"
-        "setting where it has no effect, is ignored. A bad value falls back to what destroys nothing:"
+        "On every kind, the condition `InvalidAnnotation` names a `trimtab/…` annotation that has a bad\n"
+        "value, a misspelt key, or no effect where it stands. It says what is used instead, comes with one\n"
+        "Warning event, and goes when you correct the annotation. `Ready` is not affected, and healing goes\n"
+        "on. The exception is `trimtab/paused`, where any value but `false` pauses. Under KubeRay's CRDs, a\n"
+        "RayJob or RayCronJob gets only the event, and may get it more than once."
+    )
+    yield (
+        "Correct an inherited setting on the RayJob, RayCronJob or RayService. The change reaches the\n"
+        "clusters that are running."
+    )
+    yield (
+        "An unknown key, or a setting where it has no effect, is ignored. A bad value falls back to what\n"
+        "destroys nothing:"
     )
     yield _table(
         ("Key", "With a bad value"),

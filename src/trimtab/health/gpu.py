@@ -56,7 +56,10 @@ def fault_of(pod: Pod, nodes: Mapping[str, Node] | None) -> Cause | None:
 
 
 def advice(node: str) -> str:
-    return f"Cordon the node and have it repaired. See `kubectl describe node {node}`."
+    return (
+        f"Move the node's workers with `kubectl taint node {node} trimtab/drain:NoSchedule`, and have it "
+        "repaired. A head moves only if you then delete its pod, which ends its drivers."
+    )
 
 
 def faults_of(pods: Iterable[Pod], nodes: Mapping[str, Node] | None) -> dict[str, Cause]:

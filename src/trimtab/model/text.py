@@ -23,6 +23,15 @@ def nearest(word: str, known: Iterable[str]) -> str:
     return by_lower_case[close[0]] if close else ""
 
 
+def pods_named(names: Sequence[str], one: str = "", several: str = "") -> str:
+    """As in `pod a is` or `pods a, b are`, where `one` and `several` are the verb's two forms."""
+    return (f"pod {some(names)} {one}" if len(names) == 1 else f"pods {some(names)} {several}").rstrip()
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def some(names: Sequence[str], most: int = 3, separator: str = ", ") -> str:
     """Lists the first few names, as in `a, b, c and 7 more`."""
     shown = separator.join(names[:most])

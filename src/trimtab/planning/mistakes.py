@@ -73,6 +73,13 @@ def is_misspelt(key: str) -> bool:
     return not key.startswith(PREFIX) and key[: len(_NAME)].lower() == _NAME and bool(_meant_by(key))
 
 
+def has_misspelt(subject: Custom, setting: str) -> bool:
+    """Whether one of the object's unknown keys was meant to be this setting."""
+    ours = (key for key in subject.metadata.annotations if key[: len(_NAME)].lower() == _NAME)
+    unknown = (key for key in ours if key not in _declarations(len(DECLARED)))
+    return setting in map(_meant_by, islice(unknown, MAX_MISTAKES))
+
+
 def _among(annotations: Mapping[str, object], place: str, path: str) -> Iterator[Mistake]:
     for key in sorted(each for each in annotations if each[: len(_NAME)].lower() == _NAME):
         field, text = f"{path}.{clean(key, 100)}", annotations[key]

@@ -134,6 +134,7 @@ class Reason(StrEnum):
     RAY_VERSION_SKEW = "RayVersionSkew", FAULT, "Halts a rolling update: the new image has another version of Ray than the head."
     DRAIN_FAILED = "DrainFailed", FAULT, "A worker should be drained, but Ray could not be told, or asked whether it is done."
     DRAIN_NOT_ENABLED = "DrainNotEnabled", NORMAL, "A worker's node is cordoned or tainted, and nobody has asked for its workers to be drained."
+    NODE_TERMINATING = "NodeTerminating", FAULT, "A machine will surely go, and a pod on it is not moved: the head, or a worker whose template tolerates the taint."
     WORKER_PROTECTED = "WorkerProtected", NORMAL, "A worker stays on a cordoned or tainted node, because it is marked do-not-disrupt or not safe to evict."
     EVACUATING = "Evacuating", WAIT, "Workers are being moved off nodes that are about to go."
     NO_SUCCESSOR = "NoSuccessor", FAULT, "A worker stays on a cordoned or tainted node, because its successor cannot start. The message says why."

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from trimtab.model import DNS_1035_LABEL, POD, Custom, InvalidSpec, Json, Pod, Problem, Resource, View
 from trimtab.model.meta import Meta
-from trimtab.planning import READY, Cause, Dependent, Observed, Reason, dependents
+from trimtab.planning import READY, Cause, Condition, Dependent, Observed, Reason, dependents
 from trimtab.planning.annotations import handed_down
 from trimtab.planning.mistakes import is_misspelt
 from trimtab.planning.plan import Patch, annotate
@@ -137,6 +137,11 @@ class ClusterView:
     @property
     def name(self) -> str:
         return self.view.name
+
+    def warning(self, type: str, holds: bool) -> Condition | None:
+        """The cluster's condition of this type, for its parent to repeat, if it has that status."""
+        cause = self.status.cause(type)
+        return Condition.because(type, holds, cause) if cause and self.status.holds(type) == holds else None
 
     @cached_property
     def status(self) -> RayClusterStatus:

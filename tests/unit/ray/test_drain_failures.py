@@ -134,7 +134,7 @@ def test_one_job_tells_ray_and_the_next_waits_for_the_worker_to_leave():
 
     end_job(harness, "Failed", waiting)
     assert (deleted(harness.plan()), draining_condition(harness)[0]) == ([], "DrainFailed")
-    assert "Its end cannot be seen" in draining_condition(harness)[1]
+    assert "The drain's end cannot be seen" in draining_condition(harness)[1]
     end_job(harness, "Complete", waiting)
     assert victim not in harness.settle().workers
     assert harness.children[JOB] == {}

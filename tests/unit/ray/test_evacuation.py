@@ -169,7 +169,6 @@ def test_what_counts_as_consent(annotations, flag, sign, moved):
 def test_a_machine_that_surely_goes_waits_for_no_consent_turn_or_successor(sign, pod_spec, drained):
     pool = Pool(group(replicas=3, template=template(**pod_spec)), {})
     pool.mark(pool.head, *pool.old, sign=sign)
-    assert (pool.report is not None) == drained
     pool.step()
     assert (pool.draining, len(pool.new)) == ((pool.old, 3) if drained else ([], 0))
     assert pool.step() == []
@@ -290,7 +289,7 @@ def test_replacements_that_keep_landing_on_a_terminating_node_are_moved_ever_mor
     (repair,) = actions(pool.plan(), CountRepair)
     assert deleted(pool.plan()) == pool.old
     pool.backoffs[repair.retry_key] = Backoff(repair.cause, 3, NOW, NOW + 5, repair.fingerprint)
-    assert deleted(pool.plan()) == []
+    assert (deleted(pool.plan()), pool.report["reason"]) == ([], "Evacuated")
 
 
 def test_a_multi_host_replica_waits_for_every_host_of_its_successor_and_goes_as_a_whole():
@@ -331,9 +330,15 @@ def test_a_drain_from_before_an_upgrade_goes_on_without_consent_and_gets_a_repla
     [
         ("karpenter.sh/do-not-disrupt", "true", True),
         ("karpenter.sh/do-not-disrupt", "1h", True),
+        ("karpenter.sh/do-not-disrupt", "True", True),
+        ("karpenter.sh/do-not-disrupt", "4 hours", True),
+        ("karpenter.sh/do-not-disrupt", "1", True),
+        ("karpenter.sh/do-not-disrupt", "", True),
+        ("karpenter.sh/do-not-disrupt", "999999h", True),
         ("karpenter.sh/do-not-disrupt", "5m", False),
         ("karpenter.sh/do-not-disrupt", "false", False),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false", True),
+        ("cluster-autoscaler.kubernetes.io/safe-to-evict", "False", True),
         ("cluster-autoscaler.kubernetes.io/safe-to-evict", "true", False),
     ],
 )
@@ -347,6 +352,7 @@ def test_a_protected_pod_stays_unless_its_machine_surely_goes(key, value, protec
 def test_protection_for_a_while_ends_by_itself():
     marks = {"annotations": {"karpenter.sh/do-not-disrupt": "1h"}}
     pool, _ = one_cordoned(group(template=template(metadata=marks)))
+    assert f"stays until {timestamp(pool.plan().wake_at)}" in pool.report["message"]
     pool.now = pool.plan().wake_at
     assert len(pool.rest().new) == 1
 

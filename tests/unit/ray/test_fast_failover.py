@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.manifests import group, ray_cluster, template
 from tests.unit.ray.harness import NOW, ClusterHarness, actions, condition, created, deleted, node
+from tests.unit.ray.job.harness import find_condition, job_harness
+from tests.unit.ray.service.harness import serving
 from trimtab.planning.requests import HttpGet, HttpSend, Outcome, ReadNodeLeases, Result
 from trimtab.ray.dashboard import nodes as routes
 
@@ -236,3 +238,18 @@ def test_what_is_asked_for_and_not_given_is_named(decide, words):
     limited = condition(decide(cluster()), "FastFailover")
     assert (limited["status"], limited["reason"]) == ("False", "FastFailoverLimited")
     assert words in limited["message"]
+
+
+def test_a_service_repeats_its_clusters_limit_and_is_not_told_to_suspend():
+    service = serving()
+    (made,) = service.annotate(FAST).settle().clusters.values()
+    made.settle()
+    assert "next upgrade to a new cluster" in service.settle().message("FastFailover")
+
+
+def test_a_job_repeats_its_clusters_limit_and_is_not_told_to_suspend():
+    job = job_harness().run()
+    job.job["metadata"]["annotations"] = dict(FAST)
+    job.settle().cluster.settle()
+    limited = find_condition(job.settle().status, "FastFailover")
+    assert (limited["status"], "next attempt" in limited["message"]) == ("False", True)

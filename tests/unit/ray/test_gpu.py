@@ -94,7 +94,7 @@ def test_while_all_runs_it_warns_and_does_nothing(cluster):
     assert (condition(decided)["status"], actions(decided)) == ("True", [])
     warning = condition(decided, "GpuUnhealthy")
     assert warning["status"] == "True"
-    assert all(each in warning["message"] for each in (*names, "NvidiaXID79Error", "Next step: Cordon"))
+    assert all(each in warning["message"] for each in (*names, "NvidiaXID79Error", "Next step: Move"))
 
 
 @pytest.mark.parametrize(

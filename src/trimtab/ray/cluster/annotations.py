@@ -16,6 +16,7 @@ from trimtab.ray.settings import Failover
 MAX_DRAIN_SECONDS = 30 * 86400
 
 _SHARE = re.compile(r"(\d{1,9})(%?)", re.ASCII)
+_NO_CONSENT = "and it is no consent to move workers off cordoned nodes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,16 +84,20 @@ DRAIN_TIMEOUT = Annotation(
     _drain_seconds,
     300.0,
     CLUSTER_AND_PARENTS,
-    "How long a worker may take to finish its work, such as `90s`. The default is `5m`; `0` skips the drain.",
-    fallback=Fallback(MAX_DRAIN_SECONDS, f"a worker gets the longest time, {MAX_DRAIN_SECONDS // 3600}h"),
+    "How long a worker may take to finish its work, such as `90s`. The default is `5m`; `0` skips the drain. "
+    "Setting it above `0` also moves workers off cordoned nodes.",
+    fallback=Fallback(
+        MAX_DRAIN_SECONDS, f"a worker gets the longest time, {MAX_DRAIN_SECONDS // 3600}h, {_NO_CONSENT}"
+    ),
 )
 DISRUPTION_BUDGET: Annotation[Share | None] = Annotation(
     "trimtab/disruption-budget",
     _share,
     None,
     CLUSTER_AND_PARENTS,
-    "How many of a group's replicas may be evicted at once, such as `1` or `25%`. By default, any number.",
-    fallback=Fallback(Share(0), "no worker may be evicted"),
+    "How many of a group's replicas may be evicted at once, such as `1` or `25%`. By default, any number. "
+    "Setting it also moves workers off cordoned nodes.",
+    fallback=Fallback(Share(0), f"no worker may be evicted, {_NO_CONSENT}"),
 )
 PROTECT_HEAD = Annotation(
     "trimtab/protect-head",

@@ -28,14 +28,14 @@ from trimtab.planning.observed import PAUSE
 from trimtab.planning.plan import Create, Delete, Plan, Recheck, Stage
 from trimtab.planning.reasons import Category
 from trimtab.planning.status import build, read, write
-from trimtab.ray import embedded
+from trimtab.ray import embedded, labels
 from trimtab.ray.api.job import RAY_CRON_JOB, RAY_JOB, RayCronJobStatus, RayJobStatus
 from trimtab.ray.cronjob import schedule
 from trimtab.ray.cronjob.spec import FAILURE_HISTORY, ON_OVERLAP, START_DEADLINE, SUCCESS_HISTORY, CronJob
 from trimtab.ray.job.spec import FINISHED, Phase, phase_of
 from trimtab.ray.settings import Settings
 
-NAME_LABEL = "ray.io/cronjob-name"
+NAME_LABEL = labels.CRON_JOB
 TICK = Annotation(
     "ray.io/cronjob-scheduled-timestamp",
     lambda text: int(moment(text) or 0),

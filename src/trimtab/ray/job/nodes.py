@@ -46,10 +46,7 @@ def to_avoid(ctx: JobContext) -> tuple[AvoidedNode, ...]:
 
 def gpu_warning(ctx: JobContext) -> Condition | None:
     """The cluster's warning of a bad GPU, for the job's own status."""
-    if ctx.cluster is None or not ctx.cluster.status.holds(gpu.GPU_UNHEALTHY):
-        return None
-    cause = ctx.cluster.status.cause(gpu.GPU_UNHEALTHY)
-    return Condition.because(gpu.GPU_UNHEALTHY, True, cause) if cause else None
+    return ctx.cluster.warning(gpu.GPU_UNHEALTHY, holds=True) if ctx.cluster else None
 
 
 def _behind(ctx: JobContext, failure: Cause) -> list[NodeFault]:

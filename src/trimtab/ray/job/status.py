@@ -7,6 +7,7 @@ from trimtab.planning import READY, Cause, Condition, Observed, Reason
 from trimtab.planning.observed import PAUSE
 from trimtab.planning.status import MAX_MESSAGE, build, read
 from trimtab.ray.api.job import RayJobInfo, RayJobStatus
+from trimtab.ray.cluster.pods import fast_failover_status
 from trimtab.ray.job import nodes
 from trimtab.ray.job.context import JobContext
 from trimtab.ray.job.lifecycle import Transition
@@ -18,7 +19,8 @@ _KEPT_BETWEEN_ATTEMPTS = ("start_time", "end_time", "succeeded", "failed")
 def current(ctx: JobContext, cause: Cause | None) -> RayJobStatus:
     """The status of an unfinished job that stays in its phase. `cause` says why it is not ready."""
     status, phase = _refreshed(ctx), ctx.job.phase
-    warnings = list(filter(None, [nodes.gpu_warning(ctx)]))
+    failover = ctx.cluster.warning(fast_failover_status.CONDITION, holds=False) if ctx.cluster else None
+    warnings = list(filter(None, [nodes.gpu_warning(ctx), failover]))
     if cause is None:
         summary = f"Ray reports the job as {ctx.ray_status}."
         return build(ctx.observed, status, [Condition(READY, True, Reason.RUNNING, summary), *warnings])

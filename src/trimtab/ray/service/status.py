@@ -12,6 +12,7 @@ from trimtab.planning.status import build, read
 from trimtab.ray.api.cluster import RayClusterStatus
 from trimtab.ray.api.service import ClusterServiceStatus, RayServiceStatus
 from trimtab.ray.cluster import takeover
+from trimtab.ray.cluster.pods import fast_failover_status
 from trimtab.ray.service import clusters, routing, upgrade
 from trimtab.ray.service.context import ServiceContext
 from trimtab.ray.service.roles import Role, Roles
@@ -36,6 +37,9 @@ def current(ctx: ServiceContext, roles: Roles) -> RayServiceStatus:
         conditions.append(Condition(ROLLING_BACK, True, Reason.DESIRED_CLUSTER_SPEC_CHANGED, message))
     if ctx.stored.condition(SUSPENDED):
         conditions.append(Condition(SUSPENDED, False, Reason.RAY_SERVICE_RESUMED, "spec.suspend is false."))
+    active = next((cluster for cluster in ctx.clusters if cluster.name == roles.active.cluster), None)
+    if active and (failover := active.warning(fast_failover_status.CONDITION, holds=False)):
+        conditions.append(failover)
     status = RayServiceStatus(
         service_status="Running" if ready.holds else "",
         num_serve_endpoints=endpoints or None,

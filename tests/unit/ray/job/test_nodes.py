@@ -202,7 +202,8 @@ def test_a_bad_gpu_is_a_warning_while_the_job_runs_and_the_cause_when_it_fails(s
     name = spoil_gpu(job, job.cluster.workers[0])
     job.settle()
     assert (job.phase, job.ready["status"]) == ("Running", "True")
-    assert name in find_condition(job.status, "GpuUnhealthy")["message"]
+    warning = find_condition(job.status, "GpuUnhealthy")["message"]
+    assert f"`kubectl taint node {name} trimtab/drain:NoSchedule`" in warning
     job.end("FAILED")
     assert (job.status["reason"], job.ready["reason"]) == ("AppFailed", "GpuUnhealthy")
     assert job.status["causes"]["Ready"]["node"] == name

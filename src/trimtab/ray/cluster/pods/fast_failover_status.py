@@ -25,6 +25,13 @@ CONDITION = "FastFailover"
 UNREGISTER_SINCE = (2, 24)
 """The first Ray whose GCS can be told of a death."""
 
+# A suspension would take down a service, and end a job.
+_HOW_TO_GET_NEW_PODS = {
+    "RayCluster": "Restart the cluster when no work runs: suspend it, and resume it.",
+    "RayService": "The service's next upgrade to a new cluster gets it.",
+    "RayJob": "The job's next attempt gets it.",
+}
+
 
 def report(ctx: ClusterContext) -> None:
     """Says whether a cluster that asks for fast failover gets all of it."""
@@ -78,8 +85,8 @@ def _limit_of_keepalives(ctx: ClusterContext, head: Pod) -> Cause | None:
     if wanted.period_ms and any(
         not each.period_ms or each.timeout_ms != wanted.timeout_ms for each in running
     ):
-        advice = "Restart the cluster when no work runs: suspend it, and resume it."
-        return _limited(f"Its pods were started without it, {effect}.", advice)
+        summary = f"The cluster's pods were started without it, {effect}."
+        return _limited(summary, _HOW_TO_GET_NEW_PODS[cluster.origin])
     return None
 
 

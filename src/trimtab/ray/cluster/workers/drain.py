@@ -16,6 +16,7 @@ from functools import cached_property
 import msgspec
 
 from trimtab.model import POD, Pod, clean, fingerprint, seconds, some, timestamp
+from trimtab.model.text import pods_named, sentence
 from trimtab.planning import Cause, Reason
 from trimtab.planning.plan import Patch, annotate
 from trimtab.ray.cluster.annotations import DRAIN, DRAIN_TIMEOUT, MAX_DRAIN_SECONDS, DrainRecord
@@ -114,18 +115,23 @@ class Drains:
 
     def report(self) -> None:
         if self._failed:
-            names, (pod, failure) = some([pod.name for pod, _ in self._failed]), self._failed[0]
+            names, (pod, failure) = [pod.name for pod, _ in self._failed], self._failed[0]
             record = DRAIN.read(pod)
-            stays = f"stays until {timestamp(record.deadline)}" if record and record.firm else "stays"
-            summary = f"Pod {names} should be drained, but {failure.error}. It {stays}, and may get new work."
+            stays = "It stays" if len(names) == 1 else "They stay"
+            stays += f" until {timestamp(record.deadline)}" if record and record.firm else ""
+            pods = pods_named(names)
+            summary = (
+                f"{sentence(pods)} should be drained, but {failure.error}. {stays}, and may get new work."
+            )
             if failure.told:
-                summary = f"Ray is draining pod {names}. Its end cannot be seen: {failure.error}. It {stays}."
+                summary = f"Ray is draining {pods}. The drain's end cannot be seen: {failure.error}. {stays}."
             advice = f"{failure.advice}; this is retried. Or delete the pod to end its work now."
             self._ctx.report(DRAINING, Cause(Reason.DRAIN_FAILED, summary, advice, pod=pod.name), holds=False)
         elif self._waiting:
-            names, (pod, record) = some([pod.name for pod, _ in self._waiting]), self._waiting[0]
+            names, (pod, record) = [pod.name for pod, _ in self._waiting], self._waiting[0]
             limit = f", or at {timestamp(record.deadline)}" if record.firm else ""
-            summary = f"Ray is draining pod {names}: {clean(record.why)}. It goes when it is idle{limit}."
+            goes = f"{'It' if len(names) == 1 else 'Each'} goes when it is idle{limit}"
+            summary = f"Ray is draining {pods_named(names)}: {clean(record.why)}. {goes}."
             advice = "Wait, or delete the pod to end its work now."
             self._ctx.report(DRAINING, Cause(Reason.DRAINING, summary, advice, pod=pod.name))
 

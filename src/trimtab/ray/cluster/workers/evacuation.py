@@ -62,6 +62,7 @@ class Evacuation:
         draining = [each for each in self._present if is_draining(each)]
         status.note_overdue(ctx, draining, len(wanted))
         if not certain and not wanted:
+            status.note_leaving(ctx, draining)
             return []
         limit = allowed_at_once(ctx, group)
         self._count_lost_successors(wanted)
@@ -84,6 +85,7 @@ class Evacuation:
         if moves := certain + wanted:
             pace = "all at once" if certain else f"{limit} at a time"
             status.note_progress(ctx, group, moves, pace)
+        status.note_leaving(ctx, draining)
         return [replica for replica, _ in moves]
 
     def create_successors(self) -> None:
@@ -106,7 +108,7 @@ class Evacuation:
             elif node_notices.is_certain(notice):
                 certain.append(move)
             elif protection := node_notices.find_protection(ctx, replica):
-                status.note_protected(ctx, move, *protection)
+                status.note_protected(ctx, move, protection)
             else:
                 wanted.append(move)
         if unasked:
@@ -182,11 +184,14 @@ class Evacuation:
         ctx = self._ctx
         is_new = ctx.now - max(pod.created_at for pod in replica) < dead_pods.SHORT_LIFE_SECONDS
         if is_new and ctx.is_backing_off(self._moves_key, self._group.fingerprint):
+            ctx.evacuations.append(ctx.observed.backoffs[self._moves_key].cause)
             return
         self._drain(replica, notice)
         if is_new and replica[0].uid in ctx.removed:
             summary = f"Workers were moved because {notice.why}."
-            self._count_repair(self._moves_key, Cause(Reason.EVACUATED, summary, node=notice.node.name))
+            advice = "If new workers keep landing there, find what adds a toleration or a nodeName to them."
+            cause = Cause(Reason.EVACUATED, summary, advice, node=notice.node.name)
+            self._count_repair(self._moves_key, cause)
 
     def _remove_if_dead(self, successor: Replica) -> None:
         ctx = self._ctx

@@ -3,6 +3,7 @@
 Ray cannot take a drain back, so a sign that can be taken back is acted on only with consent.
 """
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -16,6 +17,9 @@ from trimtab.ray.cluster.spec import Cluster, WorkerGroup
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+# Stricter than `parse_duration`, for which a "1" that means yes would be one second.
+_GO_DURATION = re.compile(r"(\d{1,6}(\.\d+)?(h|m|s|ms)){1,4}", re.ASCII)
 
 
 class Urgency(IntEnum):
@@ -52,6 +56,12 @@ class Notice(NamedTuple):
     node: Node
 
 
+class Protection(NamedTuple):
+    pod: Pod
+    annotation: str
+    until: float | None = None
+
+
 def notice_for(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> Notice | None:
     """The most urgent sign on any of the replica's nodes."""
     nodes = filter(None, ((ctx.observed.nodes or {}).get(pod.spec.node_name) for pod in replica))
@@ -62,6 +72,12 @@ def notice_for(ctx: ClusterContext, group: WorkerGroup, replica: Replica) -> Not
 def reason_to_leave(node: Node, template: TemplateSpec) -> str:
     """Why pods of this template should leave the node, or nothing."""
     return next((notice.why for notice in _notices(node, template)), "")
+
+
+def termination_of(node: Node) -> Notice | None:
+    """The sign that the machine will surely go, whether or not it keeps new pods away."""
+    notices = (_notice_of(node, taint) for taint in node.spec.taints)
+    return next((each for each in notices if each and is_certain(each)), None)
 
 
 def is_certain(notice: Notice) -> bool:
@@ -77,28 +93,34 @@ def has_consent(cluster: Cluster, notice: Notice) -> bool:
     return notice.urgency > Urgency.HINT or annotated or cluster.settings.drain_on_cordon
 
 
-def find_protection(ctx: ClusterContext, replica: Replica) -> tuple[Pod, str] | None:
+def find_protection(ctx: ClusterContext, replica: Replica) -> Protection | None:
     """A pod that its user has marked as not to be moved, and the annotation that says so."""
     for pod in replica:
-        if pod.metadata.annotations.get(SAFE_TO_EVICT) == "false":
-            return pod, SAFE_TO_EVICT
-        if _karpenter_protects(ctx, pod):
-            return pod, DO_NOT_DISRUPT
+        if _is_false(pod.metadata.annotations.get(SAFE_TO_EVICT, "")):
+            return Protection(pod, SAFE_TO_EVICT)
+        if protection := _karpenter_protection(ctx, pod):
+            return protection
     return None
 
 
-def _karpenter_protects(ctx: ClusterContext, pod: Pod) -> bool:
-    """Karpenter takes `true`, or a duration from the pod's start on its node. It ignores any other value."""
-    value = pod.metadata.annotations.get(DO_NOT_DISRUPT)
-    if value is None or value == "true":
-        return value is not None
-    try:
-        duration = parse_duration(value)
-    except ValueError:
-        return False
+def _is_false(value: str) -> bool:
+    return value.strip().lower() == "false"
+
+
+def _karpenter_protection(ctx: ClusterContext, pod: Pod) -> Protection | None:
+    """Karpenter takes `true`, or a duration from the pod's start on its node.
+
+    It ignores any other value. We let that protect too, because a drain cannot be taken back.
+    """
+    value = pod.metadata.annotations.get(DO_NOT_DISRUPT, "false")
+    if _is_false(value):
+        return None
+    if not _GO_DURATION.fullmatch(value):
+        return Protection(pod, DO_NOT_DISRUPT)
     scheduled = pod.condition("PodScheduled")
     started_at = max(pod.created_at, seconds(scheduled.last_transition_time if scheduled else None))
-    return not ctx.due_or_wake(started_at + duration)
+    until = started_at + parse_duration(value)
+    return None if ctx.due_or_wake(until) else Protection(pod, DO_NOT_DISRUPT, until)
 
 
 def _notices(node: Node, template: TemplateSpec) -> Iterator[Notice]:
@@ -108,10 +130,15 @@ def _notices(node: Node, template: TemplateSpec) -> Iterator[Notice]:
     if node.spec.unschedulable and _repels(_CORDON, template):
         yield Notice(Urgency.HINT, f"node {node.name} is cordoned", node)
     for taint in node.spec.taints:
-        if taint.key == _SHUTDOWN and node.ready:
-            continue  # It is set only on a machine that is off, and stays for a moment after that is back.
-        if taint.key in _TAINTS and _repels(taint, template):
-            yield Notice(_TAINTS[taint.key], f"node {node.name} has the taint {taint.key}", node)
+        if (notice := _notice_of(node, taint)) and _repels(taint, template):
+            yield notice
+
+
+def _notice_of(node: Node, taint: Taint) -> Notice | None:
+    # The shutdown taint is set only on a machine that is off, and stays for a moment after that is back.
+    if taint.key not in _TAINTS or (taint.key == _SHUTDOWN and node.ready):
+        return None
+    return Notice(_TAINTS[taint.key], f"node {node.name} has the taint {taint.key}", node)
 
 
 def _repels(taint: Taint, template: TemplateSpec) -> bool:
