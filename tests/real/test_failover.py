@@ -8,12 +8,12 @@ from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-# Ray's servers hang up at the third ping that comes too soon, which would be after about 20 s.
+# Ray's servers hang up at the third ping that comes too soon, which would be after about 60 s.
 A_LONG_TASK_ON_EVERY_NODE = """
 import os, time, ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
 ray.init(log_to_driver=False)
-work = ray.remote(num_cpus=0, max_retries=0)(lambda: time.sleep(50) or os.environ["RAY_CLOUD_INSTANCE_ID"])
+work = ray.remote(num_cpus=0, max_retries=0)(lambda: time.sleep(90) or os.environ["RAY_CLOUD_INSTANCE_ID"])
 nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"]]
 print(*ray.get([work.options(scheduling_strategy=On(node, soft=False)).remote() for node in nodes]))
 """

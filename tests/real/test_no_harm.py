@@ -3,6 +3,7 @@
 The tests of a class share one cluster, and each judges by what the work records during that test.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -139,12 +140,22 @@ class TestAtDefaults:
         stop_the_kubelet_for_a_while(work)
         assert bill.settle() == {}
 
+    def test_an_outage_of_20_seconds_costs_nothing(self, sandbox, work):
+        bill = Bill(work)
+        cut_for(sandbox, 20)
+        time.sleep(45)  # By then the GCS has given up a node that it cannot reach again.
+        assert bill.settle() == {}
+
     def test_an_outage_of_40_seconds_costs_no_more_than_in_a_control(self, sandbox, work, control):
         """One outage hits both clusters."""
         ours, theirs = Bill(work), Bill(control)
         cut_for(sandbox, 40)
         time.sleep(PAST_EVERY_VERDICT - 40)
-        assert ours.settle() - theirs.settle() == {}
+        ours, theirs = ours.settle(), theirs.settle()
+        # The Service sends each request to a random pod, so two counts of failures differ by chance alone.
+        failed, expected = ours.pop("failed requests", 0), theirs.pop("failed requests", 0)
+        assert failed <= (expected and expected + 2 * math.sqrt(failed + expected))
+        assert ours - theirs == {}
 
 
 class TestUnderFast:

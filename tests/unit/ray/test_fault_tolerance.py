@@ -78,7 +78,7 @@ def test_workers_wait_long_for_a_new_head_and_notice_a_lost_one_soon():
     assert variables["RAY_gcs_rpc_server_reconnect_timeout_s"] == "600"
     assert [variables[f"RAY_grpc_client_keepalive_{name}_ms"] for name in ("time", "timeout")] == [
         "5",
-        "65000",
+        "60000",
     ]
     assert not [name for name in variables if "REDIS" in name or "TRIMTAB" in name]
 

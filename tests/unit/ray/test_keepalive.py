@@ -50,39 +50,38 @@ def replace(harness, pod):
 
 
 @pytest.mark.parametrize(
-    ("annotations", "flag", "timeout"),
+    ("annotations", "flag", "period", "timeout"),
     [
-        ({}, Failover.DEFAULT, 65000),
-        ({}, Failover.FAST, 10000),
-        ({"trimtab/failover": "fast"}, Failover.DEFAULT, 10000),
-        ({"trimtab/failover": "default"}, Failover.FAST, 65000),
-        ({"trimtab/node-loss-grace": "2m"}, Failover.FAST, 65000),
+        ({}, Failover.DEFAULT, 10000, 60000),
+        ({}, Failover.FAST, 3000, 10000),
+        ({"trimtab/failover": "fast"}, Failover.DEFAULT, 3000, 10000),
+        ({"trimtab/failover": "default"}, Failover.FAST, 10000, 60000),
+        ({"trimtab/node-loss-grace": "2m"}, Failover.FAST, 10000, 60000),
     ],
 )
-def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotations, flag, timeout):
+def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotations, flag, period, timeout):
     harness = ClusterHarness(ray_cluster(annotations=annotations), Settings(failover=flag)).settle()
-    assert everywhere(harness) == {("5000", str(timeout))}
-    sooner = {"health_check_timeout_ms": 8800} if timeout > 60000 else {}
-    assert system_config(harness) == {PERIOD: 5000, TIMEOUT: timeout} | sooner
+    assert everywhere(harness) == {(str(period), str(timeout))}
+    assert system_config(harness) == {PERIOD: period, TIMEOUT: timeout}
     assert f"RAY_{PERIOD}" not in env(harness.pods[harness.head]["spec"]["containers"][0])
 
 
 def test_a_period_in_one_template_is_given_to_all_pods():
     harness = ClusterHarness(ray_cluster(groups=[group(template=with_env(**{PERIOD: "20000"}))])).settle()
-    assert everywhere(harness) == {("20000", "65000")}
-    assert system_config(harness) == {TIMEOUT: 65000}
+    assert everywhere(harness) == {("20000", "60000")}
+    assert system_config(harness) == {TIMEOUT: 60000}
 
 
 def test_a_timeout_in_a_template_wins_there_and_is_not_overridden_by_the_head():
     harness = ClusterHarness(ray_cluster(groups=[group(template=with_env(**{TIMEOUT: "99000"}))])).settle()
-    assert values(harness, harness.workers[0]) == ("5000", "99000")
-    assert system_config(harness) == {PERIOD: 5000}
+    assert values(harness, harness.workers[0]) == ("10000", "99000")
+    assert system_config(harness) == {PERIOD: 10000}
 
 
 def test_the_operators_own_default_wins():
     defaults = PodDefaults(default_container_envs=({"name": f"RAY_{PERIOD}", "value": "30000"},))
     harness = ClusterHarness(settings=Settings(pod_defaults=defaults)).settle()
-    assert everywhere(harness) == {("30000", "65000")}
+    assert everywhere(harness) == {("30000", "60000")}
 
 
 @pytest.mark.parametrize(
@@ -101,8 +100,8 @@ def test_a_period_that_we_cannot_read_turns_ours_off(container):
 def test_the_users_system_config_is_kept():
     flag = shlex.quote(json.dumps({"task_retry_delay_ms": 7, PERIOD: 15000}))
     harness = ClusterHarness(ray_cluster(head={"rayStartParams": {"system-config": flag}})).settle()
-    assert system_config(harness) == {"task_retry_delay_ms": 7, PERIOD: 15000, TIMEOUT: 65000}
-    assert everywhere(harness) == {("15000", "65000")}
+    assert system_config(harness) == {"task_retry_delay_ms": 7, PERIOD: 15000, TIMEOUT: 60000}
+    assert everywhere(harness) == {("15000", "60000")}
 
 
 @pytest.mark.parametrize("flag", ['"$CONFIG"', """'{"a": "$(FOLDER)"}'""", "'{", "[]"])
@@ -114,12 +113,12 @@ def test_a_system_config_that_we_cannot_read_is_left_as_written(flag):
 def test_a_command_that_runs_ours_from_a_variable_gets_no_quoted_flag():
     harness = ClusterHarness(ray_cluster(annotations={"ray.io/overwrite-container-cmd": "true"})).settle()
     assert system_config(harness) is None
-    assert everywhere(harness) == {("5000", "65000")}
+    assert everywhere(harness) == {("10000", "60000")}
 
 
 @pytest.mark.parametrize(
     ("threshold", "expected"),
-    [("6", (None, None)), ("2", ("5000", "65000")), ("100", (None, None)), ("$(MANY)", (None, None))],
+    [("6", (None, None)), ("2", ("10000", "60000")), ("100", (None, None)), ("$(MANY)", (None, None))],
 )
 def test_callers_wait_at_least_as_long_as_the_gcs_does(threshold, expected):
     head = {"template": with_env(health_check_failure_threshold=threshold)}
@@ -147,8 +146,8 @@ def test_a_new_worker_pings_no_faster_than_the_old_pods_allow(spec, operator, ex
 @pytest.mark.parametrize(
     ("spec", "operator", "expected"),
     [
-        ({}, "release", ("5000", "65000")),
-        (REDIS, "release", ("10000", "65000")),
+        ({}, "release", ("10000", "60000")),
+        (REDIS, "release", ("10000", "60000")),
         (REDIS, "kuberay", (None, None)),
     ],
 )
@@ -167,7 +166,7 @@ def test_an_edited_period_waits_while_workers_with_the_old_one_stay():
     give_the_head_rays_period(harness)
     replace(harness, harness.head)
     replace(harness, harness.workers[0])
-    assert everywhere(harness) == {("5000", "65000")}
+    assert everywhere(harness) == {("10000", "60000")}
 
 
 def test_workers_follow_what_the_head_really_has():
@@ -188,9 +187,9 @@ GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
         ("RayService", "nightly", {"resources": {"limits": {"google.com/tpu": "4"}}}, None),
         ("RayCluster", "2.61.0", {"image": "rayproject/ray-llm:2.61.0"}, None),
         ("RayCluster", "2.61.0", {"env": [{"name": "RAY_SERVE_THROUGHPUT_OPTIMIZED", "value": "1"}]}, None),
-        ("RayService", "2.55.0", GPU, "5000"),
-        ("RayService", "2.61.0", {}, "5000"),
-        ("RayJob", "2.61.0", GPU, "5000"),
+        ("RayService", "2.55.0", GPU, "10000"),
+        ("RayService", "2.61.0", {}, "10000"),
+        ("RayJob", "2.61.0", GPU, "10000"),
         ("RayService", "2.61.0", GPU | {"env": [{"name": f"RAY_{PERIOD}", "value": "7000"}]}, "7000"),
     ],
 )
@@ -198,17 +197,6 @@ def test_no_pings_where_they_could_fail_serves_requests(kind, ray, container, pe
     manifest = ray_cluster(ray=ray, groups=[group(template=template(ray, container))])
     manifest["metadata"]["labels"] = {"ray.io/originated-from-crd": kind}
     assert {each[0] for each in everywhere(ClusterHarness(manifest).settle())} == {period}
-
-
-def test_the_gcs_gives_a_node_up_after_tcps_last_try_and_before_the_first_caller():
-    timeout, period = system_config(ClusterHarness().settle())["health_check_timeout_ms"] / 1000, 3
-    earliest = 5 * timeout + 4 * period
-    assert 53 < earliest < earliest + period < 60
-
-
-def test_the_users_health_checks_are_left_alone():
-    head = {"template": with_env(health_check_period_ms="1000")}
-    assert system_config(ClusterHarness(ray_cluster(head=head)).settle()) == {PERIOD: 5000, TIMEOUT: 65000}
 
 
 def test_a_ray_that_may_lack_the_options_gets_none():

@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trimtab.health.loss import NodeVerdict, is_mass_silence, tolerated_seconds
-from trimtab.model import NODE, POD, Key, Node, Pod, fingerprint, some
+from trimtab.model import NODE, POD, Key, Node, Pod, fingerprint
+from trimtab.model.text import pods_named
 from trimtab.planning import Cause, Reason, text_state
 from trimtab.planning.plan import Recheck
 from trimtab.planning.requests import HttpGet, Outcome, PodId, ReadNodeLeases, Result
@@ -157,7 +158,7 @@ def _judge_node(ctx: ClusterContext, head: Pod, node: Node, members: Sequence[Me
     names = [pod.name for pod in running if not ctx.inventory.is_lost(pod)]
     if names and _is_recent(ctx, probe):
         job = f"trimtab-lost-{fingerprint(node.name, _since(probe), *names)}"
-        why = f"Ray is to give up pod {some(names)} on the silent node {node.name}"
+        why = f"Ray is to give up {pods_named(names)} on the silent node {node.name}"
         ctx.drain_jobs.append(dashboard.submit(lost_nodes.job(job, names), why))
 
 

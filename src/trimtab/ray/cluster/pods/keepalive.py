@@ -25,25 +25,12 @@ from trimtab.ray.cluster.pods.stamps import generation_of
 from trimtab.ray.cluster.spec import Cluster, Group
 
 PERIOD, TIMEOUT = "grpc_client_keepalive_time_ms", "grpc_client_keepalive_timeout_ms"
-PERIOD_MS = 5_000
-"""gRPC skips a ping if it has heard from the server since the last, so noticing can take two periods."""
-TIMEOUT_MS = 65_000
-"""As long as the GCS waits for a silent node. The gRPC in recent versions of Ray cuts it to 60 s."""
-FAST_TIMEOUT_MS = 10_000
-"""TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
-HEALTH_TIMEOUT = "health_check_timeout_ms"
-HEALTH_TIMEOUT_MS = 8_800
-"""Has the GCS give a node up after 56 to 59 s, not 62 to 65 s, and so before any caller does.
-
-A caller that gives up first asks the dead node what happened, and waits another minute for the reply. The
-seconds that are cut off save next to no node, since TCP resends after about 52 s and then not until 104 s.
-"""
 OLDEST_RAY, SERVE_PINGS_SINCE = (2, 6), (2, 56)
 
 _SYSTEM_CONFIG = "system-config"
 _HEALTH_CHECK = {
     "health_check_period_ms": 3_000,
-    HEALTH_TIMEOUT: 10_000,
+    "health_check_timeout_ms": 10_000,
     "health_check_failure_threshold": 5,
 }
 """Ray's defaults for how the GCS checks each node."""
@@ -64,6 +51,15 @@ class Keepalive(Part, frozen=True):
     timeout_ms: Milliseconds = 0
 
 
+DEFAULT = Keepalive(10_000, 60_000)
+"""The timeout outlasts TCP's resend at about 52 s, its last before the GCS gives a node up at 62 to 65 s.
+
+gRPC pings every second period. A caller that gives up before the GCS asks the dead node for the cause, and
+waits a second timeout. So the period is as long as 90 s allow, which makes that rare.
+"""
+FAST = Keepalive(3_000, 10_000)
+"""TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
+
 KEEPALIVE: Annotation[Keepalive | None] = json_state(
     "trimtab/keepalive", Keepalive, None, "Ray pods", "The gRPC keepalive that the pod was started with."
 )
@@ -73,14 +69,14 @@ _UNSTAMPED_FAULT_TOLERANT = Keepalive(10_000, 10_000)
 
 def wanted(cluster: Cluster) -> Keepalive:
     """The values for a cluster that has no pod yet."""
-    timeout = FAST_TIMEOUT_MS if cluster.fast_failover else TIMEOUT_MS
+    ours = FAST if cluster.fast_failover else DEFAULT
     if periods := list(_own_values(cluster, PERIOD)):
-        return Keepalive(max(map(_number, periods)), timeout)
+        return Keepalive(max(map(_number, periods)), ours.timeout_ms)
     # A head does not start with an option that its version lacks.
     is_too_old = (cluster.ray_version or OLDEST_RAY) < OLDEST_RAY
     is_patient = not cluster.fast_failover and _waits_longer_for_nodes(cluster)
     keeps_rays = is_too_old or is_patient or may_serve_over_grpc(cluster)
-    return Keepalive(0 if keeps_rays else PERIOD_MS, timeout)
+    return Keepalive(0 if keeps_rays else ours.period_ms, ours.timeout_ms)
 
 
 def may_serve_over_grpc(cluster: Cluster) -> bool:
@@ -122,8 +118,6 @@ def of_pod(pod: Pod, cluster: Cluster) -> Keepalive:
 
 def shape(pod: PodDraft, keepalive: Keepalive) -> None:
     values = {PERIOD: keepalive.period_ms, TIMEOUT: keepalive.timeout_ms} if keepalive.period_ms else {}
-    if pod.is_head and values and _needs_earlier_verdict(pod.cluster):
-        values[HEALTH_TIMEOUT] = HEALTH_TIMEOUT_MS
     passed_on = _add_to_system_config(pod, values) if pod.is_head else {}
     # The dashboard reads only variables. With ours, its pings would cut `ray logs --follow` off.
     for name in (name for name in values if name not in passed_on):
@@ -155,12 +149,6 @@ def _waits_longer_for_nodes(cluster: Cluster) -> bool:
         for name, default in _HEALTH_CHECK.items()
         for value in _own_values(cluster, name)
     )
-
-
-def _needs_earlier_verdict(cluster: Cluster) -> bool:
-    """Whether to shorten the GCS's health checks, which is only for our own keepalives' sake."""
-    is_tuned = any(any(_own_values(cluster, name)) for name in (PERIOD, TIMEOUT, *_HEALTH_CHECK))
-    return not is_tuned and not cluster.fast_failover
 
 
 def _own_values(cluster: Cluster, name: str) -> Iterator[str]:
