@@ -52,11 +52,11 @@ def replace(harness, pod):
 @pytest.mark.parametrize(
     ("annotations", "flag", "period", "timeout"),
     [
-        ({}, Failover.DEFAULT, 10000, 60000),
+        ({}, Failover.DEFAULT, 15000, 60000),
         ({}, Failover.FAST, 3000, 10000),
         ({"trimtab/failover": "fast"}, Failover.DEFAULT, 3000, 10000),
-        ({"trimtab/failover": "default"}, Failover.FAST, 10000, 60000),
-        ({"trimtab/node-loss-grace": "2m"}, Failover.FAST, 10000, 60000),
+        ({"trimtab/failover": "default"}, Failover.FAST, 15000, 60000),
+        ({"trimtab/node-loss-grace": "2m"}, Failover.FAST, 15000, 60000),
     ],
 )
 def test_every_pod_has_them_and_the_head_hands_them_to_whatever_joins(annotations, flag, period, timeout):
@@ -74,8 +74,8 @@ def test_a_period_in_one_template_is_given_to_all_pods():
 
 def test_a_timeout_in_a_template_wins_there_and_is_not_overridden_by_the_head():
     harness = ClusterHarness(ray_cluster(groups=[group(template=with_env(**{TIMEOUT: "99000"}))])).settle()
-    assert values(harness, harness.workers[0]) == ("10000", "99000")
-    assert system_config(harness) == {PERIOD: 10000}
+    assert values(harness, harness.workers[0]) == ("15000", "99000")
+    assert system_config(harness) == {PERIOD: 15000}
 
 
 def test_the_operators_own_default_wins():
@@ -98,10 +98,10 @@ def test_a_period_that_we_cannot_read_turns_ours_off(container):
 
 
 def test_the_users_system_config_is_kept():
-    flag = shlex.quote(json.dumps({"task_retry_delay_ms": 7, PERIOD: 15000}))
+    flag = shlex.quote(json.dumps({"task_retry_delay_ms": 7, PERIOD: 17000}))
     harness = ClusterHarness(ray_cluster(head={"rayStartParams": {"system-config": flag}})).settle()
-    assert system_config(harness) == {"task_retry_delay_ms": 7, PERIOD: 15000, TIMEOUT: 60000}
-    assert everywhere(harness) == {("15000", "60000")}
+    assert system_config(harness) == {"task_retry_delay_ms": 7, PERIOD: 17000, TIMEOUT: 60000}
+    assert everywhere(harness) == {("17000", "60000")}
 
 
 @pytest.mark.parametrize("flag", ['"$CONFIG"', """'{"a": "$(FOLDER)"}'""", "'{", "[]"])
@@ -113,12 +113,12 @@ def test_a_system_config_that_we_cannot_read_is_left_as_written(flag):
 def test_a_command_that_runs_ours_from_a_variable_gets_no_quoted_flag():
     harness = ClusterHarness(ray_cluster(annotations={"ray.io/overwrite-container-cmd": "true"})).settle()
     assert system_config(harness) is None
-    assert everywhere(harness) == {("10000", "60000")}
+    assert everywhere(harness) == {("15000", "60000")}
 
 
 @pytest.mark.parametrize(
     ("threshold", "expected"),
-    [("6", (None, None)), ("2", ("10000", "60000")), ("100", (None, None)), ("$(MANY)", (None, None))],
+    [("6", (None, None)), ("2", ("15000", "60000")), ("100", (None, None)), ("$(MANY)", (None, None))],
 )
 def test_callers_wait_at_least_as_long_as_the_gcs_does(threshold, expected):
     head = {"template": with_env(health_check_failure_threshold=threshold)}
@@ -146,7 +146,7 @@ def test_a_new_worker_pings_no_faster_than_the_old_pods_allow(spec, operator, ex
 @pytest.mark.parametrize(
     ("spec", "operator", "expected"),
     [
-        ({}, "release", ("10000", "60000")),
+        ({}, "release", ("15000", "60000")),
         (REDIS, "release", ("10000", "60000")),
         (REDIS, "kuberay", (None, None)),
     ],
@@ -166,7 +166,7 @@ def test_an_edited_period_waits_while_workers_with_the_old_one_stay():
     give_the_head_rays_period(harness)
     replace(harness, harness.head)
     replace(harness, harness.workers[0])
-    assert everywhere(harness) == {("10000", "60000")}
+    assert everywhere(harness) == {("15000", "60000")}
 
 
 def test_workers_follow_what_the_head_really_has():
@@ -187,9 +187,9 @@ GPU = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
         ("RayService", "nightly", {"resources": {"limits": {"google.com/tpu": "4"}}}, None),
         ("RayCluster", "2.61.0", {"image": "rayproject/ray-llm:2.61.0"}, None),
         ("RayCluster", "2.61.0", {"env": [{"name": "RAY_SERVE_THROUGHPUT_OPTIMIZED", "value": "1"}]}, None),
-        ("RayService", "2.55.0", GPU, "10000"),
-        ("RayService", "2.61.0", {}, "10000"),
-        ("RayJob", "2.61.0", GPU, "10000"),
+        ("RayService", "2.55.0", GPU, "15000"),
+        ("RayService", "2.61.0", {}, "15000"),
+        ("RayJob", "2.61.0", GPU, "15000"),
         ("RayService", "2.61.0", GPU | {"env": [{"name": f"RAY_{PERIOD}", "value": "7000"}]}, "7000"),
     ],
 )

@@ -34,7 +34,7 @@ def test_the_commands_start_ray_even_if_the_file_limit_cannot_be_raised():
         "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}; ray start --head --block "
         "--dashboard-agent-listen-port=52365 --dashboard-host=0.0.0.0 --memory=2147483648 "
         "--metrics-export-port=8080 --num-cpus=1 --system-config="
-        """'{"grpc_client_keepalive_time_ms":10000,"grpc_client_keepalive_timeout_ms":60000}'"""
+        """'{"grpc_client_keepalive_time_ms":15000,"grpc_client_keepalive_timeout_ms":60000}'"""
     ]
     assert flags(worker)["address"] == env(ray(worker))["RAY_ADDRESS"] == "demo-head-svc.team.svc.corp:6379"
 

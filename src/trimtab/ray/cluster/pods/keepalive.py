@@ -1,6 +1,6 @@
 """gRPC keepalives, by which a Ray process notices that a node it has called is dead.
 
-With Ray's own values, a caller waits about seven minutes for a task on a dead node, whatever the GCS knows.
+With Ray's own values, a caller waits about six minutes for a task on a dead node, whatever the GCS knows.
 
 A Ray server hangs up on a client that pings more often than the server itself would, and that fails the
 tasks under way. So all of a cluster's pods must have one period: a new pod takes it from those that run.
@@ -51,11 +51,11 @@ class Keepalive(Part, frozen=True):
     timeout_ms: Milliseconds = 0
 
 
-DEFAULT = Keepalive(10_000, 60_000)
+DEFAULT = Keepalive(15_000, 60_000)
 """The timeout outlasts TCP's resend at about 52 s, its last before the GCS gives a node up at 62 to 65 s.
 
-gRPC pings every second period. A caller that gives up before the GCS asks the dead node for the cause, and
-waits a second timeout. So the period is as long as 90 s allow, which makes that rare.
+A caller that gives up before the GCS asks the dead node for the cause, and waits a second timeout. That
+takes a ping within about 2.5 s of the cut, so the period is as long as a recovery within 90 s allows.
 """
 FAST = Keepalive(3_000, 10_000)
 """TCP resends a lost ping after about 6 s and again after 13 s, so this outlasts an outage of 6 s."""
