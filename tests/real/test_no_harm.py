@@ -194,4 +194,4 @@ class TestUnderFast:
         """The risk that `fast` takes. It also shows that the mode was on, and that a bill can show a cost."""
         bill = Bill(work)
         cut_for(sandbox, 40)
-        assert bill.settle().keys() >= {"tasks run again", "failed tasks", "restarted actors"}
+        assert bill.settle().keys() >= {"tasks run again", "restarted actors", "replaced or restarted pods"}
