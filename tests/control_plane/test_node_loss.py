@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.audit import Audit
+from tests.support.dashboard import stand_in_ray
 from tests.support.kube import Kube
 from tests.support.manifests import group, ray_cluster, template
 from tests.support.sandboxes import running_sandbox
@@ -49,9 +50,11 @@ def test_a_lost_worker_is_replaced_and_blocks_neither_scaling_suspension_nor_del
     victim, pod = next(iter(kube.workers().items()))
     sandbox.cut(pod["spec"]["nodeName"])
     eventually(lambda: victim not in kube.workers() and len(kube.workers()) == 4)
-    kube.scale(3)
     kube.wait_ready()
-    assert len(kube.workers()) == 3
+    with stand_in_ray(sandbox, kube, busy=False):
+        kube.scale(3)
+        kube.wait_ready()
+        assert len(kube.workers()) == 3
 
     kube.edit("suspend", True)
     eventually(lambda: kube.status()["state"] == "suspended")

@@ -190,8 +190,8 @@ class TestUnderFast:
             assert {each.wait() for each in spinners} == {0}
         assert bill.settle() == {}
 
-    def test_an_outage_of_40_seconds_does_cost_the_work_on_that_worker(self, sandbox, work):
+    def test_an_outage_of_25_seconds_does_cost_the_work_on_that_worker(self, sandbox, work):
         """The risk that `fast` takes. It also shows that the mode was on, and that a bill can show a cost."""
         bill = Bill(work)
-        cut_for(sandbox, 40)
+        cut_for(sandbox, 25)
         assert bill.settle().keys() >= {"tasks run again", "restarted actors", "replaced or restarted pods"}

@@ -76,7 +76,8 @@ def test_the_example_succeeds_and_jobs_that_select_its_cluster_run_exactly_once(
     for name in ("bereft", "rejoined", "direct"):
         kube.wait_job(name, jobDeploymentStatus="Complete", succeeded=1, failed=0)
         assert tally.runs(name) == [on]
-    assert kube.kubectl("logs", "job/rejoined").count("begun\nreleased\n") == 1
+    lines = kube.kubectl("logs", "job/rejoined").splitlines()  # A line of Ray's own may come between the two.
+    assert [each for each in lines if each in ("begun", "released")] == ["begun", "released"]
 
     kube.patch("rayjobs", "squares", {"spec": {"ttlSecondsAfterFinished": 1}})
     eventually(lambda: kube.get("rayclusters", on) is None)

@@ -17,6 +17,7 @@ from trimtab.planning import Kind, Observed
 from trimtab.planning.plan import Plan
 from trimtab.planning.requests import (
     DryRunPod,
+    HttpGet,
     Outcome,
     ReadChildEvents,
     ReadEvents,
@@ -88,6 +89,8 @@ class Inspector:
             case DryRunPod():
                 self.lacks_dry_run = True
                 self.unreadable["the API server's verdict on the edit"] = "only the operator makes dry runs"
+            case HttpGet(quiet=True):
+                pass  # It only watches for a later failure, so nothing is missing from this report.
             case _:
                 self.unreadable["what the pods say of themselves"] = "only the operator dials pods"
         return Result(Outcome.NOT_SENT, self.now)

@@ -162,4 +162,4 @@ def _route_check(ctx: ClusterContext) -> HttpGet | None:
     if labels.node_type(head) != labels.HEAD or not (head.main_container and head.main_container.ready):
         return None
     # Its own parser makes it a different request from the probe that repeats.
-    return HttpGet(PodId.of(head), ctx.cluster.head.agent_port, nodes.RAYLET_HEALTH_PATH, parse=bool)
+    return HttpGet(PodId.of(head), ctx.cluster.head.agent_port, nodes.RAYLET_HEALTH_PATH, bool, quiet=True)
