@@ -154,7 +154,8 @@ class Kube:
     def run_python(self, program, cluster="demo"):
         """Runs it on the head, and returns the last line that it prints."""
         output = self.kubectl("exec", "-i", self.head(cluster), "--", "python", "-", input=program)
-        return output.strip().splitlines()[-1]
+        # Ray may print a warning of its own at any moment, such as that a demand is briefly infeasible.
+        return [line for line in output.strip().splitlines() if "(raylet)" not in line][-1]
 
     # Ray jobs.
 
