@@ -1,11 +1,13 @@
 """Ray's routes about nodes and their health, how to parse the replies, and the job that drains nodes."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
+
+from trimtab.model import Pod
 
 T = TypeVar("T")
 
@@ -84,6 +86,12 @@ def alive_addresses(body: bytes) -> frozenset[str]:
     if rows.partial or len(rows.result) < rows.total:
         raise ValueError("the list of nodes is incomplete")
     return frozenset(node.node_ip for node in rows.result if node.state == "ALIVE")
+
+
+def is_absent(pod: Pod, alive: frozenset[str], pods: Sequence[Pod]) -> bool:
+    """Whether Ray's live nodes are all other pods. One at an unknown address could be this worker."""
+    others = {each.status.pod_ip for each in pods} - {pod.status.pod_ip}
+    return bool(alive) and alive <= others
 
 
 def lists_anything(body: bytes) -> bool:

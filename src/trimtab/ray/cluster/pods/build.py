@@ -12,7 +12,7 @@ from trimtab.ray.cluster.context import ClusterContext, create_key
 from trimtab.ray.cluster.draft import PodDraft, add_env, default_env, from_field, from_label
 from trimtab.ray.cluster.features import FEATURES
 from trimtab.ray.cluster.pods import command, keepalive, placement, probes, stamps
-from trimtab.ray.cluster.pods.fast_failover import AVOIDED_NODES
+from trimtab.ray.cluster.pods.fast_failover import SILENT_NODES
 from trimtab.ray.cluster.spec import METRICS_PORT, Cluster, Group, WorkerGroup
 
 _SUFFIX_LENGTH = 5
@@ -24,7 +24,7 @@ def next_manifest(ctx: ClusterContext, group: Group, head_generation: int) -> Js
     manifest = shared_manifest(ctx.cluster, group, head_generation, keepalive.for_new_pods(ctx))
     if silent := sorted(ctx.inventory.silent_nodes):
         manifest["spec"] = placement.keep_off(manifest["spec"], silent, required=True)
-        manifest["metadata"]["annotations"][AVOIDED_NODES] = ",".join(silent)
+        manifest["metadata"]["annotations"][SILENT_NODES] = ",".join(silent)
     return manifest
 
 

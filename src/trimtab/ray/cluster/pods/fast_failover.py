@@ -20,12 +20,13 @@ from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.spec import WorkerGroup
 from trimtab.ray.dashboard import lost_nodes, nodes
 
-AVOIDED_NODES = text_state(
+SILENT_NODES = text_state(
     "trimtab/silent-nodes", "Worker pods", "The silent nodes that a successor must not be scheduled to."
 )
 
 PROBE_SECONDS = 2
 CHECK_SECONDS = 30
+"""Between reads that only show whether the operator can reach a pod at all."""
 SILENCE_SECONDS = 12
 """A kubelet renews its Lease every 10 s, so in this time every live node has renewed."""
 PROBES_SPAN_SECONDS = 8
@@ -63,7 +64,7 @@ def judge_workers(ctx: ClusterContext) -> None:
 def remove_stranded(ctx: ClusterContext) -> None:
     """Replaces a successor that fits nowhere, once the nodes that it avoids are tainted, gone or back."""
     for pod in ctx.inventory.all_workers:
-        avoided, scheduled = pod.metadata.annotations.get(AVOIDED_NODES), pod.condition("PodScheduled")
+        avoided, scheduled = pod.metadata.annotations.get(SILENT_NODES), pod.condition("PodScheduled")
         if not avoided or scheduled is None or scheduled.reason != "Unschedulable" or ctx.is_leaving(pod):
             continue
         if not any(_may_be_silent(ctx, name) for name in avoided.split(",")):
@@ -173,9 +174,7 @@ def _is_recent(ctx: ClusterContext, probe: Result) -> bool:
 def _has_left_ray(ctx: ClusterContext, head: Pod, pod: Pod, listing: Result | None) -> bool:
     if listing is None or not listing.ok or ctx.now - listing.at >= FRESH_SECONDS:
         return False
-    # A node at an address that is no pod's may be this worker, as with `node-ip-address`.
-    others = {each.status.pod_ip for each in ctx.inventory.pods} - {pod.status.pod_ip}
-    return head.status.pod_ip in listing.value and listing.value <= others
+    return head.status.pod_ip in listing.value and nodes.is_absent(pod, listing.value, ctx.inventory.pods)
 
 
 def _verdict(pod: Pod, node: Node, lost: bool) -> NodeVerdict:

@@ -79,7 +79,8 @@ def _limit_of_keepalives(ctx: ClusterContext, head: Pod) -> Cause | None:
     wanted = keepalive.wanted(cluster)
     if not wanted.period_ms and keepalive.may_serve_over_grpc(cluster):
         summary = f"Ray's keepalives are left alone, because pings can fail Serve LLM's requests, {effect}."
-        return _limited(summary, f"If you use no Serve LLM, set RAY_{keepalive.PERIOD} to 3000 and restart.")
+        setting = f"RAY_{keepalive.PERIOD} to {keepalive.FAST.period_ms}"
+        return _limited(summary, f"If you use no Serve LLM, set {setting} and restart.")
     pods = (head, *filter(ctx.inventory.is_alive, ctx.inventory.all_workers))
     running = (keepalive.of_pod(pod, cluster) for pod in pods)
     if wanted.period_ms and any(

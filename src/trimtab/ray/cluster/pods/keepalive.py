@@ -21,6 +21,7 @@ from trimtab.planning import Annotation, json_state
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.cluster.draft import PodDraft, default_env
 from trimtab.ray.cluster.pods.command import ACCELERATORS
+from trimtab.ray.cluster.pods.inventory import is_running
 from trimtab.ray.cluster.pods.stamps import generation_of
 from trimtab.ray.cluster.spec import Cluster, Group
 
@@ -102,7 +103,7 @@ def for_new_pods(ctx: ClusterContext) -> Keepalive:
     fresh = wanted(cluster)
     # Without fault tolerance, only workers that have not started Ray yet join a new head.
     joining = (pod for pod in ctx.inventory.all_workers if ctx.inventory.is_alive(pod))
-    staying = (pod for pod in joining if cluster.fault_tolerant or not _has_started(pod))
+    staying = (pod for pod in joining if cluster.fault_tolerant or not is_running(pod))
     periods = {of_pod(pod, cluster).period_ms for pod in staying}
     if 0 in periods and not cluster.fault_tolerant and not cluster.has_own_command(cluster.head):
         periods.remove(0)  # They set no period themselves, and will be given the head's.
@@ -183,8 +184,3 @@ def _has_accelerator(group: Group) -> bool:
 
 def _number(text: str) -> int:
     return int(text) if _NUMBER.fullmatch(text) else 0
-
-
-def _has_started(pod: Pod) -> bool:
-    main = pod.main_container
-    return main is not None and main.state.running is not None

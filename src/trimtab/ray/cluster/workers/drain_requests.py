@@ -12,6 +12,7 @@ from trimtab.ray.cluster.annotations import DRAIN, DrainRecord
 from trimtab.ray.cluster.context import ClusterContext
 from trimtab.ray.dashboard import nodes
 from trimtab.ray.dashboard.client import Dashboard
+from trimtab.ray.dashboard.nodes import is_absent
 
 POLL_SECONDS = (1.0, 15.0)
 POLL_SHARE_OF_AGE = 1 / 30
@@ -45,12 +46,6 @@ def activity_from(results: Sequence[Result | None], now: float) -> Activity | No
         return None
     is_stale = any(now - result.at > FRESH_SECONDS for result in known)
     return Activity(error="the dashboard's answer is out of date" if is_stale else "")
-
-
-def is_absent(pod: Pod, alive: frozenset[str], pods: Sequence[Pod]) -> bool:
-    """Whether Ray's live nodes are all other pods. One at an unknown address could be this worker."""
-    others = {each.status.pod_ip for each in pods} - {pod.status.pod_ip}
-    return bool(alive) and alive <= others
 
 
 class DrainRequests:
