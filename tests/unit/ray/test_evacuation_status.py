@@ -5,8 +5,8 @@ import re
 import pytest
 
 from tests.support.manifests import group, template
+from tests.unit.ray.evacuation_harness import CORDON, SHARE, SPOT, TIMEOUT, Pool, one_cordoned
 from tests.unit.ray.harness import condition
-from tests.unit.ray.test_evacuation import CORDON, SHARE, SPOT, TIMEOUT, Pool, one_cordoned
 from trimtab.ray import labels
 
 
